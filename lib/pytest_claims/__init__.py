@@ -11,6 +11,8 @@ Quantities are lazy values, with one number for each seed, example or recorded r
     recorded        runs that were done earlier, from a file or a DataFrame
     metric          a score of a whole test set, such as F1
     across          a mean over several tasks
+    best_of         the best of several candidates, chosen on seeds that no check reads
+    slope           the least-squares slope of a quantity against a setting
     combine         any function of other quantities; see `Quantity` for arithmetic
 
 Placeholders stand in the arguments of `trial` until a trial fills them in:
@@ -62,8 +64,10 @@ if TYPE_CHECKING:
     from pytest_claims.checks.returned import ReturnedCheck as Check
     from pytest_claims.checks.returned import Table
     from pytest_claims.errors import CheckFailed, ClaimError
+    from pytest_claims.quantities.best_of import best_of
     from pytest_claims.quantities.quantity import Quantity, combine
     from pytest_claims.quantities.recorded import RecordedRuns, recorded
+    from pytest_claims.quantities.slope import slope
     from pytest_claims.quantities.summaries import across, metric
     from pytest_claims.quantities.trial import trial
     from pytest_claims.record import Record
@@ -89,11 +93,13 @@ __all__ = [
     "Session",
     "Table",
     "across",
+    "best_of",
     "combine",
     "command",
     "metric",
     "recorded",
     "sampled_from",
+    "slope",
     "trial",
 ]
 
@@ -114,11 +120,13 @@ _MODULE_OF_NAME = {
     "Session": "session",
     "Table": "checks.returned",
     "across": "quantities.summaries",
+    "best_of": "quantities.best_of",
     "combine": "quantities.quantity",
     "command": "trials.experiments.command",
     "metric": "quantities.summaries",
     "recorded": "quantities.recorded",
     "sampled_from": "trials.experiments.examples",
+    "slope": "quantities.slope",
     "trial": "quantities.trial",
 }
 

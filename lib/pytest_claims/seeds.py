@@ -9,6 +9,10 @@ wraps around at its end. Block b starts at index `b * _STRIDE` of that list and 
 so it never repeats a seed. The list is not stored: `_shuffle` computes the seed at an index, and
 `_unshuffle` the index of a seed.
 
+`best_of` chooses on the tuning seeds, which no block has: they lie above SEED_LIMIT, and far beyond
+what a check can read of block 0. They count as the positions -1, -2 and so on of every block, so
+that batches can be cut from them as from other seeds.
+
 Records and printed commands name blocks by number, so the sequences must never change.
 """
 
@@ -21,6 +25,14 @@ MAX_SEEDS = 1_000_000
 
 # Seeds lie below this, so that each fits a signed 32-bit integer with room for `seed + fold`.
 SEED_LIMIT = 2**31 - 2**16
+
+# The tuning seeds fill a stretch of this length, which lies midway between SEED_LIMIT and 2**31.
+TUNING_SEED_COUNT = 2**15
+_LOWEST_TUNING_SEED = SEED_LIMIT + 2**14
+# The step from one tuning seed to the next, which wraps around within that stretch. It is odd, so
+# no seed comes twice. It is 0.618 of the stretch, which keeps the first seeds the furthest apart.
+_TUNING_STEP = 20_251
+_INVERSE_TUNING_STEP = pow(_TUNING_STEP, -1, TUNING_SEED_COUNT)
 
 # The distance between the starts of consecutive blocks. It shares no factor with SEED_LIMIT, so no
 # two blocks below that limit start alike. It also keeps any thousand consecutive blocks more than
@@ -40,7 +52,9 @@ def block_seeds(block: int, count: int) -> Iterator[int]:
 
 
 def seed_at(block: int, position: int) -> int:
-    """Return the seed at a position of a block, counting from 0."""
+    """Return the seed at a position of a block, from 0 on. Below 0 are the tuning seeds."""
+    if position < 0:
+        return tuning_seed_at(-position - 1)
     if block == 0:
         return position
     index = (block * _STRIDE + position) % SEED_LIMIT
@@ -49,6 +63,8 @@ def seed_at(block: int, position: int) -> int:
 
 def position_in_block(block: int, seed: int) -> int:
     """Return the position at which a block has this seed. This is the inverse of `seed_at`."""
+    if is_tuning_seed(seed):
+        return -_position_among_tuning_seeds(seed) - 1
     if block == 0:
         return seed
     if seed >= SEED_LIMIT:
@@ -58,6 +74,21 @@ def position_in_block(block: int, seed: int) -> int:
         )
     index = _unshuffle(seed)
     return (index - block * _STRIDE) % SEED_LIMIT
+
+
+def tuning_seed_at(position: int) -> int:
+    """Return the tuning seed at this position, counting from 0."""
+    return _LOWEST_TUNING_SEED + (position * _TUNING_STEP) % TUNING_SEED_COUNT
+
+
+def is_tuning_seed(seed: int) -> bool:
+    """Tell whether the seed is one of those that are kept for `best_of`."""
+    return _LOWEST_TUNING_SEED <= seed < _LOWEST_TUNING_SEED + TUNING_SEED_COUNT
+
+
+def _position_among_tuning_seeds(seed: int) -> int:
+    """Return the position of a tuning seed. This is the inverse of `tuning_seed_at`."""
+    return ((seed - _LOWEST_TUNING_SEED) * _INVERSE_TUNING_STEP) % TUNING_SEED_COUNT
 
 
 def random_block() -> int:

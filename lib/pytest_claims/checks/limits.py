@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.verb_arguments import as_plain_number
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.base import constant_value
+from pytest_claims.quantities.base import Candidates, constant_value, inputs_of
 from pytest_claims.quantities.values import is_whole
 from pytest_claims.rules.samples import FIRST_LOOK
 from pytest_claims.seeds import MAX_SEEDS
@@ -148,7 +148,15 @@ def _claims_no_harm(question: Question) -> bool:
     # If `a` and `b` are the same, a side such as `a - b` is 0. A plain number keeps its value.
     first_if_same, second_if_same = (constant_value(side) or 0.0 for side in question.sides)
     mean_if_same = first_if_same - second_if_same
-    return len(question.experiments) > 1 and low < mean_if_same < high
+    return _compares_experiments(question) and low < mean_if_same < high
+
+
+def _compares_experiments(question: Question) -> bool:
+    """Tell whether the check reads several experiments. Of a `best_of`, it will read only one."""
+    first_input, *other_inputs = inputs_of(question.sides)
+    if isinstance(first_input, Candidates) and not other_inputs:
+        return any(len(candidate.experiments) > 1 for candidate in first_input.parts)
+    return len(question.experiments) > 1
 
 
 def _with_one_look(question: Question, requested: RequestedLimits) -> Question:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.base import Summary
+from pytest_claims.quantities.base import Summary, Tuning
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.record import Verb
 from pytest_claims.rules.ranges import USUAL_LEVEL
@@ -67,6 +67,9 @@ class Question:
     is_cell : bool
         Whether it is measured as a cell is: it may have a single run, and if any run has diverged,
         it counts those in place of ending in an error.
+    tunings_of_column : sequence of Tuning
+        For a cell: the calls of `best_of` in its column. It leaves out the recorded runs that they
+        choose on, so that it stays paired with the other cells.
     printed : float or None
         For `reproduces`: the published figure.
     seeds : sequence of int or None
@@ -92,6 +95,7 @@ class Question:
     expects_refutation: bool = False
     table: str | None = None
     is_cell: bool = False
+    tunings_of_column: Sequence[Tuning] = ()
     printed: float | None = None
     seeds: Sequence[int] | None = None
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import pytest
 
 from pytest_claims.record import Check, ClaimEntry, OmittedClaim, Record, TableEntry
-from pytest_claims.reports import results_tables, sentences, words
+from pytest_claims.reports import choices, results_tables, sentences, words
 from pytest_claims.reports.advice import advice_on
 
 # A claim's status, such as "supported", stands in a column of this width. Its statement follows,
@@ -226,6 +226,7 @@ def _details_of_claim(claim: ClaimEntry) -> list[str]:
     for check in _checks_with_values(claim):
         details += _details_of_check(check)
     details += _notes_of_cells(claim)
+    details += [choices.in_full(choice) for choice in claim.choices]
     note_on_ending = words.expect_refuted_note(claim) or words.why_undecided(claim)
     if note_on_ending:
         details.append(note_on_ending)

@@ -9,7 +9,7 @@ computed until a check passes an `Evaluator`, which supplies the value of each i
 """
 
 import reprlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from numbers import Integral, Real
@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.query import ColumnQuery
+from pytest_claims.frames.query import ColumnQuery, FrameQuery
 from pytest_claims.quantities.operations import Evaluated, Operation, labels_of
 from pytest_claims.quantities.values import (
     NUMERIC_KINDS,
@@ -28,6 +28,7 @@ from pytest_claims.quantities.values import (
     read_conditions,
     rounding_in,
 )
+from pytest_claims.record import BestDirection
 from pytest_claims.trials.experiments.experiment import Experiment
 
 __tracebackhide__ = True
@@ -61,7 +62,36 @@ class Summary:
         return False
 
 
-Input = Experiment | ColumnQuery | Summary
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """One call of `best_of`: how its candidates are to be scored, and which score wins."""
+
+    id: str  # tells this call from all others, also in the other workers of the run
+    text: str  # such as "best_of(train(rate=...))"
+    label: str | None  # the author's name for the choice
+    names: tuple[str, ...]  # of the candidates
+    scores: tuple[Part, ...]  # for each candidate, the quantity by which it is scored
+    score_name: str  # what reports call those quantities, such as "val_accuracy"
+    best: BestDirection
+    seed_count: int  # on how many seeds or recorded runs each candidate is scored
+    inner: tuple["Tuning", ...]  # those inside the scores, if a candidate is itself a `best_of`
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether the candidates are scored on recorded runs, and not on trials."""
+        return bool(self.scores[0].columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Several quantities, of which only the winner of a tuning will be read."""
+
+    parts: tuple[Part, ...]  # those quantities, in the order of the tuning's names
+    tuning: Tuning
+
+
+Input = Experiment | ColumnQuery | Summary | Candidates
+Winners = Mapping[Tuning, int]  # for each tuning, the position of the candidate that it has chosen
 
 
 class Formula(NamedTuple):
@@ -102,6 +132,8 @@ class Evaluator:
         The raw values that a user's function has been given, by `map` or `combine`.
     accepted : Accepted
         Whether infinity or NaN may stand in the part of a quantity that is being evaluated.
+    winners : Winners
+        The candidate that each `best_of` in the quantity stands for.
     """
 
     result_of: Callable[[Any], Any]
@@ -110,6 +142,7 @@ class Evaluator:
     operands: list[Operand] = field(default_factory=list)
     mapped: list[Any] = field(default_factory=list)
     accepted: Accepted = Accepted.FINITE
+    winners: Winners = field(default_factory=dict)
 
     def read(self, quantity: "BaseQuantity", reader: Reader) -> Evaluated:
         """Evaluate the quantity, and convert its value with a reader such as `read_numbers`.
@@ -154,9 +187,12 @@ class BaseQuantity:
     inputs : tuple of Input
         What it is computed from. A plain number has no inputs.
     summaries : tuple of Summary
-        The summaries among its inputs.
+        The summaries among its inputs, and among those of any candidates.
     experiments, columns : tuple of Experiment, tuple of ColumnQuery
-        All the experiments and recorded columns that it reads, also through its summaries.
+        All the experiments and recorded columns that it reads, also through its summaries. They
+        include those of every candidate, until `_with_winners` has left only the chosen ones.
+    tunings : tuple of Tuning
+        The calls of `best_of` whose winners must be known before it can be evaluated.
     evaluate : callable
         Computes its value with an `Evaluator`.
     functions : tuple of callable
@@ -179,10 +215,12 @@ class BaseQuantity:
         """`text` is the code that computes the quantity, such as "(train()['loss'] - 1)"."""
         self._text = _shortened(text)
         self.inputs = inputs
-        self.summaries = tuple(source for source in inputs if isinstance(source, Summary))
-        sources = inputs + _inputs_inside(self.summaries)
+        possible_inputs = with_candidates_unpacked(inputs)
+        self.summaries = tuple(source for source in possible_inputs if isinstance(source, Summary))
+        sources = possible_inputs + with_candidates_unpacked(_inputs_inside(self.summaries))
         self.experiments = tuple(source for source in sources if isinstance(source, Experiment))
         self.columns = tuple(source for source in sources if isinstance(source, ColumnQuery))
+        self.tunings = _tunings_inside(inputs)
         self.evaluate = evaluate
         self.functions = functions
         self.name: str | None = None
@@ -264,19 +302,58 @@ class BaseQuantity:
         changed.comparison = self.comparison
         return changed
 
+    def _with_rows_changed(self, change: Callable[[FrameQuery], FrameQuery]) -> Self:
+        """Return the same computation on recorded runs, with `change` made to each frame's query.
+
+        The result has no name and no unit.
+        """
+        # A check chooses rows once for each `FrameQuery` object. With the cache, two columns that
+        # shared a query before share the new one too, and so get the very same rows.
+        change_once = cache(change)
+        return self._with_inputs_changed(
+            lambda column: replace(column, frame=change_once(column.frame))
+        )
+
+    def _with_winners(self, winners: Winners) -> Self:
+        """Return this quantity with only the winner of each `best_of` among its inputs.
+
+        The result is an ordinary quantity, with the same text, name and unit.
+        """
+        if not self.tunings:
+            return self
+        replacements: dict[Input, Input] = {}
+        for source in _inputs_of_winners(self.inputs, winners):
+            replacements[source] = _with_winners_inside(source, winners)
+
+        def evaluate(evaluator: Evaluator) -> Evaluated:
+            """Run the original's `evaluate`, and tell it the winners."""
+            informed = replace(
+                evaluator,
+                winners=winners,
+                result_of=lambda source: evaluator.result_of(replacements.get(source, source)),
+            )
+            return self.evaluate(informed)
+
+        tuned = type(self)(str(self), tuple(replacements.values()), evaluate, self.functions)
+        tuned.formula = self.formula
+        tuned.comparison = self.comparison
+        return tuned._named_after(self)
+
     def _replacements_of_inputs(
         self, change: Callable[[Any], Input], text_suffix: str
     ) -> dict[Input, Input]:
-        """Map each experiment and column to `change` of it, and each summary to a changed copy."""
+        """Map each experiment and column to `change` of it, and other inputs to changed copies."""
         # An experiment inside a summary is met twice: by the first loop, and again when the second
         # changes the summary's parts. The cache gives it the very same replacement both times.
         change_once = cache(change)
         replacements: dict[Input, Input] = {}
         for source in self.experiments + self.columns:
             replacements[source] = change_once(source)
-        for summary in self.summaries:
-            parts = [part._with_inputs_changed(change_once, text_suffix) for part in summary.parts]
-            replacements[summary] = replace(summary, parts=tuple(parts))
+        all_candidates = [source for source in self.inputs if isinstance(source, Candidates)]
+        inputs_with_parts: list[Summary | Candidates] = [*self.summaries, *all_candidates]
+        for whole in inputs_with_parts:
+            parts = [part._with_inputs_changed(change_once, text_suffix) for part in whole.parts]
+            replacements[whole] = replace(whole, parts=tuple(parts))
         return replacements
 
     def _named_after(self, original: "BaseQuantity", prefix: str = "", suffix: str = "") -> Self:
@@ -314,6 +391,55 @@ def _inputs_inside(summaries: Iterable[Summary]) -> tuple[Input, ...]:
     for summary in summaries:
         parts += summary.parts
     return inputs_of(parts)
+
+
+def with_candidates_unpacked(inputs: tuple[Input, ...]) -> tuple[Input, ...]:
+    """Return the inputs, with those of every candidate in the place of each `Candidates`."""
+    unpacked: list[Input] = []
+    for source in inputs:
+        if isinstance(source, Candidates):
+            unpacked += with_candidates_unpacked(inputs_of(source.parts))
+        else:
+            unpacked.append(source)
+    return tuple(dict.fromkeys(unpacked))
+
+
+def _inputs_of_winners(inputs: tuple[Input, ...], winners: Winners) -> list[Input]:
+    """Return the inputs, with those of the winner in the place of each `Candidates`."""
+    chosen_inputs: list[Input] = []
+    for source in inputs:
+        if isinstance(source, Candidates):
+            winner = source.parts[winners[source.tuning]]
+            chosen_inputs += _inputs_of_winners(winner.inputs, winners)
+        else:
+            chosen_inputs.append(source)
+    return chosen_inputs
+
+
+def _with_winners_inside(source: Input, winners: Winners) -> Input:
+    """Return a summary with the winners put into its parts, and any other input as it is."""
+    if not isinstance(source, Summary) or not tunings_of(source.parts):
+        return source
+    return replace(source, parts=tuple(part._with_winners(winners) for part in source.parts))
+
+
+def tunings_of(quantities: Iterable[BaseQuantity]) -> tuple[Tuning, ...]:
+    """Return the tunings of all these quantities, each once and in their order."""
+    tunings: list[Tuning] = []
+    for quantity in quantities:
+        tunings += quantity.tunings
+    return tuple(dict.fromkeys(tunings))
+
+
+def _tunings_inside(inputs: tuple[Input, ...]) -> tuple[Tuning, ...]:
+    """Return the tunings within these inputs, each once. An inner one comes before its outer."""
+    tunings: list[Tuning] = []
+    for source in inputs:
+        if isinstance(source, Summary):
+            tunings += tunings_of(source.parts)
+        elif isinstance(source, Candidates):
+            tunings += [*tunings_of(source.parts), *source.tuning.inner, source.tuning]
+    return tuple(dict.fromkeys(tunings))
 
 
 def functions_of(quantities: Iterable[BaseQuantity]) -> tuple[Any, ...]:

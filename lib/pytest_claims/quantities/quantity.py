@@ -8,7 +8,7 @@ import copy
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import repeat
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NoReturn, Self
@@ -265,6 +265,7 @@ class Quantity(QuantityInNumpy):
             raise ClaimError(
                 'The method at takes a revision, as in trial(evaluate).at("main"), on trials only.'
             )
+        _refuse_if_tuned(self, "at")
         same_arguments = checked_same(self.experiments, revision, same)  # raises for a bad `same`
         at_revision = self._with_inputs_changed(
             lambda experiment: experiment.at(revision, same_arguments), f".at({revision!r})"
@@ -303,6 +304,7 @@ class Quantity(QuantityInNumpy):
             raise ClaimError(
                 f"The method local is for trials, and {self} is not made of trials alone."
             )
+        _refuse_if_tuned(self, "local")
         return self._with_inputs_changed(Experiment.as_local)._named_after(self)
 
     def dropna(self) -> "Quantity":
@@ -594,6 +596,15 @@ def quantity_of_summary(summary: Metric | Across) -> Quantity:
     return Quantity(summary.text, (summary,), evaluate, functions_of(summary.parts))
 
 
+def _refuse_if_tuned(quantity: Quantity, method: str) -> None:
+    """Refuse a method that says how trials run, if those trials are candidates of `best_of`."""
+    if quantity.tunings:
+        raise ClaimError(
+            f"The method {method} would not reach the trials on which {quantity.tunings[-1].text} "
+            f"chooses. Call .{method} on each candidate, and give those to best_of."
+        )
+
+
 def _refuse_bad_fillna(quantity: Quantity, value: object) -> None:
     """Refuse `quantity.fillna(value)` for a summary, or for a value that is no number."""
     if not isinstance(value, Real) or math.isnan(value):
@@ -666,15 +677,7 @@ def _call_for_each_row(
 
 def _with_task_column(quantity: Quantity, task_column: str) -> Quantity:
     """Return the same computation on recorded runs, with its rows split into tasks by a column."""
-    # A check chooses rows once for each `FrameQuery` object. With the cache, two columns that
-    # shared a query before share the new one too, and so get the very same rows.
-    change_frame = cache(partial(_frame_query_with_tasks, task_column=task_column))
-
-    def change_column(column: ColumnQuery) -> ColumnQuery:
-        """Return the same column, of the frame that is split into tasks."""
-        return replace(column, frame=change_frame(column.frame))
-
-    return quantity._with_inputs_changed(change_column)
+    return quantity._with_rows_changed(partial(_frame_query_with_tasks, task_column=task_column))
 
 
 def _frame_query_with_tasks(frame: FrameQuery, task_column: str) -> FrameQuery:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from pytest_claims import units
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.base import reads_only_columns
+from pytest_claims.quantities.base import reads_only_columns, with_candidates_unpacked
 from pytest_claims.quantities.quantity import Quantity, QuantityLike, quantity_of_summary
 from pytest_claims.quantities.recorded import recorded
 from pytest_claims.quantities.sentence_scores import (
@@ -310,8 +310,8 @@ def _quantity_of_task(task: str, runs: object) -> Quantity:
             f"The task {task!r} has {describe(runs)}, where across needs its runs: a quantity or a "
             "list. A single run says nothing of how much runs vary."
         )
-    # Each input is an experiment, a recorded column, a `Metric`, or the `Across` of another call.
-    kinds_of_input = {type(source) for source in runs.inputs}
+    # Each is an experiment, a recorded column, a `Metric`, or the `Across` of another call.
+    kinds_of_input = {type(source) for source in with_candidates_unpacked(runs.inputs)}
     if len(kinds_of_input) > 1 or Across in kinds_of_input:
         raise ClaimError(
             f"The task {task!r} must be trials, recorded runs or a metric, and only one of these."

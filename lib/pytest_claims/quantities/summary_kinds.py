@@ -108,7 +108,10 @@ def _mean_of_tasks(summary: Metric | Across, evaluator: Evaluator) -> Evaluated:
     """Return the mean of the tasks' values on the evaluator's seed, with its rounding."""
     evaluated_parts = [evaluator.read(part, read_numbers) for part in summary.parts]
     source = f"A task of {summary.text}"
-    values = [read_single_number(part.value, source) for part in evaluated_parts]
+    values = [
+        read_single_number(part.value, source, accepted=evaluator.accepted)
+        for part in evaluated_parts
+    ]
     roundings = [_only_number_in(part.rounding) for part in evaluated_parts]
     # If each value may be off by its rounding, their mean may be off by the roundings' mean.
     return Evaluated(np.mean(values), np.mean(roundings))

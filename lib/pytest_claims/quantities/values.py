@@ -114,9 +114,11 @@ def read_conditions(value: Any, source: object, accepted: Accepted = Accepted.FI
     )
 
 
-def read_single_number(value: Any, source: object, read: Reader = read_numbers) -> float:
-    """Read the value as one finite number. With `read_conditions` as `read`, that is 0 or 1."""
-    converted = read(value, source)
+def read_single_number(
+    value: Any, source: object, read: Reader = read_numbers, accepted: Accepted = Accepted.FINITE
+) -> float:
+    """Read the value as one number. With `read_conditions` as `read`, that is 0 or 1."""
+    converted = read(value, source, accepted)
     if converted.size != 1:
         raise ClaimError(
             f"{source} is {describe(value)}, where a single value is needed. "

@@ -7,6 +7,7 @@ tree, in which each class is one JSON object:
       RunEntry        the seed block, the time, the machine, and the counts of trials
       ClaimEntry      for each claim: its statement, verdict and outcome
         Check         for each check: its verdict, estimate and values
+        ChoiceEntry   for each `best_of`: what it chose, and what each candidate scored
         TableEntry    for each table, with its Cells and any Ranking
 
 Start with `schema.py`, and read down the tree.
@@ -14,6 +15,7 @@ Start with `schema.py`, and read down the tree.
 - `schema.py` has `Record` and `RunEntry`, and the rules for changing the format.
 - `claims.py` has `ClaimEntry`, and `tables.py` has the tables.
 - `checks.py` has `Check`.
+- `choices.py` has `ChoiceEntry`.
 - `stored_numbers.py` says how infinity and NaN are stored.
 - `files.py` reads and writes records, singly and in a history.
 - `upgrade.py` fills in what a record of an older release lacks.
@@ -31,6 +33,7 @@ from pytest_claims.record.checks import (
     Verb,
     Verdict,
 )
+from pytest_claims.record.choices import CandidateEntry, ChoiceEntry
 from pytest_claims.record.claims import (
     Citation,
     ClaimEntry,
@@ -61,9 +64,11 @@ __all__ = [
     "RULES",
     "Basis",
     "BestDirection",
+    "CandidateEntry",
     "Cell",
     "CellKind",
     "Check",
+    "ChoiceEntry",
     "Citation",
     "ClaimEntry",
     "ConditionEntry",

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pytest_claims.record.choices import ChoiceEntry
 from pytest_claims.record.stored_numbers import StoredInterval, StoredNumber, as_interval
 from pytest_claims.rules import rule_for
 from pytest_claims.rules.ranges import USUAL_LEVEL
@@ -172,6 +173,9 @@ class Check(Struct, kw_only=True, frozen=True):
         The mean of each side of a comparison.
     condition : ConditionEntry or None
         The two sides of the condition, if `usually` was given one that compares them.
+    choices : list of ChoiceEntry
+        What each `best_of` in the sides has chosen. An entry has the name of the `chosen`
+        candidate, and the `name` and `mean` score of each of its `candidates`.
     printed : float or None
         The published figure that `reproduces` was given.
     examples : int or None
@@ -292,6 +296,7 @@ class Check(Struct, kw_only=True, frozen=True):
     unit: str | None = None
     means: list[float] = []
     condition: ConditionEntry | None = None
+    choices: list[ChoiceEntry] = []
     experiments: list[ExperimentEntry] = []
     seconds: float = 0.0
     error: str | None = None

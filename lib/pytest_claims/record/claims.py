@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from pytest_claims.record.checks import Check, Verdict
+from pytest_claims.record.choices import ChoiceEntry
 from pytest_claims.record.tables import TableEntry
 
 Outcome = Literal["passed", "failed", "xfailed", "skipped", "not run"]
@@ -70,6 +71,8 @@ class ClaimEntry(Struct, kw_only=True):
         Its checks and measurements, including the cells of its tables.
     tables : list of TableEntry
         Its tables of results.
+    choices : list of ChoiceEntry
+        What each `best_of` that it read has chosen, whether for a check or only for a picture.
     figures : list of Figure
         Its pictures.
     """
@@ -93,6 +96,7 @@ class ClaimEntry(Struct, kw_only=True):
     seconds: float = 0.0
     checks: list[Check] = []
     tables: list[TableEntry] = []
+    choices: list[ChoiceEntry] = []
     figures: list[Figure] = []
 
     @property

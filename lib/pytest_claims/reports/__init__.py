@@ -15,6 +15,7 @@ The words, which all views share, from the smallest to the largest:
 - `methods.py` says which statistical method decided a check.
 - `results_tables.py` lays out a table of results, from `table_numbers.py` and `table_captions.py`.
   `rank_diagram.py` draws its ranking.
+- `choices.py` says what a `best_of` has chosen, and what each candidate scored.
 - `words.py` has the words for whole claims and runs, and small helpers such as `plural`.
 - `escape.py` makes a user's text safe for Markdown, LaTeX and CSV. `formulas.py` finds its maths.
 

@@ -1,9 +1,9 @@
 """Finding the text that a marker stands for in a record.
 
 A marker's name has the form "target" or "target | part", as in "gain | range". The *target* is the
-label or the record key of a check, a table or a claim, or "*" for the run. The *part* says what to
-write of it. Without a part, that is a check's estimate, a whole table, or the run's count of
-verdicts. docs/texts.md lists all parts.
+label or the record key of a check, a table or a claim, the label of a `best_of`, or "*" for the
+run. The *part* says what to write of it. Without a part, that is a check's estimate, a whole table,
+the chosen candidate, or the run's count of verdicts. docs/texts.md lists all parts.
 
 A value that would mislead is refused, such as the size of a check that has failed.
 """
@@ -14,8 +14,9 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.record import Cell, Check, ClaimEntry, Record, TableEntry
+from pytest_claims.record import Cell, Check, ChoiceEntry, ClaimEntry, Record, TableEntry
 from pytest_claims.reports import (
+    choices,
     escape,
     results_tables,
     sizes,
@@ -34,7 +35,7 @@ class _MarkerTarget(NamedTuple):
 
     key: str
     claim: ClaimEntry | None  # the claim that the entry is or belongs to. The run has none.
-    entry: Check | Cell | TableEntry | ClaimEntry | Record
+    entry: Check | Cell | TableEntry | ChoiceEntry | ClaimEntry | Record
 
 
 def _check_verdict(check: Check) -> str:
@@ -48,6 +49,16 @@ def _check_count(check: Check) -> str:
     """Write a check's number of seeds or rows: "30", or "5 and 8" for independent samples."""
     counts = check.rows.counts if check.rows else [check.size]
     return " and ".join(f"{count:,}" for count in counts)
+
+
+def _check_chosen(check: Check) -> str | None:
+    """Write the name of the candidate that the check's `best_of` has chosen, if it has one."""
+    if len(check.choices) > 1:
+        raise ClaimError(
+            f"The check {check.key} rests on {len(check.choices)} choices. Give the best_of that "
+            "you mean a label=, and name that in the marker."
+        )
+    return check.choices[0].chosen if check.choices else None
 
 
 def _table_count(table: TableEntry) -> str:
@@ -70,6 +81,7 @@ _CHECK_PARTS: dict[str, Callable[[Check], str | None]] = {
     "range": sizes.signed_range,
     "seeds": _check_count,
     "verdict": _check_verdict,
+    "chosen": _check_chosen,
     "median": sizes.median,
     "sd": sizes.standard_deviation,
     "size": sizes.size,
@@ -82,6 +94,13 @@ _TABLE_PARTS: dict[str, Callable[[TableEntry], str]] = {
 _RANKING_PARTS: dict[str, Callable[[TableEntry], str]] = {
     "diagram": table_captions.diagram_caption,
     "ranks": table_captions.ranking_in_words,
+}
+_CHOICE_PARTS: dict[str, Callable[[ChoiceEntry], str]] = {
+    "": lambda choice: choice.chosen,
+    "chosen": lambda choice: choice.chosen,
+    "score": lambda choice: choices.score_text(choice, choices.chosen_candidate(choice)),
+    "scores": choices.scores,
+    "seeds": lambda choice: f"{len(choice.seeds):,}",
 }
 _RUN_PARTS: dict[str, Callable[[Record], str]] = {
     "": words.tally,
@@ -108,6 +127,19 @@ class MarkerValues:
             for table in claim.tables:
                 self._add_entry(claim, table, table.label)
                 self._add_unmeasured_cells(claim, table)
+            for choice in claim.choices:
+                self._add_choice(claim, choice)
+
+    def _add_choice(self, claim: ClaimEntry, choice: ChoiceEntry) -> None:
+        """Let markers reach a labelled choice. One that several claims share is a single target."""
+        if choice.label is None:
+            return
+        key = f"{claim.key}#{choice.label}"
+        target = _MarkerTarget(key, claim, choice)
+        self._add(key, target)
+        namesakes = self._targets_by_name[choice.label]
+        if not any(namesake.entry == choice for namesake in namesakes):
+            self._add(choice.label, target)
 
     def _add_unmeasured_cells(self, claim: ClaimEntry, table: TableEntry) -> None:
         """Add the published numbers and the mean ranks, which are not among the claim's checks."""
@@ -171,13 +203,16 @@ class MarkerValues:
 
 
 def _value_of_target(marker: Marker, target: _MarkerTarget, part: str) -> str:
-    """Write one part of the run, a claim, a table or a check, in the marker's format."""
+    """Write one part of the marker's target, in the format of its file."""
     if isinstance(target.entry, Record):
         return _value_of_run(marker, target.entry, target.key, part)
     if isinstance(target.entry, ClaimEntry):
         return _value_of_claim(marker, target.entry, part)
     if isinstance(target.entry, TableEntry):
         return _value_of_table(marker, target.entry, target.key, part)
+    if isinstance(target.entry, ChoiceEntry):
+        _refuse_unknown_part(part, _CHOICE_PARTS, target.key)
+        return _escaped_for(marker, _CHOICE_PARTS[part](target.entry))
     if isinstance(target.entry, Cell):
         return _value_of_unmeasured_cell(marker, target.entry, part)
     return _value_of_check(marker, target.entry, target, part)
@@ -263,7 +298,7 @@ def _refuse_counts_of_partial_run(record: Record, part: str) -> None:
 
 def _refuse_size_of_failed_check(check: Check, key: str, part: str) -> None:
     """Raise a ClaimError if the part gives a size, and the check is refuted or inconclusive."""
-    is_size = part not in ("verdict", "seeds")
+    is_size = part not in ("verdict", "seeds", "chosen")
     if is_size and check.verdict in ("refuted", "inconclusive"):
         raise ClaimError(
             f"The check {key} is {check.verdict}, so its size would stand in a statement that has "

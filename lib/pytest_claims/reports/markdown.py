@@ -10,7 +10,7 @@ A claim's *status* is the word shown for it: its verdict, or one of the other ke
 import re
 
 from pytest_claims.record import Check, ClaimEntry, Record
-from pytest_claims.reports import regions, results_tables, sentences, sizes, words
+from pytest_claims.reports import choices, regions, results_tables, sentences, sizes, words
 from pytest_claims.reports.escape import markdown as escaped
 
 _SIGN_BY_STATUS = {
@@ -38,6 +38,7 @@ def render(record: Record) -> str:
         *_needing_attention(claims),
         *_findings(claims),
         *_notes(claims),
+        *_choices(claims),
         *_claims_under_headings(claims),
         *_omitted_claims(record),
         "---",
@@ -126,6 +127,17 @@ def _notes(claims: list[ClaimEntry]) -> list[str]:
         return []
     without_repeats = dict.fromkeys(items)
     return ["## Notes", "\n".join(without_repeats)]
+
+
+def _choices(claims: list[ClaimEntry]) -> list[str]:
+    """Return the paragraphs on what each `best_of` has chosen, and on its candidates' scores."""
+    items = []
+    for claim in claims:
+        for choice in claim.choices:
+            items.append(f"- **{_title(claim)}** {escaped(choices.in_full(choice))}")
+    if not items:
+        return []
+    return ["## Tuning", "\n".join(items)]
 
 
 def _claims_under_headings(claims: list[ClaimEntry]) -> list[str]:

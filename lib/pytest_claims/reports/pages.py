@@ -14,6 +14,7 @@ from pytest_claims.record.files import History
 from pytest_claims.reports import (
     advice,
     canvas,
+    choices,
     methods,
     paper_files,
     plots,
@@ -50,6 +51,7 @@ TEMPLATES = Environment(
 TEMPLATES.globals.update(
     advice=advice,
     canvas=canvas,
+    choices=choices,
     image_address=_image_address,
     methods=methods,
     plots=plots,

@@ -30,13 +30,17 @@ from pytest_claims.checks.question import Question
 from pytest_claims.checks.results_table import TableRequest
 from pytest_claims.checks.table_entry import empty_entry, filled_entry
 from pytest_claims.checks.table_measuring import measure_cells, measure_or_count_diverged
+from pytest_claims.checks.tuning.tuner import Tuner, with_tunings_of_columns
 from pytest_claims.errors import CheckFailed, ClaimError, explain
+from pytest_claims.quantities.base import tunings_of
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.record import Check, ClaimEntry, TableEntry, Verb
+from pytest_claims.reports import choices
 from pytest_claims.reports.shown import ShownCheck, ShownTable
 from pytest_claims.run.claim_figures import ClaimFigures
 from pytest_claims.run.judgement import ClaimEnding, Judgement, failure_of, judge
 from pytest_claims.run.location import location_of
+from pytest_claims.seeds import is_tuning_seed
 from pytest_claims.trials.changes.sections import ClaimSection, running_section
 from pytest_claims.trials.engine import Engine
 
@@ -83,6 +87,7 @@ class ClaimRun:
         self._raises_on_failure = raises_on_failure
         self._before_verb = before_verb
         self._trial_checks = TrialChecks(engine, announce)  # decides the checks that need trials
+        self._tuner = Tuner(engine, announce, self._trial_checks.usage)  # chooses for `best_of`
         self._figures = ClaimFigures(self._trial_checks, self._settings.root)
         # This section stands for the claim's own code. It lets a check notice that the claim has
         # changed an experiment's variables after calling `trial`.
@@ -170,7 +175,11 @@ class ClaimRun:
     def as_finished(self) -> FinishedClaim:
         """Return what the claim has found. The caller fills in the entry's verdict and outcome."""
         entry = structs.replace(
-            self._entry, checks=self._checks, tables=self._tables, figures=self._figures.drawn
+            self._entry,
+            checks=self._checks,
+            tables=self._tables,
+            choices=self._tuner.choices,
+            figures=self._figures.drawn,
         )
         return FinishedClaim(
             entry,
@@ -210,7 +219,7 @@ class ClaimRun:
         questions of its cells. In a replay the table has no cells, and is not kept.
         """
         self._begin_verb()
-        request = self._build_questions("measure", label, build)
+        request = with_tunings_of_columns(self._build_questions("measure", label, build))
         name = request.label or f"table {len(self._tables) + 1}"
         key = self._new_record_key(name)
         measured = measure_cells(request, name, key, self._decide_and_keep)
@@ -228,6 +237,9 @@ class ClaimRun:
         """Keep a figure, to be drawn when the claim ends, unless `before_verb` refuses it."""
         if self._before_verb is not None:
             self._before_verb()
+        if self._settings.replay is None:  # a replay draws no figure, and so needs no choice
+            tuned = self._tuner.tuned(request.quantities)
+            request = dataclasses.replace(request, quantities=tuple(tuned))
         self._figures.add(request)
 
     def _begin_verb(self) -> None:
@@ -318,11 +330,17 @@ class ClaimRun:
         self._keep_and_raise(aborted)
 
     def _decide(self, question: Question) -> DecidedCheck:
-        """Hand a question to the code that decides its kind. A replay leaves it unanswered."""
-        root = self._settings.root
+        """Make any choices of `best_of`, and decide the question. A replay leaves it unanswered."""
         if self._settings.replay is not None:
             self._replay(question, self._settings.replay)
             return DecidedCheck(unanswered_check(question), sample=None)
+        decided = self._decide_by_kind(self._tuner.tuned_question(question))
+        check = structs.replace(decided.check, choices=self._tuner.choices_in(question))
+        return decided._replace(check=check)
+
+    def _decide_by_kind(self, question: Question) -> DecidedCheck:
+        """Hand a question to the code that decides its kind."""
+        root = self._settings.root
         if question.summaries:
             return summary_check.decide(question, root, self._trial_checks)
         if question.is_recorded:
@@ -333,7 +351,12 @@ class ClaimRun:
         """For `--claims-replay`, run a question on one seed and keep the lines with its values."""
         if not question.experiments:  # it reads only recorded runs, so there is nothing to run
             return
-        for sides in _sides_of_each_replay(question):
+        if is_tuning_seed(seed) and tunings_of(question.sides):  # the check never reads it
+            self._replay_lines += self._tuner.replay_tuning_seed(question, seed)
+            return
+        tuned_question = self._tuner.tuned_question(question)
+        self._replay_lines += map(choices.summary, self._tuner.choices_in(question))
+        for sides in _sides_of_each_replay(tuned_question):
             # A side that reads recorded columns has no seed to replay.
             unrecorded_sides = [side for side in sides if not side.columns]
             if unrecorded_sides:

@@ -264,7 +264,9 @@ class TrialSample:
         """
         indices = []
         for index, source in enumerate(self._operand_sources):
-            keys = [self.keyed_of[experiment].key for experiment in source.experiments]
+            # A source also lists the candidates that `best_of` has not chosen, which have no key.
+            experiments = self.keyed_of.keys() & set(source.experiments)
+            keys = [self.keyed_of[experiment].key for experiment in experiments]
             if keyed.key in keys:
                 indices.append(index)
         return indices

@@ -65,12 +65,15 @@ class TrialChecks:
     _producer: str
     _verifier: Verifier
 
-    def __init__(self, engine: Engine, announce: Announce) -> None:
-        """`engine` runs and stores trials, and `announce` shows each seed in the progress line."""
+    def __init__(self, engine: Engine, announce: Announce, usage: TrialUsage | None = None) -> None:
+        """`engine` runs and stores trials, and `announce` shows each seed in the progress line.
+
+        The trials are counted in `usage`, if the claim has one already.
+        """
         self._engine = engine
         self._settings = engine.settings
         self._announcer = Announcer(announce, engine.settings.block)
-        self.usage = TrialUsage()
+        self.usage = usage or TrialUsage()
         self.read = ResultsRead(self._key_one)
         self.for_figures = FigureTrials(engine, self._announcer, self.read, self.usage)
         self.begin_verb(call_name="")  # no verb has been called yet

@@ -1,0 +1,187 @@
+"""Scoring recorded candidates on their first runs, which checks must then leave out.
+
+A run is known by its cell in the *run column*: the column of `by` that numbers the runs, such as
+"seed". The first runs are those with the lowest numbers, so neither the results nor the order of
+the rows have a say in which they are.
+"""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pytest_claims.checks.on_rows.sides import evaluator_of, read_side
+from pytest_claims.checks.tuning.choice import Scores, choose
+from pytest_claims.errors import ClaimError
+from pytest_claims.frames import pairing
+from pytest_claims.frames.choosing.chooser import RowChooser
+from pytest_claims.frames.query import FrameQuery, RowTest
+from pytest_claims.frames.reading import ColumnReading
+from pytest_claims.quantities.base import Tuning
+from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.quantities.values import Accepted, read_numbers
+from pytest_claims.record import ChoiceEntry
+
+__tracebackhide__ = True
+
+_FEWEST_RUNS_FOR_A_CHECK = 2
+
+
+@dataclass(frozen=True)
+class TuningRuns:
+    """The recorded runs on which a choice was made: those with one of `cells` in `run_column`."""
+
+    by: tuple[str, ...]  # the columns that pair the candidates' rows
+    run_column: str  # the one among them that numbers the runs
+    cells: frozenset[Hashable]
+
+    def run_column_in(self, query: FrameQuery) -> str | None:
+        """Return the column that numbers the runs of a query, or None if they are not paired.
+
+        A rival from another file may have by="run" where the candidates have by="seed".
+        """
+        if self.run_column in query.by:
+            return self.run_column
+        by_without_task = [name for name in query.by if name not in query.task]
+        if query.paired and len(by_without_task) == len(self.by):
+            return by_without_task[self.by.index(self.run_column)]
+        return None
+
+
+def choose_on_first_runs(
+    tuning: Tuning, scores: Sequence[Quantity], root: str
+) -> tuple[ChoiceEntry, TuningRuns]:
+    """Score each candidate on the first runs that all have. Return the choice, and those runs.
+
+    `scores` are the tuning's own, with the winner of any inner `best_of` put in. `root` is the
+    folder in which relative paths are looked up.
+    """
+    chooser = RowChooser(Path(root))
+    run_column = _find_run_column(tuning, scores, chooser)
+    runs_by_candidate = [_distinct_cells(score, run_column, chooser) for score in scores]
+    first_runs = _first_common_runs(tuning, runs_by_candidate, run_column)
+    tuning_runs = TuningRuns(_by_of(scores), run_column, frozenset(first_runs))
+
+    scores_by_candidate = [_scores_on(tuning_runs, score, chooser) for score in scores]
+    seeds = [cell if type(cell) is int else str(cell) for cell in first_runs]
+    choice = choose(tuning, scores_by_candidate, seeds, run_column=run_column)
+    runs_of_winner = runs_by_candidate[tuning.names.index(choice.chosen)]
+    _refuse_too_few_runs_left(choice, len(runs_of_winner))
+    return choice, tuning_runs
+
+
+def without_tuning_runs(quantity: Quantity, all_tuning_runs: Sequence[TuningRuns]) -> Quantity:
+    """Return the quantity on those of its rows that are not paired with any of the tuning runs."""
+    if quantity.experiments or not quantity.inputs or not all_tuning_runs:
+        return quantity
+
+    def leave_out(query: FrameQuery) -> FrameQuery:
+        for tuning_runs in all_tuning_runs:
+            run_column = tuning_runs.run_column_in(query)
+            if run_column is not None:
+                query = _with_test(query, partial(_is_not_among, tuning_runs.cells, run_column))
+        return query
+
+    return quantity._with_rows_changed(leave_out)._named_after(quantity)
+
+
+def _by_of(scores: Sequence[Quantity]) -> tuple[str, ...]:
+    """Return the columns of `by`, which `best_of` has made sure are the same in all scores."""
+    return scores[0].columns[0].frame.by
+
+
+def _find_run_column(tuning: Tuning, scores: Sequence[Quantity], chooser: RowChooser) -> str:
+    """Return the one column of `by` in which a candidate's runs differ, and refuse several."""
+    by = _by_of(scores)
+    varying_columns = []
+    for name in by:
+        if any(len(_distinct_cells(score, name, chooser)) > 1 for score in scores):
+            varying_columns.append(name)
+    if len(varying_columns) > 1:
+        listed = " and ".join(map(repr, varying_columns))
+        raise ClaimError(
+            f"The runs of a candidate of {tuning.text} differ in {listed}, so it is unclear which "
+            "to set aside. Tune one task at a time, with .where, or average the tasks for each "
+            'seed, with recorded(..., by="seed", average=True).'
+        )
+    # If none varies, each candidate has a single run, which is refused later as too few.
+    return varying_columns[0] if varying_columns else by[-1]
+
+
+def _distinct_cells(score: Quantity, name: str, chooser: RowChooser) -> set[Hashable]:
+    """Return the different cells that the score's rows have in the column `name`, but no blank."""
+    chosen = chooser.choose(score.columns[0])
+    cells = chosen.frame[name]
+    return {cells.value(row) for row in chosen.rows} - {None}
+
+
+def _first_common_runs(
+    tuning: Tuning, runs_by_candidate: Sequence[set[Hashable]], run_column: str
+) -> list[Hashable]:
+    """List as many runs as the tuning asks for: the first of those that every candidate has."""
+    common_runs = set.intersection(*runs_by_candidate)
+    if len(common_runs) < tuning.seed_count:
+        raise ClaimError(
+            f"{tuning.text} is to choose on {tuning.seed_count} runs, but its candidates have only "
+            f"{len(common_runs)} values of {run_column!r} in common. Give it fewer seeds=, or run "
+            "every candidate on the same seeds."
+        )
+    return sorted(common_runs, key=_numbers_before_text)[: tuning.seed_count]
+
+
+def _numbers_before_text(cell: Hashable) -> tuple[float, str]:
+    """Make a sort key for a cell, since Python can't compare a number with a string."""
+    if isinstance(cell, int | float):
+        return cell, ""
+    return math.inf, str(cell)
+
+
+def _scores_on(tuning_runs: TuningRuns, score: Quantity, chooser: RowChooser) -> Scores:
+    """Read a candidate's score in each of the tuning runs. An empty cell gives NaN."""
+    is_tuning_run = partial(_is_among, tuning_runs.cells, tuning_runs.run_column)
+    in_tuning_runs = score._with_rows_changed(lambda query: _with_test(query, is_tuning_run))
+
+    readings = read_side(in_tuning_runs, chooser)
+    _refuse_dependent_runs(readings)
+    evaluator = evaluator_of(pairing.align(readings, notes=[])).accepting(Accepted.ANYTHING)
+    values = evaluator.read(in_tuning_runs, read_numbers).value
+    if values.ndim != 1:
+        raise ClaimError(f"{score} must give a single value for each row.")
+    return list(values.tolist())
+
+
+def _with_test(query: FrameQuery, test: RowTest) -> FrameQuery:
+    """Return the query with a further function for `.where`, which its text does not show."""
+    return replace(query, where_tests=(*query.where_tests, test))
+
+
+def _is_among(cells: frozenset[Hashable], column: str, row: Mapping[str, Any]) -> bool:
+    return row[column] in cells
+
+
+def _is_not_among(cells: frozenset[Hashable], column: str, row: Mapping[str, Any]) -> bool:
+    return row[column] not in cells
+
+
+def _refuse_dependent_runs(readings: Sequence[ColumnReading]) -> None:
+    """Refuse folds, groups and rows in time, of which those set aside would tell of the rest."""
+    are_grouped = any(reading.query.grouping_columns for reading in readings)
+    if are_grouped or pairing.cross_validation_k(readings):
+        raise ClaimError(
+            f"The rows of {readings[0].query.text} depend on each other, as folds, groups and rows "
+            "in time do. So best_of can't choose on some and leave the rest untouched. Choose on "
+            "other data, and pick the winner with .where."
+        )
+
+
+def _refuse_too_few_runs_left(choice: ChoiceEntry, runs_of_winner: int) -> None:
+    """Refuse a choice that has used up the winner's runs."""
+    runs_left = runs_of_winner - len(choice.seeds)
+    if runs_left < _FEWEST_RUNS_FOR_A_CHECK:
+        raise ClaimError(
+            f"{choice.code} has chosen {choice.chosen} on {len(choice.seeds)} of its "
+            f"{runs_of_winner} runs, which leaves {runs_left} for the check. Give it fewer seeds=, "
+            "or add runs."
+        )
