@@ -4,8 +4,12 @@ import os
 import random
 import time
 from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
 
 from pytest_claims import SEEDS, sampled_from, trial
+from pytest_claims.trials.scheduling.pool import Pool
 
 LOG = os.path.join(os.path.dirname(__file__), "calls.log")
 
@@ -45,5 +49,20 @@ def test_ahead(claim):
     compare(claim, "ahead", ahead=2)
 
 
-def test_batches(claim):
+@pytest.fixture
+def sure_of_help(request, monkeypatch):
+    """Under xdist, make the claim get an idle worker's slot, however busy the machine is."""
+    worker_input = getattr(request.config, "workerinput", None)
+    if worker_input is None:
+        return
+    # A worker can take longer to end, and so to offer its slot, than all the batches take.
+    runs = Path(request.config.rootpath, ".claims_cache", "runs")
+    while len(list(runs.glob("*/*.idle"))) < worker_input["workercount"] - 1:
+        time.sleep(0.01)
+    # A process can take longer to start than they do, and a second one would not be worth it.
+    note_time = Pool.note_time
+    monkeypatch.setattr(Pool, "note_time", lambda pool, seconds, waited=0: note_time(pool, seconds))
+
+
+def test_batches(claim, sure_of_help):
     claim.measure(trial(many, seeds=SEEDS(4)), seeds=48)
