@@ -176,19 +176,24 @@ def _fill_in_fields(template: str, parameters: dict[str, object]) -> tuple[str, 
 
     def fill_in(field: re.Match[str]) -> str:
         """Return the text that replaces one field, and note its parameter as shown."""
-        as_written = field[0]  # such as "{rate:.0%}"
-        name = field["name"]  # such as "rate"
-        if name not in parameters:  # these braces are part of the text, as in a formula
-            return as_written
-        try:
-            text = _format_parameter(as_written, name, parameters[name])
-        except Exception:  # the value can't be formatted in that way
-            return as_written
-        filled_names.add(name)
+        text = _text_for_field(field, parameters)
+        if text is None:
+            return field.group()  # It stays as it is written.
+        filled_names.add(field["name"])
         return text
 
-    text = _FORMAT_FIELD.sub(fill_in, template)
-    return text, filled_names
+    return _FORMAT_FIELD.sub(fill_in, template), filled_names
+
+
+def _text_for_field(field: re.Match[str], parameters: dict[str, object]) -> str | None:
+    """Return what a field such as "{rate:.0%}" shows, or None if it can't be filled in."""
+    name = field["name"]
+    if name not in parameters:  # These braces are part of the text, as in a formula.
+        return None
+    try:
+        return _format_parameter(field.group(), name, parameters[name])
+    except Exception:  # The value can't be formatted in that way.
+        return None
 
 
 def _format_parameter(field: str, name: str, value: object) -> str:

@@ -80,25 +80,16 @@ class Dask(NewInterpreter):
         """End the child that each worker has kept for the sample."""
         self.cluster.end_children(self._sample_child_name)
 
-    def check_reply(self, reply: Reply) -> Reply:
+    def vet_reply(self, reply: Reply) -> Reply:
         """Make sure that a worker's reply is what this machine would have got, and return it.
 
-        Raise `ClaimError` if the worker lacks the project or has other code, and `Unavailable` if
-        the trial has read an environment variable that differs there. A result from another kind
-        of CPU is returned with a warning, and is marked so that no later run reuses it.
+        Raise `ClaimError` if the worker has other code, and `Unavailable` if the trial has read an
+        environment variable that differs there. A result from another kind of CPU is returned with
+        a warning, and is marked so that no later run reuses it.
         """
-        if isinstance(reply.error, CannotLoad):
-            raise ClaimError(
-                f"A Dask worker can't load {self.keyed.experiment.text}: {reply.error}. Install "
-                "the project and its libraries on every worker."
-            )
-        # This lists the worker's libraries, source files and CPU. A reply has none if its child has
-        # died, or runs a revision.
-        inventory = reply.inventory
-        if inventory:
-            self._refuse_other_code_once(inventory)
+        self._refuse_missing_or_other_code(reply)
         _require_same_variables(reply.accesses.variables)
-        if inventory and inventory.cpu != environment.cpu():
+        if reply.inventory and reply.inventory.cpu != environment.cpu():
             self._warn_of_other_cpu()
             return replace(reply, may_keep=False)
         return reply
@@ -109,9 +100,16 @@ class Dask(NewInterpreter):
             "their last digits, and were not kept for --claims-reuse."
         )
 
-    def _refuse_other_code_once(self, inventory: Inventory) -> None:
-        """Refuse a worker whose code differs from ours. An inventory that passes is remembered."""
-        if inventory not in self._accepted_inventories:
+    def _refuse_missing_or_other_code(self, reply: Reply) -> None:
+        """Refuse a worker that can't load the experiment, or has loaded other code than ours."""
+        if isinstance(reply.error, CannotLoad):
+            raise ClaimError(
+                f"A Dask worker can't load {self.keyed.experiment.text}: {reply.error}. Install "
+                "the project and its libraries on every worker."
+            )
+        # This lists the worker's libraries and source files, unless it has died or runs a revision.
+        inventory = reply.inventory
+        if inventory and inventory not in self._accepted_inventories:
             refuse_other_code(inventory)
             self._accepted_inventories.append(inventory)
 
@@ -188,12 +186,12 @@ class _RemoteProcess:
     def _accept(self, answer: WorkerAnswer) -> Reply:
         """Show a finished trial's output, and return its reply.
 
-        If `Dask.check_reply` rejects the reply, return one with that error instead.
+        If `Dask.vet_reply` rejects the reply, return one with that error instead.
         """
         for message in answer.messages:
             message.deliver()
         try:
-            return self._backend.check_reply(with_rebuilt_error(answer.reply))
+            return self._backend.vet_reply(with_rebuilt_error(answer.reply))
         except (ClaimError, Unavailable) as error:
             return Reply(error=error)
 

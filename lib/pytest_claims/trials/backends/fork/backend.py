@@ -56,12 +56,7 @@ class Fork(Backend):
         self.has_worked = False  # whether any trial of the experiment has succeeded in a fork
 
     def start(self) -> Process:
-        """Fork this process, and return the fork as a `Process`.
-
-        Raise `Unavailable` if this process is a daemon, which may have no children, if forking
-        fails, or if a library has started threads outside Python. The fork would lack those
-        threads, and could wait for them for ever.
-        """
+        """Fork this process and return the fork. Raise `Unavailable` if that fails or is unsafe."""
         if multiprocessing.current_process().daemon:
             raise Unavailable("a daemonic process can't fork")
         preloading.import_noted_modules()  # The fork then need not import them.
@@ -69,12 +64,12 @@ class Fork(Backend):
         safety.prepare_to_fork()
         group = ProcessGroup()
         process, pipes = self._fork_into(group)
-        # The threads are counted after the fork, since OpenBLAS stops its own as a process forks.
+        # A fork could wait for ever for a library's threads, which it lacks. They are counted only
+        # now, since OpenBLAS stops its own as a process forks.
         could_hang = safety.has_native_threads()
         child = _ForkedChild(self, process, group, pipes)
         if could_hang:
-            process.kill()  # Otherwise `end` would wait for the fork to end by itself.
-            child.end()  # This releases its pipes and its group.
+            child.discard()
             raise Unavailable("a library runs threads of its own, so a fork could hang")
         return child
 
@@ -87,11 +82,7 @@ class Fork(Backend):
             keep_from_forks(pipe)  # The fork must not hold the parent's ends open.
         process = self._unstarted_fork(childs_input, childs_output)
         try:
-            # Python warns of forking while there are threads. `start` makes its own check of those.
-            with warnings.catch_warnings(action="ignore"):
-                process.start()
-            assert group.id is not None  # Only on Windows does a new group have no id.
-            os.setpgid(process.pid, group.id)
+            _start_in_group(process, group)
         except OSError as error:
             group.kill()
             raise Unavailable(f"this process can't be forked ({error.strerror})") from None
@@ -112,14 +103,29 @@ class Fork(Backend):
         return process
 
 
+def _start_in_group(process: Any, group: ProcessGroup) -> None:
+    """Start a `multiprocessing.Process`, and move it into this process group."""
+    # Python warns of forking while there are threads. `Fork.start` makes its own check of those.
+    with warnings.catch_warnings(action="ignore"):
+        process.start()
+    assert group.id is not None  # Only on Windows does a new group have no id.
+    os.setpgid(process.pid, group.id)
+
+
 class _ForkedChild(Child):
     """A `Child` that also notices a deadlock, and a failure that forking may have caused."""
 
     def __init__(self, backend: Fork, process: Any, group: ProcessGroup, pipes: Pipes) -> None:
         """`process` is the fork's `multiprocessing.Process`."""
         super().__init__(process.pid, group, pipes, reap=partial(_reap, process))
+        self._process = process
         self._backend = backend
         self._deadlock_watch = DeadlockWatch(process.pid)
+
+    def discard(self) -> None:
+        """End a fork that has run no trial, without waiting for it to end by itself."""
+        self._process.kill()
+        self.end()
 
     def submit(self, request: Request) -> None:
         """Send the fork a trial to run, and begin to watch that trial for a deadlock."""

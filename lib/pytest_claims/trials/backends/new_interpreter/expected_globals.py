@@ -148,11 +148,7 @@ def describe_globals(
     patched = _globals_patched_by([] if is_remote else patches)
     values = _globals_to_compare(keyed, keys, pickling, excluded=patched.replaced)
     fingerprint = Fingerprint(keys.is_project, keys.exact)
-    # The key has a digest of most of them already.
-    digests = {
-        name: keyed.global_digests.get(name) or fingerprint.digest_global(name, value)
-        for name, value in values.items()
-    }
+    digests = _digests_of(values, keyed, fingerprint)
     pickled_values = None if is_remote else _pickle_values(values, keys, fingerprint, pickling)
     required = {name for name, value in values.items() if _is_required(name, value, keys)}
     return ExpectedGlobals(
@@ -162,6 +158,16 @@ def describe_globals(
         project_modules=_project_module_names(keyed, keys, pickling),
         reads_in_full=keys.exact,
     )
+
+
+def _digests_of(
+    values: dict[GlobalName, Any], keyed: KeyedExperiment, fingerprint: Fingerprint
+) -> dict[GlobalName, str]:
+    """Return each global's digest. One that was made for the experiment's key is not made again."""
+    return {
+        name: keyed.global_digests.get(name) or fingerprint.digest_global(name, value)
+        for name, value in values.items()
+    }
 
 
 class _PatchedGlobals(NamedTuple):
