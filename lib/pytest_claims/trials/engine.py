@@ -34,7 +34,7 @@ from pytest_claims.trials.scheduling.pool import Pool
 from pytest_claims.trials.scheduling.result_saver import ResultSaver
 from pytest_claims.trials.scheduling.write_locks import WriteLocks
 from pytest_claims.trials.system.temporary import remove_abandoned
-from pytest_claims.trials.watching.file_state import FileState
+from pytest_claims.trials.watching.file_state import FileStateDetector
 
 if TYPE_CHECKING:  # Dask is optional, and slow to import
     from pytest_claims.trials.backends.dask import Connection
@@ -98,9 +98,9 @@ class Engine:
         return WriteLocks(self.store, self.settings.one_at_a_time)
 
     @cached_property
-    def file_state(self) -> FileState:
+    def file_state(self) -> FileStateDetector:
         """The object that notices when one trial has left state for another in a file."""
-        return FileState(self.store, self.settings)
+        return FileStateDetector(self.store, self.settings)
 
     def key_experiments(
         self,

@@ -16,7 +16,7 @@ from collections.abc import Collection
 from types import FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple, cast
 
-from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES
+from pytest_claims.trials.fingerprints.descriptions import ATOMIC_TYPES
 from pytest_claims.trials.fingerprints.names import importable_name
 from pytest_claims.trials.patches.mocks import is_mock
 from pytest_claims.trials.patches.site import ABSENT

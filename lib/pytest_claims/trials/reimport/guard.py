@@ -32,7 +32,7 @@ from pytest_claims.trials.reimport.import_hook import around_each_import
 from pytest_claims.trials.reimport.logs import make_log_handlers_harmless
 from pytest_claims.trials.reimport.users_files import UsersFiles
 from pytest_claims.trials.system.temporary import is_in_temporary_folder
-from pytest_claims.trials.watching.startup.pytest_claims_hook import caller
+from pytest_claims.trials.watching.startup.pytest_claims_hook import whose_code
 
 # These modules keep a cache in whatever folder they are given, which may be in the project.
 _CACHE_KEEPERS = ("joblib.memory", "huggingface_hub.file_download", "datasets.builder", "diskcache")
@@ -177,11 +177,11 @@ class FileGuard:
         if _is_empty_lock_file(file) or self._is_new(file):
             return
         frames = list(_calling_frames())
-        whose_code = caller(frames[0])  # "project", "library", or a "tracker" such as MLflow
-        if whose_code == "tracker" or _is_keeping_a_cache(frames):
+        code_owner = whose_code(frames[0])  # "project", "library", or a "tracker" such as MLflow
+        if code_owner == "tracker" or _is_keeping_a_cache(frames):
             return  # It is tidying up its own files.
         # A library, unlike the project, may also change its settings in a folder such as ~/.keras.
-        if self._users_files.is_users_file(file, is_by_library=whose_code == "library"):
+        if self._users_files.is_users_file(file, is_by_library=code_owner == "library"):
             self._alarm.trip(_why_stopped(file, harm, frames))
 
     def _is_new(self, file: str) -> bool:

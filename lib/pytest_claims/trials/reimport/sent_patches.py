@@ -21,7 +21,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from pytest_claims.trials.backends.pickling import MAX_BYTES_OF_A_GLOBAL, Pickling, stand_ins_for
-from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES
+from pytest_claims.trials.fingerprints.descriptions import ATOMIC_TYPES
 from pytest_claims.trials.fingerprints.names import GlobalName, importable_name
 from pytest_claims.trials.patches.active_patches import ActivePatch
 from pytest_claims.trials.patches.mocks import is_mock

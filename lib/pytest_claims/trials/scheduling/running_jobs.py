@@ -228,7 +228,9 @@ class RunningJobs:
 
     def _note_paths_written(self, job: Job, reply: Reply) -> None:
         """Add to `paths_written` the files that a trial has left, and the folders that it made."""
-        self.paths_written[job.keyed.key].update(reply.accesses.left, reply.accesses.made)
+        self.paths_written[job.keyed.key].update(
+            reply.accesses.changed, reply.accesses.made_folders
+        )
 
     def _learn_write_pattern(self, job: Job, reply: Reply) -> None:
         """Tell the write locks what a trial of the sample wrote, if trials run in parallel."""

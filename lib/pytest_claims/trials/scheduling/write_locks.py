@@ -133,8 +133,7 @@ class WriteLocks:
 
         If this is the first seed that has written, its paths are only remembered.
         """
-        # `listed` has the folders that the trial both wrote in and listed.
-        paths = accesses.written | accesses.listed
+        paths = accesses.written | accesses.listed_output_folders
         first = self._first_writes.setdefault(digest, _FirstWrites(seed, paths))
         if first.seed == seed:
             return
@@ -177,4 +176,5 @@ def _names_paths_by_seed(accesses: Accesses, seed: int) -> bool:
     """Tell whether each file that a trial read back, and each folder it listed, names the seed."""
     # Paths that merely differ are not enough. A name that is made from the time or from a folder's
     # listing differs from seed to seed, but not between two trials that run at once.
-    return all(str(seed) in path for path in accesses.read_back | accesses.listed)
+    paths = accesses.read_back | accesses.listed_output_folders
+    return all(str(seed) in path for path in paths)

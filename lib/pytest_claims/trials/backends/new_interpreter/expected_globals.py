@@ -23,8 +23,14 @@ from typing import Any, NamedTuple
 from pytest_claims.trials.backends.interface import Unavailable
 from pytest_claims.trials.backends.pickling import MAX_BYTES_OF_A_GLOBAL, Pickling, load_each
 from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
-from pytest_claims.trials.fingerprints.fingerprint import Fingerprint, is_patch
-from pytest_claims.trials.fingerprints.names import GlobalName, importable_name, look_up_global
+from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
+from pytest_claims.trials.fingerprints.names import (
+    GlobalName,
+    importable_name,
+    is_patch,
+    look_up_global,
+    project_members,
+)
 from pytest_claims.trials.fingerprints.project import CannotIdentify, project_modules
 from pytest_claims.trials.reimport.sent_patches import SentPatch
 
@@ -147,9 +153,8 @@ def describe_globals(
     # differ. Another machine gets no such excuse, so an experiment that reads one won't run there.
     patched = _globals_patched_by([] if is_remote else patches)
     values = _globals_to_compare(keyed, keys, pickling, excluded=patched.replaced)
-    fingerprint = Fingerprint(keys.is_project, keys.exact)
-    digests = _digests_of(values, keyed, fingerprint)
-    pickled_values = None if is_remote else _pickle_values(values, keys, fingerprint, pickling)
+    digests = _digests_of(values, keyed, Fingerprint(keys.is_project, keys.exact))
+    pickled_values = None if is_remote else _pickle_values(values, keys, pickling)
     required = {name for name, value in values.items() if _is_required(name, value, keys)}
     return ExpectedGlobals(
         digests=digests,
@@ -239,9 +244,7 @@ def _is_patched(global_name: GlobalName, value: Any, keys: KeyMaker) -> bool:
     return is_patch(value, keys.is_project) and importable_name(value) != global_name
 
 
-def _pickle_values(
-    values: dict[GlobalName, Any], keys: KeyMaker, fingerprint: Fingerprint, pickling: Pickling
-) -> bytes:
+def _pickle_values(values: dict[GlobalName, Any], keys: KeyMaker, pickling: Pickling) -> bytes:
     """Pickle a dict with what to send for each of the project's globals that can be sent.
 
     A library's global is left out. It is among `values` only if it is patched, and patches are sent
@@ -251,7 +254,7 @@ def _pickle_values(
     for global_name, value in values.items():
         module, _ = global_name
         if keys.is_project(module):
-            sendable = _sendable_form(global_name, value, fingerprint, pickling)
+            sendable = _sendable_form(global_name, value, keys, pickling)
             if sendable is not None:
                 sent[global_name] = sendable
     # With addresses, each value would be sent as a mere reference to the global that it is to set.
@@ -259,7 +262,7 @@ def _pickle_values(
 
 
 def _sendable_form(
-    global_name: GlobalName, value: Any, fingerprint: Fingerprint, pickling: Pickling
+    global_name: GlobalName, value: Any, keys: KeyMaker, pickling: Pickling
 ) -> _SentValue | _SentClass | None:
     """Return what to send for one global, or None to send nothing.
 
@@ -268,7 +271,7 @@ def _sendable_form(
     """
     is_defined_under_this_name = callable(value) and importable_name(value) == global_name
     if is_defined_under_this_name and isinstance(value, type):
-        members = fingerprint.project_members(value).items()
+        members = project_members(value, keys.is_project).items()
         return _SentClass({name: member for name, member in members if _can_send(member, pickling)})
     if is_defined_under_this_name:
         return None

@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES
+from pytest_claims.trials.fingerprints.descriptions import ATOMIC_TYPES
 from pytest_claims.trials.fingerprints.names import GlobalName, importable_name, look_up_global
 from pytest_claims.trials.patches.mocks import is_mock
 from pytest_claims.trials.patches.site import Site
