@@ -93,7 +93,7 @@ def test_latex_and_tables_keep_the_files_line_ends(folder, fill):
         ("b.md", "<!-- claim: gain ->5<!-- /claim -->", "malformed"),
         ("b.tex", "\\claim{gain} 5", "not closed"),
         ("b.tex", "\\claim{gain}{} \\input{gone}", "no file for \\input{gone}"),
-        ("b.ipynb", json.dumps({"cells": [marker("main")]}), "can't write safely"),
+        ("b.ipynb", json.dumps({"cells": [marker("main")]}), "is a notebook"),
     ],
 )
 def test_a_bad_marker_leaves_every_file_as_it_was(folder, fill, name, text, words):

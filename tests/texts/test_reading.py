@@ -3,8 +3,8 @@
 import pytest
 
 from pytest_claims import ClaimError, Session, recorded
-from pytest_claims.texts.document import StyledText
-from pytest_claims.texts.source import SourceText, wording
+from pytest_claims.texts.document import StyledText, wording
+from pytest_claims.texts.source import SourceText
 
 MAIN = r"""\documentclass{article} % PRIVATE
 \input{macros}
@@ -69,7 +69,7 @@ def outline(source):
         (r"\ifdraft PRIVATE \else a \fi \if0 PRIVATE \fi \iftrue b \else PRIVATE \fi", "a b"),
         ("a \\sout{struck} \\begin{comment}\nPRIVATE\n\\end{comment} b", "a b"),
         (r"\url{a%20b} and \href{a%20b}{this} \verb|%{| too", "a%20b and this %{ too"),
-        (r"na\"ive caf\'{e} $\lambda \geq 1$ ``so'' 1--2", "naïve café λ≥1 “so” 1\u20132"),
+        (r"na\"ive caf\'{e} $\lambda \geq 1$ ``so'' 1--2", "naïve café λ ≥ 1 “so” 1\u20132"),
         (r"\excludecomment{x}\begin{x}\begin{y}\end{y} PRIVATE\end{x} a", "a"),
         (r"\begin{code}\documentclass{}\begin{document}\end{document}\end{code} a", "a"),
         (r"\be x \ee \paragraph{Head.} text\label{PRIVATE}", "x Head. text"),
@@ -80,7 +80,7 @@ def outline(source):
 )
 def test_latex(tmp_path, written, read, line_end):
     source = paper(tmp_path, written.replace("\n", line_end))
-    assert seen(source).replace("≥ ", "≥") == f"A good paper {read}"
+    assert seen(source) == f"A good paper {read}"
     assert ("PRIVATE" in outline(source), source.documents[0].markers) == (False, [])
 
 

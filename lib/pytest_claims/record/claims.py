@@ -19,6 +19,14 @@ class Citation(Struct, frozen=True):
 
     phrase: str
     paragraph: str | None = None  # a digest of the paragraph that holds it, if the run had the text
+    # Which rules have read that paragraph. Others may give the same file another wording.
+    wording_edition: int = 1
+
+    def paragraph_differs_from(self, other: "Citation") -> bool:
+        """Return whether the paragraph is known to have been edited between the two citations."""
+        if self.paragraph is None or other.paragraph is None:
+            return False
+        return self.wording_edition == other.wording_edition and self.paragraph != other.paragraph
 
 
 class Figure(Struct):

@@ -21,7 +21,7 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.record import Record
 from pytest_claims.reports.fill_values import MarkerValues
 from pytest_claims.texts.document import Document, Marker
-from pytest_claims.texts.files import LATEX_SUFFIXES, MARKDOWN_SUFFIXES
+from pytest_claims.texts.files import LATEX_SUFFIXES, MARKDOWN_SUFFIXES, is_notebook
 from pytest_claims.texts.formats import read_documents
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
@@ -120,6 +120,11 @@ def _refuse_other_formats(paths: list[Path]) -> None:
     """Raise a ClaimError unless each file is Markdown or LaTeX, for which values can be escaped."""
     suffixes = MARKDOWN_SUFFIXES + LATEX_SUFFIXES
     for path in paths:
+        if is_notebook(path):
+            raise ClaimError(
+                f"{path} is a notebook, which fill does not write. Claims can still cite it. To "
+                "have its numbers filled, keep it as MyST (.md) or Quarto (.qmd)."
+            )
         if path.suffix.lower() not in suffixes:
             raise ClaimError(
                 f"{path} is a kind of file that fill can't write safely. It takes Markdown and "

@@ -2,15 +2,13 @@
 
 The page shows the text block by block, where a *block* is a paragraph, heading, list or table. Each
 cited phrase is marked with its claim's status, and the claims stand in the margin beside the block.
+A claim's *status* is its verdict, or a word such as "finding" or "skipped".
 
 Phrases may overlap, and may cross emphasis or the end of a block, whereas HTML elements must nest.
 So the text is cut wherever a phrase starts or ends, and each piece is marked by itself.
 
-A position counts characters in the *wording*, which is all of the text that can be cited, without
-markup. A *span* is the pair of positions at which a phrase starts and ends.
-
-A block is a list of `StyledText`, for each stretch of text in one style, and of `BlockTag`, for the
-HTML tags between them. A claim's *status* is its verdict, or a word such as "finding" or "skipped".
+A *position* counts characters in the wording of the whole source text. A block is a list of
+`StyledText`, for each stretch of text in one style, and of `BlockTag`, for the HTML tags around it.
 """
 
 from collections import defaultdict
@@ -19,12 +17,13 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.record import Check, Citation, ClaimEntry, OmittedClaim, Record
+from pytest_claims.record import Check, ClaimEntry, OmittedClaim, Record
 from pytest_claims.reports import words
 from pytest_claims.reports.fill_values import MarkerValues
-from pytest_claims.texts.document import BlockTag, Marker, StyledText, TextBlock
-from pytest_claims.texts.files import PLAIN_SUFFIXES
-from pytest_claims.texts.source import SourceText, without_markup, wording
+from pytest_claims.texts.document import BlockTag, Marker, StyledText, TextBlock, wording
+from pytest_claims.texts.files import is_notebook, is_plain_text
+from pytest_claims.texts.source import SourceText
+from pytest_claims.texts.spellings import without_markup
 
 # Where several claims cite the same words, the words get the status that comes first here.
 _STATUSES_WORST_FIRST = (
@@ -42,7 +41,7 @@ _STATUSES_WORST_FIRST = (
 
 
 class CitedPhrase(NamedTuple):
-    """A phrase that a claim cites, with its place in the wording."""
+    """A phrase that a claim cites, with the positions at which it starts and ends."""
 
     claim: ClaimEntry
     anchor: str  # its HTML id
@@ -57,16 +56,6 @@ class ChangedCitation(NamedTuple):
     problem: str
 
 
-class TextPiece(NamedTuple):
-    """A stretch of text that has one style, and is cited by the same claims throughout."""
-
-    text: str
-    tags: list[str]  # the HTML tags of its style, such as "em"
-    phrases: list[CitedPhrase]  # those that cover it. The first gives it its colour.
-    anchors: list[str]  # the HTML ids of the phrases that start with it
-    ends_a_phrase: bool
-
-
 class MarkerState(NamedTuple):
     """Whether the value in a marker is still the record's."""
 
@@ -74,19 +63,31 @@ class MarkerState(NamedTuple):
     remark: str  # what the page says about it
 
 
-class BlockPart(NamedTuple):
-    """A piece of a block's text, or one of its start and end tags."""
+class TextPiece(NamedTuple):
+    """A stretch of text that has one style, and is cited by the same claims throughout."""
 
-    content: TextPiece | BlockTag
-    marker_state: MarkerState | None = None  # if the text is the value in a marker
+    text: str
+    tags: list[str]  # the HTML tags of its style, such as "em"
+    marker_state: MarkerState | None  # if the text is the value in a marker
+    phrases: tuple[CitedPhrase, ...] = ()  # those that cover it. The first gives it its colour.
+    anchors: tuple[str, ...] = ()  # the HTML ids of the phrases that start with it
+    ends_a_phrase: bool = False
+
+
+class MarginClaim(NamedTuple):
+    """A claim in the margin, with the checks whose sizes stand under it."""
+
+    claim: ClaimEntry
+    checks: list[Check]
 
 
 class ShownBlock(NamedTuple):
     """One block of the text, with what stands in the margin beside it."""
 
-    parts: list[BlockPart]
-    claims: list[ClaimEntry]  # those that cite it, the failed ones first
+    parts: list[TextPiece | BlockTag]
+    claims: list[MarginClaim]  # those that cite it, the failed ones first
     stale_markers: list[MarkerState]
+    place: str | None  # of its first cited phrase, such as "line 3 of cell 2"
 
 
 class SourceView:
@@ -98,118 +99,104 @@ class SourceView:
         The names of the text's files.
     is_plain
         Whether all of them are plain text, whose line breaks the page has to keep.
+    has_notebook
+        Whether one of them is a notebook, whose markers `fill` does not write.
     keys_in_report
         The record keys of the claims that `report.html` has, and that can be linked to.
     changed_citations
         The citations that don't fit the text as it is today.
     failed_phrases
-        The first phrase of each claim that has failed, by the claim's record key.
-    stale_count
-        How many markers hold a value other than the record's.
+        The first phrase of each claim that has failed.
+    marker_states
+        The state of each of the text's markers.
     """
 
     def __init__(self, record: Record, source: SourceText) -> None:
         """Locate each cited phrase in the text, and compare each marker with the record."""
         self._source = source
         self.name = source.name
-        suffixes = [document.path.suffix.lower() for document in source.documents]
-        self.is_plain = all(suffix in PLAIN_SUFFIXES for suffix in suffixes)
+        self.is_plain = all(is_plain_text(document.path) for document in source.documents)
+        self.has_notebook = any(is_notebook(document.path) for document in source.documents)
         self.keys_in_report = {claim.key for claim in record.claims}
 
-        self.changed_citations: list[ChangedCitation] = []
-        self.failed_phrases: dict[str, CitedPhrase] = {}
-        self._phrases_by_block: dict[int, list[CitedPhrase]] = defaultdict(list)
-        omitted_claims = map(_as_claim_not_run, record.run.selection.omitted)
-        for claim in [*record.claims, *omitted_claims]:
-            for number, citation in enumerate(claim.cites, start=1):
-                self._add_citation(claim, citation, anchor=words.cite_anchor(claim, number))
+        phrases, self.changed_citations = _locate_citations(record, source)
+        self.failed_phrases = _first_of_each_failed_claim(phrases)
+        self._phrases_by_block = _by_index_of_block(phrases, source)
+        self.marker_states = _states_of_markers(source, MarkerValues(record))
 
-        self._marker_states = _states_of_markers(source, MarkerValues(record))
-        self.has_markers = bool(self._marker_states)
-        self.stale_count = sum(state.state == "stale" for state in self._marker_states.values())
-
-    def _add_citation(self, claim: ClaimEntry, citation: Citation, anchor: str) -> None:
-        """Find a cited phrase in the text and add it to the view, with `anchor` as its HTML id.
-
-        One that is gone, or whose paragraph has changed, is noted in `changed_citations`.
-        """
-        try:
-            span = self._source.find(citation.phrase)
-        except ClaimError as error:
-            self.changed_citations.append(ChangedCitation(claim, str(error)))
-            return
-        digest_in_run = citation.paragraph  # None if the run did not have the text
-        if digest_in_run is not None and digest_in_run != self._source.paragraph_digest(span):
-            problem = f"The paragraph with {citation.phrase!r} has changed since the run."
-            self.changed_citations.append(ChangedCitation(claim, problem))
-        start, end = span
-        self._add_phrase(CitedPhrase(claim, anchor, start, end))
-
-    def _add_phrase(self, phrase: CitedPhrase) -> None:
-        """Enter a phrase under each block that it touches, and note a failed claim's first."""
-        first_block = self._source.block_at(phrase.start)
-        last_block = self._source.block_at(phrase.end - 1)
-        for index in range(first_block, last_block + 1):
-            self._phrases_by_block[index].append(phrase)
-        if phrase.claim.outcome == "failed":
-            self.failed_phrases.setdefault(phrase.claim.key, phrase)
+    @property
+    def stale_count(self) -> int:
+        """How many markers hold a value other than the record's."""
+        return sum(marker.state == "stale" for marker in self.marker_states.values())
 
     def blocks(self) -> Iterator[ShownBlock]:
         """Yield each block of the text, ready to be shown."""
         for index, block in enumerate(self._source.blocks):
-            phrases = sorted(
-                self._phrases_by_block.get(index, []), key=lambda phrase: (phrase.start, phrase.end)
-            )
+            phrases = self._phrases_by_block.get(index, [])
             yield ShownBlock(
                 parts=self._parts_of(block, self._source.block_starts[index], phrases),
-                claims=_claims_failed_first(phrases),
+                claims=_margin_claims(phrases),
                 stale_markers=self._stale_markers_in(block),
+                place=self._source.describe_place(phrases[0].start) if phrases else None,
             )
 
     def _parts_of(
         self, block: TextBlock, start: int, phrases: list[CitedPhrase]
-    ) -> list[BlockPart]:
+    ) -> list[TextPiece | BlockTag]:
         """Return the tags and text of a block that begins at `start`, cut at its phrases' ends."""
-        parts = []
+        parts: list[TextPiece | BlockTag] = []
         position = start
-        for content in block:
-            if isinstance(content, BlockTag):
-                parts.append(BlockPart(content))
-            else:
-                marker = content.style.marker
-                marker_state = self._marker_states.get(marker) if marker else None
-                pieces = _cut_at_phrases(content, position, phrases)
-                parts += [BlockPart(piece, marker_state) for piece in pieces]
-            position += len(wording(content))
+        for part in block:
+            if isinstance(part, BlockTag):
+                parts.append(part)
+            elif part.style.is_wording:
+                parts += _cut_at_phrases(self._uncited_piece(part), position, phrases)
+            else:  # no phrase can cover what is no wording, such as struck text
+                parts.append(self._uncited_piece(part))
+            position += len(wording(part))
         return parts
+
+    def _uncited_piece(self, styled: StyledText) -> TextPiece:
+        """Return a text as one piece, with its tags and the state of its marker."""
+        marker = styled.style.marker
+        marker_state = self.marker_states.get(marker) if marker else None
+        return TextPiece(styled.text, sorted(styled.style.tags), marker_state)
 
     def _stale_markers_in(self, block: TextBlock) -> list[MarkerState]:
         """Return the state of each stale marker in a block, once even if it has several styles."""
         stale: dict[Marker, MarkerState] = {}
-        for content in block:
-            if isinstance(content, StyledText) and content.style.marker:
-                marker_state = self._marker_states.get(content.style.marker)
+        for part in block:
+            if isinstance(part, StyledText) and part.style.marker:
+                marker_state = self.marker_states.get(part.style.marker)
                 if marker_state and marker_state.state == "stale":
-                    stale[content.style.marker] = marker_state
+                    stale[part.style.marker] = marker_state
         return list(stale.values())
 
-    @staticmethod
-    def checks_failing_first(claim: ClaimEntry) -> list[Check]:
-        """Return the checks to show under a claim in the margin, with the failed ones first.
 
-        The margin shows sizes, so a check needs an estimate. The cells of tables are not listed.
-        """
-        checks = [check for check in claim.listed_checks if check.mean is not None]
-        passing_verdicts = ("supported", "measured")
-        failed = [check for check in checks if check.verdict not in passing_verdicts]
-        passed = [check for check in checks if check.verdict in passing_verdicts]
-        return failed + passed
+# Citations
 
 
-def _claims_failed_first(phrases: list[CitedPhrase]) -> list[ClaimEntry]:
-    """Return each claim that cites one of these phrases once, with the failed ones at the front."""
-    claims_by_key = {phrase.claim.key: phrase.claim for phrase in phrases}
-    return sorted(claims_by_key.values(), key=lambda claim: claim.outcome != "failed")
+def _locate_citations(
+    record: Record, source: SourceText
+) -> tuple[list[CitedPhrase], list[ChangedCitation]]:
+    """Return the cited phrases that the text has, and the citations that no longer fit it.
+
+    A phrase whose paragraph has changed is in both lists.
+    """
+    phrases = []
+    changed = []
+    for claim in [*record.claims, *map(_as_claim_not_run, record.run.selection.omitted)]:
+        for number, citation in enumerate(claim.cites, start=1):
+            try:
+                span = source.find(citation.phrase)
+            except ClaimError as error:
+                changed.append(ChangedCitation(claim, str(error)))
+                continue
+            phrases.append(CitedPhrase(claim, words.cite_anchor(claim, number), *span))
+            if citation.paragraph_differs_from(source.citation_at(citation.phrase, span)):
+                problem = f"The paragraph with {citation.phrase!r} has changed since the run."
+                changed.append(ChangedCitation(claim, problem))
+    return phrases, changed
 
 
 def _as_claim_not_run(omitted: OmittedClaim) -> ClaimEntry:
@@ -222,6 +209,50 @@ def _as_claim_not_run(omitted: OmittedClaim) -> ClaimEntry:
         verdict=None,
         outcome="not run",
     )
+
+
+def _first_of_each_failed_claim(phrases: list[CitedPhrase]) -> list[CitedPhrase]:
+    first_by_claim: dict[str, CitedPhrase] = {}
+    for phrase in phrases:
+        if phrase.claim.outcome == "failed":
+            first_by_claim.setdefault(phrase.claim.key, phrase)
+    return list(first_by_claim.values())
+
+
+def _by_index_of_block(
+    phrases: list[CitedPhrase], source: SourceText
+) -> dict[int, list[CitedPhrase]]:
+    """List each phrase under every block that it touches, in the order of the text."""
+    phrases_by_block = defaultdict(list)
+    for phrase in sorted(phrases, key=lambda phrase: (phrase.start, phrase.end)):
+        first_block = source.block_at(phrase.start)
+        last_block = source.block_at(phrase.end - 1)
+        for index in range(first_block, last_block + 1):
+            phrases_by_block[index].append(phrase)
+    return phrases_by_block
+
+
+# The margin
+
+
+def _margin_claims(phrases: list[CitedPhrase]) -> list[MarginClaim]:
+    """Return each claim that cites one of these phrases once, with the failed ones first."""
+    claims = {phrase.claim.key: phrase.claim for phrase in phrases}.values()
+    failed = [claim for claim in claims if claim.outcome == "failed"]
+    others = [claim for claim in claims if claim.outcome != "failed"]
+    return [MarginClaim(claim, _checks_with_sizes(claim)) for claim in failed + others]
+
+
+def _checks_with_sizes(claim: ClaimEntry) -> list[Check]:
+    """Return a claim's checks that have a size and are no cells of a table, the failed first."""
+    checks = [check for check in claim.listed_checks if check.mean is not None]
+    passing_verdicts = ("supported", "measured")
+    failed = [check for check in checks if check.verdict not in passing_verdicts]
+    passed = [check for check in checks if check.verdict in passing_verdicts]
+    return failed + passed
+
+
+# Markers
 
 
 def _states_of_markers(source: SourceText, values: MarkerValues) -> dict[Marker, MarkerState]:
@@ -250,29 +281,23 @@ def _state_of(marker: Marker, values: MarkerValues) -> MarkerState:
     return MarkerState("stale", f"{name} is stale: the record has {shown_value}.")
 
 
-def _cut_at_phrases(
-    styled: StyledText, start: int, phrases: list[CitedPhrase]
-) -> Iterator[TextPiece]:
-    """Cut a text that begins at the position `start` wherever one of the phrases starts or ends."""
-    end = start + len(wording(styled))
-    tags = sorted(styled.style.tags)
-    overlapping = [phrase for phrase in phrases if phrase.start < end and start < phrase.end]
-    # Some text is shown but is no wording, such as struck text. No phrase can cover it.
-    if not overlapping or not styled.style.is_wording:
-        yield TextPiece(styled.text, tags, phrases=[], anchors=[], ends_a_phrase=False)
-        return
+# Cutting the text
 
-    for left, right in pairwise(_cut_positions(start, end, overlapping)):
-        covering = [phrase for phrase in overlapping if phrase.start <= left < right <= phrase.end]
-        covering.sort(key=_precedence)
-        yield TextPiece(
-            # Text that is wording has one position for each of its characters.
-            text=styled.text[left - start : right - start],
-            tags=tags,
-            phrases=covering,
-            anchors=[phrase.anchor for phrase in covering if phrase.start == left],
+
+def _cut_at_phrases(whole: TextPiece, start: int, phrases: list[CitedPhrase]) -> list[TextPiece]:
+    """Cut wording that begins at the position `start` wherever a phrase starts or ends."""
+    end = start + len(whole.text)
+    pieces = []
+    for left, right in pairwise(_cut_positions(start, end, phrases)):
+        covering = [phrase for phrase in phrases if phrase.start <= left and right <= phrase.end]
+        piece = whole._replace(
+            text=whole.text[left - start : right - start],
+            phrases=tuple(sorted(covering, key=_rank_for_colour)),
+            anchors=tuple(phrase.anchor for phrase in covering if phrase.start == left),
             ends_a_phrase=any(phrase.end == right for phrase in covering),
         )
+        pieces.append(piece)
+    return pieces
 
 
 def _cut_positions(start: int, end: int, phrases: list[CitedPhrase]) -> list[int]:
@@ -283,16 +308,15 @@ def _cut_positions(start: int, end: int, phrases: list[CitedPhrase]) -> list[int
     return sorted(cuts)
 
 
-def _precedence(phrase: CitedPhrase) -> tuple[bool, int, int]:
-    """Return a key that sorts the phrases on the same words. The first gives them their colour.
+def _rank_for_colour(phrase: CitedPhrase) -> tuple[int, int, int]:
+    """Rank a phrase among those on the same words. The lowest rank gives the words their colour.
 
-    1. A claim that is marked `claim_beyond` comes last, if it has ended as expected.
-    2. A worse status comes before a better one.
-    3. Within one status, an unverified claim counts as the worse, and comes first.
+    Words must never look better than they are. So the worst status wins, and within one status an
+    unverified claim does. But a claim that goes beyond the source says little about the words, and
+    so ranks last if it has ended as its author expected.
     """
     claim = phrase.claim
-    # Such a claim tests more than the words that it cites, so its status says less about them.
-    comes_last = claim.beyond is not None and claim.is_as_expected
+    rank_of_relevance = 1 if claim.beyond is not None and claim.is_as_expected else 0
     rank_of_status = _STATUSES_WORST_FIRST.index(claim.status)
     rank_of_trust = 0 if claim.is_unverified else 1
-    return comes_last, rank_of_status, rank_of_trust
+    return rank_of_relevance, rank_of_status, rank_of_trust

@@ -31,6 +31,6 @@ def look_up_citations(phrases: Iterable[object], source: SourceText | None) -> l
 
 def _citation_of(phrase: str, source: SourceText | None) -> Citation:
     """Find one phrase in the source text. A run without a source text gets no digest."""
-    # The digest lets a later run notice that the paragraph has been edited.
-    digest = source.paragraph_digest(source.find(phrase)) if source else None
-    return Citation(phrase, digest)
+    if source is None:
+        return Citation(phrase)
+    return source.citation_at(phrase, source.find(phrase))

@@ -1,4 +1,4 @@
-"""A source text as its reader sees it, in one form for plain text, Markdown and LaTeX.
+"""A source text as its reader sees it, in one form for all formats.
 
 A `Document` is a list of blocks, such as paragraphs and tables. Each block is a flat list of text
 and of start and end tags, which are named as in HTML. The Markdown "- one *two*" becomes:
@@ -14,10 +14,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.texts.files import Disk
 
 # The deepest nesting of blocks, braces or included files. It is meant to be far more than an author
 # needs, so that only a broken text is refused.
 MAX_NESTING = 100
+# How often files may be included in one document. This soon stops files that double each other.
+_MAX_INCLUSIONS = 10_000
 
 # Text can't stand directly in these containers, so it first opens the tag that each maps to. For
 # example, text in a table opens a row and then a cell. None stands for the top level.
@@ -30,13 +33,25 @@ _MAX_JOINED_LENGTH = 2000
 
 
 class FileLine(NamedTuple):
-    """A line of a file, counted from 1."""
+    """A line of a file, or of one cell of a notebook. Lines and cells are counted from 1."""
 
     path: Path
     line: int
+    cell: int | None = None
 
     def __str__(self) -> str:
-        return f"{self.path}, line {self.line}"
+        return f"{self.path}, {self.within_file}"
+
+    @property
+    def within_file(self) -> str:
+        """The place without its file: "line 3", or "line 3 of cell 2"."""
+        if self.cell is None:
+            return f"line {self.line}"
+        return f"line {self.line} of cell {self.cell}"
+
+    def below(self, line_count: int) -> "FileLine":
+        """Return the place that is this many lines further down."""
+        return FileLine(self.path, self.line + line_count, self.cell)
 
 
 @dataclass(eq=False)
@@ -55,6 +70,18 @@ class Marker:
     problem: str | None = None  # the message for the author, if the marker is malformed
 
 
+@dataclass(eq=False)
+class GeneratedText:
+    """Words that are on the page but not in the file: a reference, or a value that code computes.
+
+    The document shows the reference's key or the code in their place. Each is equal only to itself.
+    """
+
+    string_in_code: str | None = (
+        None  # such as "bias" in `r index("bias")`, which the page may show
+    )
+
+
 class TextStyle(NamedTuple):
     """How a piece of text is shown, and whether a claim can cite it."""
 
@@ -63,11 +90,22 @@ class TextStyle(NamedTuple):
     # Wording is the text in which phrases are looked for. Struck text, raw HTML tags and the keys
     # of references are shown, but are not wording.
     is_wording: bool = True
+    generated: GeneratedText | None = None  # what the page has in place of this text, if anything
 
     def with_tag(self, tag: str) -> "TextStyle":
         """Return this style with one more HTML tag. Struck text ("del") stops being wording."""
         is_wording = self.is_wording and tag != "del"
-        return TextStyle(self.tags | {tag}, self.marker, is_wording)
+        return self._replace(tags=self.tags | {tag}, is_wording=is_wording)
+
+    def as_no_wording(self) -> "TextStyle":
+        """Return this style for text that is shown, but can't be cited."""
+        return self._replace(is_wording=False, generated=None)
+
+    def standing_for(self, generated: GeneratedText) -> "TextStyle":
+        """Return this style for a key or for code, in whose place the page has generated text."""
+        if not self.is_wording:  # what is generated within struck text can't be cited either
+            return self
+        return self._replace(is_wording=False, generated=generated)
 
 
 class StyledText(NamedTuple):
@@ -85,8 +123,7 @@ class StyledText(NamedTuple):
         """
         if len(self.text) >= _MAX_JOINED_LENGTH or self.style != following.style:
             return False
-        last_line = self.place.line + self.text.count("\n")
-        return following.place == FileLine(self.place.path, last_line)
+        return following.place == self.place.below(self.text.count("\n"))
 
 
 class BlockTag(NamedTuple):
@@ -100,15 +137,42 @@ class BlockTag(NamedTuple):
 TextBlock = list[StyledText | BlockTag]
 
 
+def wording(part: StyledText | BlockTag) -> str:
+    """Return what one part of a block adds to the wording. A tag separates words."""
+    if isinstance(part, BlockTag):
+        return "\n"
+    return part.text if part.style.is_wording else ""
+
+
+def wording_of_block(block: TextBlock) -> str:
+    return "".join(map(wording, block))
+
+
 @dataclass
 class Document:
     """The blocks and the markers of one file, and of the files that it includes."""
 
     path: Path
-    files: dict[Path, str] = field(default_factory=dict)  # each file's text, by its resolved path
+    disk: Disk = field(default_factory=Disk)  # through which all its files are found and read
+    # The text of each of its files but a notebook, by the resolved path.
+    files: dict[Path, str] = field(default_factory=dict)
+    included_whole: set[Path] = field(default_factory=set)  # of those, the ones included in full
+    _inclusion_count: int = 0
     markers: list[Marker] = field(default_factory=list)
     blocks: list[TextBlock] = field(default_factory=list)
     open_tags: list[str] = field(default_factory=list)  # not closed yet, the outermost first
+
+    def read_file(self, path: Path) -> str:
+        """Return the text of the main file or of an included one, and enter it in `files`."""
+        self._inclusion_count += 1
+        if self._inclusion_count > _MAX_INCLUSIONS:
+            raise ClaimError(
+                f"{self.path} includes files beyond the limit of {_MAX_INCLUSIONS:,} times. Look "
+                "for files that each include the next more than once."
+            )
+        text = self.disk.read_text(path)
+        self.files[path.resolve()] = text
+        return text
 
     @property
     def innermost_tag(self) -> str | None:

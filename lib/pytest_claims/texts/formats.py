@@ -1,52 +1,87 @@
-"""Turning files into documents, each with the reader for its format."""
+"""Turning files into documents, each with the reader for its format.
+
+Reading a book takes seconds, and several parts of a run need it: the claims that cite it, and the
+page that shows it. So the documents that were read last are kept, and are used again for as long
+as their files are unchanged. Nothing may change a document once it has been read.
+"""
 
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_claims.texts.document import Document, FileLine, TextStyle
-from pytest_claims.texts.files import PLAIN_SUFFIXES, is_latex, read_text
+from pytest_claims.texts.files import EmptyDisk, is_latex, is_notebook, is_plain_text
 
 # One or more blank lines. The brackets make `split` return them too, so that they can be counted.
 _BLANK_LINES = re.compile(r"(\n\s*\n)")
 
+# The documents of the latest call of `read_documents`, by the current folder and the given path.
+_last_read: dict[tuple[Path, Path], Document] = {}
+
 
 def read_documents(paths: Iterable[Path]) -> list[Document]:
-    """Read each file into a document, leaving out any file that another of them includes.
+    """Read each file into a document, leaving out any file that another of them includes whole.
 
-    Each passage is then read once, and a phrase in it is not taken for one that occurs twice.
+    Each passage then stands once, and a phrase in it is not taken for one that occurs twice.
     """
     distinct_paths = {path.resolve(): path for path in paths}
-    documents = [parse(read_text(path), path) for path in distinct_paths.values()]
-    included_files = _files_included_by(documents)
+    documents = [_kept_document(path) or _read_document(path) for path in distinct_paths.values()]
+    _keep_only(documents)
+    included_files: set[Path] = set()
+    for document in documents:
+        included_files |= document.included_whole
     return [document for document in documents if document.path.resolve() not in included_files]
 
 
-def _files_included_by(documents: list[Document]) -> set[Path]:
-    """Return the resolved paths of all the files that these documents include."""
-    included_files: set[Path] = set()
+def read_snippet(text: str, path: Path) -> Document:
+    """Read a few words that are written in the format of the file at `path`."""
+    document = Document(path, disk=EmptyDisk())
+    _read_text(text, document)
+    document.finish()
+    return document
+
+
+def _kept_document(path: Path) -> Document | None:
+    """Return the document that was last read from this path, unless its files have changed."""
+    document = _last_read.get((Path.cwd(), path))
+    if document is None or not document.disk.is_unchanged():
+        return None
+    return document
+
+
+def _keep_only(documents: list[Document]) -> None:
+    """Keep these documents for later calls, in place of any that were kept before."""
+    _last_read.clear()
     for document in documents:
-        own_file = document.path.resolve()
-        included_files |= document.files.keys() - {own_file}
-    return included_files
+        _last_read[Path.cwd(), document.path] = document
 
 
-def parse(text: str, path: Path) -> Document:
-    """Read a text in the format that the suffix of `path` names. An unknown one means Markdown."""
-    document = Document(path, files={path.resolve(): text})
+def _read_document(path: Path) -> Document:
+    """Read a file from the disk, with all the files that it includes."""
+    document = Document(path)
+    if is_notebook(path):
+        from pytest_claims.texts.notebook import read_notebook
+
+        read_notebook(document.disk.read_notebook(path), document)
+    else:
+        _read_text(document.read_file(path), document)
+    document.finish()
+    return document
+
+
+def _read_text(text: str, document: Document) -> None:
+    """Add a text to the document, in the format of its suffix. An unknown one means Markdown."""
     # Each reader loads a parsing library, so it is imported only for a text that needs it.
-    if is_latex(path):
+    if is_latex(document.path):
         from pytest_claims.texts.latex.reader import LatexReader
 
         LatexReader(document).read(text)
-    elif path.suffix.lower() in PLAIN_SUFFIXES:
+    elif is_plain_text(document.path):
         _read_plain_text(text, document)
     else:
-        from pytest_claims.texts.markdown.reader import read_markdown
+        from pytest_claims.texts.markdown.reader import MarkdownReader
 
-        read_markdown(text, document)
-    document.finish()
-    return document
+        MarkdownReader(document).read_main_file(text)
 
 
 def _read_plain_text(text: str, document: Document) -> None:

@@ -1,13 +1,15 @@
 """What counts as an occurrence of a cited phrase in a text.
 
 An author types a phrase as it reads on the page, and the file may spell it differently. So line
-breaks, the kind of quotes and the spaces around a sign such as = don't matter. But only whole words
-and whole numbers match: "3 points" must not be found once the text says "13 points" or "-3 points".
+breaks, the kind of quotes or dashes, and the spaces around a sign such as = don't matter. But only
+whole words and whole numbers match: "3 points" must not be found once the text says "13 points" or
+"-3 points".
 """
 
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import pairwise
 
 # The start of a passage and the position after its end, as for a slice.
 Span = tuple[int, int]
@@ -16,15 +18,23 @@ Span = tuple[int, int]
 _QUOTES = "'\"`\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb\u2039\u203a"
 _QUOTES_TO_APOSTROPHES = str.maketrans(dict.fromkeys(_QUOTES, "'"))
 
-# A sign, with any space on either side. A typesetter adds these spaces, so a file may lack them.
-_SIGN_WITH_SPACES = re.compile(" ?([=<>≤≥≈±+\N{MULTIPLICATION SIGN}]) ?")
+# Hyphens, the en and em dashes, and the minus sign. A file may spell a dash as "--" or "---".
+_DASH = "[-\u2010\u2011\u2013\u2014\u2212]{1,3}"
+_ELLIPSIS = r"(?:\.\.\.|\N{HORIZONTAL ELLIPSIS})"
+# A phrase is matched unit by unit. A unit is a dash, an ellipsis, or any other single character.
+_UNIT_AFTER_SPACE = re.compile(rf"(?P<space> ?)(?P<unit>{_DASH}|{_ELLIPSIS}|.)")
+
+# A sign is a character around which spaces are a matter of typesetting. These are Unicode's
+# categories of mathematical symbols, other symbols, dashes, and opening and closing brackets.
+_SIGN_CATEGORIES = ("Sm", "So", "Pd", "Ps", "Pe")
+_OTHER_SIGNS = "%/^,;:\N{MIDDLE DOT}"
 
 # The text before a match joins it to a longer word if it ends in a letter or a digit, or in one
 # with a hyphen or an apostrophe: "zero" in "non-zero". The text after a match does so likewise.
 _JOINS_WORD_BEFORE = re.compile(r"(\w|\w[-'])\Z")
 _JOINS_WORD_AFTER = re.compile(r"\w|[-']\w")
 # A digit is also joined by a decimal point, a comma or a minus sign: "5" in "2.5", "5,000" or "-5".
-_JOINS_NUMBER_BEFORE = re.compile(r"(\w|\w[-']|\d[.,]|[-\u2212.])\Z")
+_JOINS_NUMBER_BEFORE = re.compile(r"(\w|\w[-']|\d[.,]|[-\N{MINUS SIGN}\N{EN DASH}.])\Z")
 _JOINS_NUMBER_AFTER = re.compile(r"\w|[-']\w|[.,]\d")
 _LONGEST_JOIN = 2  # characters that any of these four patterns can match
 
@@ -48,48 +58,52 @@ def occurrences(phrase: str, text: str) -> Iterator[Span]:
     phrase = unicodedata.normalize("NFC", phrase)  # as the text of a document is
     phrase = collapse_spaces_and_quotes(with_plain_quotes(phrase))
     if phrase:
-        yield from _whole_word_matches(phrase, text)
+        yield from _whole_word_matches(_pattern_for(phrase), text)
 
 
-def _whole_word_matches(phrase: str, text: str) -> Iterator[Span]:
-    """Yield the span of each match of the phrase that cuts no word or number in two."""
-    pattern = _pattern_for(phrase)
+def _whole_word_matches(pattern: re.Pattern[str], text: str) -> Iterator[Span]:
+    """Yield the span of each match of the pattern that cuts no word or number in two."""
     position = 0
     while match := pattern.search(text, position):
         start, end = match.span()
-        cuts_a_word = _starts_inside_word(text, start) or _ends_inside_word(text, end)
-        if not cuts_a_word:
+        if _starts_inside_word(text, start) or _ends_inside_word(text, end):
+            position = start + 1  # a good match may overlap this one, as "1 1" does in "21 1 1"
+        else:
             yield start, end
             position = end
-        elif phrase.startswith("'"):
-            # A quote in the phrase matches a whole row of quotes in the text. A search from the
-            # next character would start inside that row, and find this rejected passage again.
-            position = end
-        else:
-            # A good match may overlap the rejected one, as "1 1" does in "21 1 1".
-            position = start + 1
 
 
 def _pattern_for(phrase: str) -> re.Pattern[str]:
     r"""Compile the regular expression for a phrase: "if a = b" gives `if\s+a\s*=\s*b`."""
-    # The split keeps the signs and drops the spaces around them, which gives "if a", "=" and "b".
-    signs_and_words = [part for part in _SIGN_WITH_SPACES.split(phrase) if part]
-    optional_space = r"\s*"
-    return re.compile(optional_space.join(map(_pattern_for_part, signs_and_words)))
+    units = list(_UNIT_AFTER_SPACE.finditer(phrase))
+    parts = [_pattern_for_unit(units[0]["unit"])]
+    for left, right in pairwise(units):
+        if _is_space_optional_between(left["unit"], right["unit"]):
+            parts.append(r"\s*")
+        elif right["space"]:
+            parts.append(r"\s+")
+        parts.append(_pattern_for_unit(right["unit"]))
+    return re.compile("".join(parts))
 
 
-def _pattern_for_part(part: str) -> str:
-    """Return a pattern for one sign, or for the words between two signs."""
-    return "".join(map(_pattern_for_character, part))
+def _pattern_for_unit(unit: str) -> str:
+    """Return a pattern for any spelling of a dash, an ellipsis or a quote, or for a character."""
+    for spellings in (_DASH, _ELLIPSIS):
+        if re.fullmatch(spellings, unit):
+            return spellings
+    if unit == "'":
+        return "(?<!')'+"  # a whole row of quotes, as in TeX's ''
+    return re.escape(unit)
 
 
-def _pattern_for_character(character: str) -> str:
-    """Return a pattern for one character. A space or a quote also matches several in a row."""
-    if character == " ":
-        return r"\s+"
-    if character == "'":
-        return "'+"
-    return re.escape(character)
+def _is_space_optional_between(left: str, right: str) -> bool:
+    """Return whether two units mean the same with and without a space between them."""
+    # The wording has a space before a full stop where a reference stood: "as shown [12]."
+    return _is_sign(left[0]) or _is_sign(right[0]) or right == "."
+
+
+def _is_sign(character: str) -> bool:
+    return character in _OTHER_SIGNS or unicodedata.category(character) in _SIGN_CATEGORIES
 
 
 def _starts_inside_word(text: str, start: int) -> bool:

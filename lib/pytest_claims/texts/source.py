@@ -10,16 +10,18 @@ A *block* is a paragraph, heading, list or table at the top level of a document.
 parts, each of which is a piece of text (`StyledText`) or a start or end tag (`BlockTag`).
 """
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import accumulate, islice
 from pathlib import Path
 
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
-from pytest_claims.texts.document import BlockTag, FileLine, StyledText, TextBlock
-from pytest_claims.texts.formats import parse, read_documents
+from pytest_claims.record import Citation
+from pytest_claims.texts.document import FileLine, StyledText, TextBlock, wording, wording_of_block
+from pytest_claims.texts.formats import read_documents
+from pytest_claims.texts.generated import WordingWithStandIns
 from pytest_claims.texts.nearest import nearest_passage
 from pytest_claims.texts.phrases import (
     Span,
@@ -27,27 +29,13 @@ from pytest_claims.texts.phrases import (
     occurrences,
     with_plain_quotes,
 )
+from pytest_claims.texts.spellings import spellings_of
 
-_MAX_LISTED_LINES = 3  # in the error for a phrase that occurs more than once
+# This goes up whenever an unchanged file could get another wording, and so other digests.
+_WORDING_EDITION = 2
+
+_MAX_LISTED_PLACES = 3  # in the error for a phrase that occurs more than once
 _DIGEST_LENGTH = 16  # hexadecimal digits. Stored records have digests of this length.
-_UNESCAPED_PERCENT_SIGN = re.compile(r"(?<!\\)%")
-
-
-def wording(part: StyledText | BlockTag) -> str:
-    """Return what one part of a block adds to the wording. A tag separates words."""
-    if isinstance(part, BlockTag):
-        return "\n"
-    return part.text if part.style.is_wording else ""
-
-
-def without_markup(text: str, path: Path) -> str:
-    """Return the wording of a snippet that is written in the format of the file at `path`."""
-    blocks = parse(text, path).blocks
-    return "".join(map(_wording_of_block, blocks)).strip()
-
-
-def _wording_of_block(block: TextBlock) -> str:
-    return "".join(map(wording, block))
 
 
 class SourceText:
@@ -62,7 +50,7 @@ class SourceText:
         self.blocks: list[TextBlock] = []
         for document in self.documents:
             self.blocks.extend(document.blocks)
-        block_wordings = [_wording_of_block(block) for block in self.blocks]
+        block_wordings = [wording_of_block(block) for block in self.blocks]
         # The position at which each block starts, and then the end of the last block.
         self.block_starts = [0, *accumulate(map(len, block_wordings))]
         self._wording = with_plain_quotes("".join(block_wordings))
@@ -70,11 +58,11 @@ class SourceText:
     def find(self, phrase: str) -> Span:
         """Return where the phrase stands. Raise a ClaimError unless it occurs exactly once.
 
-        The phrase is tried as it is, and then without markup. The first spelling found decides.
+        The phrase is tried as it is, and then in other spellings. The first that is found decides.
         """
-        for spelling in self._spellings(phrase):
+        for search in self._searches_for(phrase):
             # The error lists only a few occurrences. One more tells it whether to add "...".
-            spans = list(islice(occurrences(spelling, self._wording), _MAX_LISTED_LINES + 1))
+            spans = list(islice(search, _MAX_LISTED_PLACES + 1))
             if len(spans) == 1:
                 return spans[0]
             if spans:
@@ -84,6 +72,10 @@ class SourceText:
     def block_at(self, position: int) -> int:
         """Return the index in `blocks` of the block that holds this position."""
         return bisect_right(self.block_starts, position) - 1
+
+    def citation_at(self, phrase: str, span: Span) -> Citation:
+        """Return the record's entry for a phrase that was found at this span."""
+        return Citation(phrase, self.paragraph_digest(span), _WORDING_EDITION)
 
     def paragraph_digest(self, span: Span) -> str:
         """Return a digest of the blocks that the span touches, to notice later that they changed.
@@ -96,28 +88,44 @@ class SourceText:
         text = self._wording[self.block_starts[first_block] : self.block_starts[last_block + 1]]
         return sha(collapse_spaces_and_quotes(text))[:_DIGEST_LENGTH]
 
-    def _spellings(self, phrase: str) -> Iterator[str]:
-        """Yield the phrase as it is, and then with the markup of each file's format taken out.
+    def describe_place(self, position: int) -> str:
+        """Name a position's place, such as "line 3", "line 3 of cell 2" or "line 3 of intro.tex".
 
-        An author may have copied the phrase from the file, with markup such as `*over* 5%`.
+        The file is named only if the text has several.
         """
-        yield phrase
-        # LaTeX would read "5% more" as "5" and a comment, so make it "5\% more". That spelling
-        # serves for Markdown as well, which also reads "\%" as a percent sign.
-        escaped = _UNESCAPED_PERCENT_SIGN.sub(r"\\%", phrase)
-        for document in self.documents:
-            try:
-                spelling = without_markup(escaped, document.path)
-            except ClaimError:  # the phrase is not valid in this format
-                continue
-            yield spelling
+        place = self._file_line_at(position)
+        main_paths = {document.path.resolve() for document in self.documents}
+        all_paths = main_paths.union(*(document.files for document in self.documents))
+        if len(all_paths) == 1:
+            return place.within_file
+        return f"{place.within_file} of {place.path.name}"
+
+    def _searches_for(self, phrase: str) -> Iterator[Iterator[Span]]:
+        """Yield the occurrences of each spelling: first in the wording, and then with stand-ins."""
+        paths = [document.path for document in self.documents]
+        tried_spellings = []
+        for spelling in spellings_of(phrase, paths):
+            if spelling not in tried_spellings:
+                tried_spellings.append(spelling)
+                yield occurrences(spelling, self._wording)
+        for spelling in tried_spellings:
+            for wording_with_stand_ins in self._wordings_with_stand_ins:
+                yield wording_with_stand_ins.occurrences(spelling)
+
+    @cached_property
+    def _wordings_with_stand_ins(self) -> list[WordingWithStandIns]:
+        """The wording with stand-ins for its references and computed values, in both ways."""
+        return [
+            WordingWithStandIns(self.blocks, uses_strings=True),
+            WordingWithStandIns(self.blocks, uses_strings=False),
+        ]
 
     def _ambiguous_phrase_error(self, phrase: str, spans: list[Span]) -> ClaimError:
-        lines = [self._describe_line(start) for start, _ in spans[:_MAX_LISTED_LINES]]
-        if len(spans) > _MAX_LISTED_LINES:
-            lines.append("...")
+        places = [self.describe_place(start) for start, _ in spans[:_MAX_LISTED_PLACES]]
+        if len(spans) > _MAX_LISTED_PLACES:
+            places.append("...")
         return ClaimError(
-            f"{self.name} has {phrase!r} more than once: on {', '.join(lines)}. "
+            f"{self.name} has {phrase!r} more than once: on {', '.join(places)}. "
             "Cite more words, to tell the passages apart."
         )
 
@@ -126,30 +134,21 @@ class SourceText:
         if passage is None:
             hint = "No passage is like them."
         else:
-            line = self._describe_line(passage.position)
-            hint = f'The nearest passage is on {line}: "{passage.text}".'
+            place = self.describe_place(passage.position)
+            hint = f'The nearest passage is on {place}: "{passage.text}".'
         return ClaimError(
             f"{self.name} does not have the words {phrase!r}. {hint} If the text has changed, "
             "check that the claim still tests what it says, and cite the new words."
         )
 
-    def _describe_line(self, position: int) -> str:
-        """Name a position's line: "line 3", or "line 3 of intro.tex" if there are several files."""
-        path, line = self._file_line_at(position)
-        file_count = sum(len(document.files) for document in self.documents)
-        if file_count == 1:
-            return f"line {line}"
-        return f"line {line} of {path.name}"
-
     def _file_line_at(self, position: int) -> FileLine:
         """Return the file and the line that the character at this position was read from."""
         block_index = self.block_at(position)
-        # Walk through the block's parts, keeping `offset` relative to the start of the current one.
-        offset = position - self.block_starts[block_index]
+        part_start = self.block_starts[block_index]
         for part in self.blocks[block_index]:
-            length = len(wording(part))
-            if isinstance(part, StyledText) and offset < length:
-                line = part.place.line + part.text.count("\n", 0, offset)
-                return FileLine(part.place.path, line)
-            offset -= length
+            part_end = part_start + len(wording(part))
+            if isinstance(part, StyledText) and position < part_end:
+                text_before = part.text[: max(position - part_start, 0)]
+                return part.place.below(text_before.count("\n"))
+            part_start = part_end
         raise AssertionError("The position of a word must lie in a piece of text.")

@@ -3,6 +3,7 @@
 Start with `reader.py`, which says how far this imitation of TeX goes.
 
 - `reader.py` takes one token after another, and writes what each one shows.
+- `formulas.py` uses that reader for a single formula of a Markdown text.
 - `tokens.py` cuts the text of one file into tokens.
 - `markers.py` finds the markers among a file's tokens.
 - `stream.py` holds the tokens that are still to be read. It reads arguments and expands macros.

@@ -144,7 +144,7 @@ class Definitions:
         """
         name = self._take_macro_name()
         parameters = spelled(self._take_through_opening_brace())
-        body = self._stream.take_until("}")
+        body = self._stream.take_rest_of_group()
         if _PLAIN_PARAMETERS.fullmatch(parameters):
             signature = "m" * parameters.count("#")
             self._define(name, Macro(signature, body, default=[]))

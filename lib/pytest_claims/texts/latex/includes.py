@@ -6,9 +6,8 @@ the front of the stream. The file is *open* until the reading has passed the las
 
 from pathlib import Path
 
-from pytest_claims.errors import ClaimError
-from pytest_claims.texts.document import MAX_NESTING, Document, nesting_error
-from pytest_claims.texts.files import read_text
+from pytest_claims.texts.document import Document
+from pytest_claims.texts.inclusion import IncludeCommand
 from pytest_claims.texts.latex.definitions import Definitions
 from pytest_claims.texts.latex.known import DISTRIBUTED_INPUTS
 from pytest_claims.texts.latex.markers import attach_markers
@@ -25,14 +24,12 @@ class FileIncluder:
         self._document = document
         self._stream = stream
         self._definitions = definitions
-        self._size_so_far = 0  # of all the included text, which has a limit
 
     def push_text(self, text: str, path: Path) -> list[LatexToken]:
         """Cut a file's text into tokens, put them at the front of the stream, and return them.
 
-        The markers among the tokens are noted, and the text counts towards the limit on size.
+        The markers among the tokens are noted.
         """
-        self._size_so_far += len(text)
         tokens = tokenize(text, path)
         attach_markers(tokens, text)
         self._stream.push_file(tokens, path)
@@ -48,14 +45,15 @@ class FileIncluder:
         # So list the open files first, or a file that ends by including itself would be missed.
         open_files = self._stream.open_files()
         name = self._take_file_name(macro)
+        command = IncludeCommand(f"\\{macro.value}{{{name}}}", macro.place)
         path = self._find_file(name, including_file=macro.place.path)
-        if path is None:
-            _refuse_missing_file(macro, name)
+        if path is None and _may_be_missing(macro, name):
             return
-        _refuse_endless_inclusion(macro, name, path, open_files)
-        text = read_text(path, self._size_so_far)
-        self._document.files[path.resolve()] = text
-        self.push_text(text, path)
+        if path is None:  # going on without the file would hide its markers from `fill`
+            raise command.missing_file_error()
+        command.refuse_if_endless(path, open_files)
+        self._document.included_whole.add(path.resolve())
+        self.push_text(self._document.read_file(path), path)
 
     def end_file(self, token: LatexToken) -> None:
         r"""Skip the rest of the file in which an \endinput or an \end{document} stands."""
@@ -90,36 +88,12 @@ class FileIncluder:
         """
         for folder in (self._document.path.parent, including_file.parent, Path()):
             for path in (folder / f"{name}.tex", folder / name):
-                if path.is_file():
+                if self._document.disk.is_file(path):
                     return path
         return None
 
 
-def _refuse_missing_file(macro: LatexToken, name: str) -> None:
-    r"""Raise for a missing file, unless it comes with TeX or the macro is \InputIfFileExists."""
+def _may_be_missing(macro: LatexToken, name: str) -> bool:
+    r"""Return whether the named file comes with TeX, or the macro is \InputIfFileExists."""
     comes_with_tex = name.removesuffix(".tex") in DISTRIBUTED_INPUTS
-    if comes_with_tex or macro.value == "InputIfFileExists":
-        return
-    # Going on without the file would hide its markers from `fill`.
-    raise ClaimError(
-        f"{macro.place}: There is no file for {_written_call(macro, name)}. "
-        "Correct the name, or create the file."
-    )
-
-
-def _refuse_endless_inclusion(
-    macro: LatexToken, name: str, path: Path, open_files: set[Path]
-) -> None:
-    """Raise if the file at `path` is open already, or if too many files are."""
-    if path.resolve() in open_files:
-        raise ClaimError(
-            f"{macro.place}: {_written_call(macro, name)} is circular, since that file is already "
-            "being read. Change the text so that no file includes itself."
-        )
-    if len(open_files) >= MAX_NESTING:
-        raise nesting_error(macro.place)
-
-
-def _written_call(macro: LatexToken, name: str) -> str:
-    r"""Write a macro with its file's name, for a message: "\input{intro}"."""
-    return f"\\{macro.value}{{{name}}}"
+    return comes_with_tex or macro.value == "InputIfFileExists"

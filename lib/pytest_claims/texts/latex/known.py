@@ -6,6 +6,7 @@ entry only if that would be wrong, as for \label{key}.
 
 A *signature* describes a macro's arguments, with a letter for each: * for an optional star, o for
 an [optional] argument and m for a {mandatory} one. That of \section*[short]{long} is "*om".
+An O is an optional argument that may have several paragraphs.
 """
 
 from functools import cache
@@ -36,6 +37,35 @@ def _headings(names: str, tag: str) -> dict[str, BuiltInMacro]:
     return _macros(names, "*om", rf"\begin{{{tag}}}#3\end{{{tag}}}")
 
 
+# The macros that a formula shows as their own name.
+_OPERATORS = "log ln exp sin cos tan tanh min max arg lim sup inf det dim Pr"
+
+# What siunitx shows for its most common units and prefixes, in LaTeX.
+_UNITS = {
+    "percent": r"\%",
+    "per": "/",
+    "nano": "n",
+    "micro": "μ",
+    "milli": "m",
+    "centi": "c",
+    "kilo": "k",
+    "mega": "M",
+    "giga": "G",
+    "tera": "T",
+    "second": "s",
+    "minute": "min",
+    "hour": "h",
+    "hertz": "Hz",
+    "byte": "B",
+    "bit": "bit",
+    "meter": "m",
+    "metre": "m",
+    "gram": "g",
+    "watt": "W",
+    "joule": "J",
+    "decibel": "dB",
+}
+
 BUILT_IN_MACROS = {
     **_headings("title icmltitle", "h1"),
     **_headings("part chapter section", "h2"),
@@ -48,14 +78,22 @@ BUILT_IN_MACROS = {
     **_macros("texttt", "m", r"{\ttfamily #1}"),
     **_macros("sout st xout cancel deleted", "om", r"{\claimsstruck #2}"),
     **_macros("replaced", "omm", r"#2{\claimsstruck #3}"),
-    **_macros("ref eqref autoref cref Cref pageref nameref", "*m", r"{\claimsaside [#2]}"),
+    **_macros("ref eqref autoref cref Cref pageref nameref", "*m", r"{\claimsreference [#2]}"),
     **_macros(
         "cite citep citet citealp citealt citeauthor citeyear newcite parencite textcite autocite",
         "*oom",
-        r"{\claimsaside [#4]}",
+        r"{\claimsreference [#4]}",
     ),
     **_macros("frac dfrac tfrac nicefrac", "mm", "#1/#2"),
+    **_macros("sqrt", "om", "√#2"),
+    **{name: BuiltInMacro("", rf"{name}\xspace") for name in _OPERATORS.split()},
     **_macros("SI qty", "omm", "#2 #3"),
+    **_macros("SIrange qtyrange", "ommm", "#2 #4 to #3 #4"),
+    **_macros("num si unit", "om", "#2"),
+    **_macros("numrange", "omm", "#2 to #3"),
+    **{name: BuiltInMacro("", symbol) for name, symbol in _UNITS.items()},
+    **_macros("twocolumn", "O", r"\par #1\par"),
+    **_macros("icmlauthor", "mm", "#1 "),
     **_macros("texorpdfstring", "mm", "#1"),
     **_macros("textless", "", "<"),
     **_macros("textgreater", "", ">"),
@@ -71,11 +109,13 @@ BUILT_IN_MACROS = {
         "label vspace hspace includegraphics color textcolor colorbox rowcolor cellcolor cline "
         "bibliography bibliographystyle bibitem nocite index pagestyle thispagestyle phantom "
         "hphantom vphantom raisebox parbox captionsetup hypersetup lstset tikzset graphicspath "
-        "usepackage adjustbox scalebox rotatebox enlargethispage thanks",
+        "usepackage adjustbox scalebox rotatebox enlargethispage thanks tag "
+        "icmltitlerunning icmlkeywords",
         "*om",
     ),
     **_macros(
-        "setlength addtolength setcounter addtocounter multicolumn resizebox rule fontsize",
+        "setlength addtolength setcounter addtocounter multicolumn resizebox rule fontsize "
+        "icmlsetsymbol icmlaffiliation icmlcorrespondingauthor",
         "*omm",
     ),
     **_macros("multirow", "omom"),
@@ -85,8 +125,8 @@ BUILT_IN_MACROS = {
 }
 
 # Two declarations are our own, and occur only in the bodies above. \claimsstruck strikes text out.
-# \claimsaside marks text that is shown but can't be cited, such as the key of a reference.
-UNCITABLE_DECLARATION = "claimsaside"
+# \claimsreference marks the key of a reference, in whose place the page has generated text.
+REFERENCE_DECLARATION = "claimsreference"
 
 # The HTML tag for each declaration: a macro that sets the style up to the end of its group.
 STYLE_TAGS = {
@@ -123,8 +163,8 @@ ENVIRONMENT_SIGNATURES = {
 # These files come with TeX. A paper includes them without having a copy.
 DISTRIBUTED_INPUTS = ("glyphtounicode", "epsf", "xy", "pdfcolor", "insbox")
 
-# The macros that put an accent on a letter, as in \"o and \c{c}.
-ACCENTS = frozenset("'`\"^~=.cHkruv")
+# The macros that put an accent on a letter, as in \"o, \c{c} and \hat{y}.
+ACCENTS = frozenset([*"'`\"^~=.cHkruv", "hat", "bar", "tilde", "vec", "dot"])
 
 _LIBRARY_CONVERTER = LatexNodes2Text()
 _LIBRARY_MACROS = get_default_latex_context_db()

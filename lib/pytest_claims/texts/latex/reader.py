@@ -25,6 +25,7 @@ from pytest_claims.texts.document import (
     MAX_NESTING,
     Document,
     FileLine,
+    GeneratedText,
     Marker,
     TextStyle,
     nesting_error,
@@ -33,7 +34,7 @@ from pytest_claims.texts.latex import known
 from pytest_claims.texts.latex.definitions import Definitions
 from pytest_claims.texts.latex.includes import INPUT_MACROS, FileIncluder
 from pytest_claims.texts.latex.stream import TokenStream
-from pytest_claims.texts.latex.tokens import LatexToken, spelled
+from pytest_claims.texts.latex.tokens import LatexToken
 
 # TeX sets each of these sequences as one character. The longer dash has to be replaced first.
 _LIGATURES = {
@@ -42,6 +43,13 @@ _LIGATURES = {
     "``": "\N{LEFT DOUBLE QUOTATION MARK}",
     "''": "\N{RIGHT DOUBLE QUOTATION MARK}",
 }
+
+# In a formula, TeX sets space around a relation, whether or not the file has any.
+_RELATION = re.compile("[=<>≤≥≈≠∈→]")
+# The length after a macro such as \vskip, which takes it without braces.
+_LENGTH = re.compile(r"\s*-?[\d.]*\s*(?:pt|in|cm|mm|em|ex)\b")
+
+_IN_ROUND_BRACKETS = re.compile(r"\([^)]*\)")
 
 # More groups may be open than a file may nest, since macros add groups of their own.
 _MAX_OPEN_GROUPS = 3 * MAX_NESTING
@@ -93,6 +101,12 @@ class LatexReader:
         self._read_all_tokens()
         self._document.markers = self._real_markers()
 
+    def read_formula(self, latex: str) -> None:
+        """Add a formula, which is given without its dollar signs, to the document."""
+        self._includer.push_text(latex, self._document.path)
+        self._formula_opener = "$"
+        self._read_all_tokens()
+
     def _real_markers(self) -> list[Marker]:
         r"""Return the stream's markers, but no \claim that the author has given another meaning.
 
@@ -139,7 +153,7 @@ class LatexReader:
                 self._end_cell()
             case "symbol" if token.value in ("&", "~"):  # an alignment, or a non-breaking space
                 self._write(" ", token.place)
-            case "text" | "symbol":
+            case "text" | "symbol" | "parameter":
                 self._write(_with_ligatures(token.value), token.place)
 
     def _write(self, text: str, place: FileLine, style: TextStyle | None = None) -> None:
@@ -150,6 +164,8 @@ class LatexReader:
         is_in_title = "h1" in self._document.open_tags
         if self._open_pictures or (self._in_preamble and not is_in_title):
             return
+        if self._formula_opener:
+            text = _RELATION.sub(r" \g<0> ", text)
         self._document.write(text, style or self._styles[-1], place)
 
     def _write_verbatim_block(self, token: LatexToken) -> None:
@@ -208,16 +224,18 @@ class LatexReader:
             self._excluded_environments.add(self._definitions.take_expanded_name())
         elif name in known.STYLE_TAGS:  # such as \bf, which holds to the end of the group
             self._styles[-1] = self._styles[-1].with_tag(known.STYLE_TAGS[name])
-        elif name == known.UNCITABLE_DECLARATION:  # for what is shown but can't be cited, as a \ref
-            self._styles[-1] = self._styles[-1]._replace(is_wording=False)
+        elif name == known.REFERENCE_DECLARATION:
+            self._styles[-1] = self._styles[-1].standing_for(GeneratedText())
+        elif name in ("vskip", "hskip", "kern"):
+            self._stream.skip_text(_LENGTH)
         elif name == "xspace":
             self._write_space_if_needed(place)
         elif name == "cmidrule":  # a line in a table
             self._skip_cmidrule_arguments()
         elif name in known.ACCENTS:
             self._write_accented_letter(name, place)
-        else:
-            self._write_symbol(name, place)
+        else:  # a symbol such as \lambda, or an unknown macro, which shows nothing
+            self._write(known.symbol_for(name), place)
 
     def _start_preamble_unless_example(self) -> None:
         r"""Start the preamble at a \documentclass, unless the text only shows it as an example."""
@@ -234,25 +252,13 @@ class LatexReader:
 
     def _skip_cmidrule_arguments(self) -> None:
         r"""Skip the arguments of \cmidrule(lr){1-2}, of which one may stand in round brackets."""
-        if self._stream.peek_text().startswith("("):
-            self._stream.take()  # all of "(lr)" is one token of text
+        self._stream.skip_text(_IN_ROUND_BRACKETS)
         self._stream.take_arguments("om")
 
     def _write_accented_letter(self, accent: str, place: FileLine) -> None:
         """Take the argument of an accent's macro, and write its letter with that accent."""
-        argument = spelled(self._stream.take_mandatory())
-        # The argument may be more than its letter, as with the inner braces of \"{{o}}.
-        letter = "".join(filter(str.isalpha, argument))
+        letter = "".join(map(_letters_of, self._stream.take_mandatory()))
         self._write(known.accented(accent, letter), place)
-
-    def _write_symbol(self, macro_name: str, place: FileLine) -> None:
-        r"""Write the symbol that a macro such as \lambda stands for. An unknown macro has none."""
-        text = known.symbol_for(macro_name)
-        # TeX drops the space after a macro's name, but sets a space of its own before "=". Do the
-        # same, so that "\lambda = 1" is shown as "λ = 1" and not as "λ= 1".
-        if self._stream.peek_text().startswith("="):
-            text += " "
-        self._write(text, place)
 
     def _is_authors_own_claim_macro(self, macro_name: str) -> bool:
         r"""Return whether the macro is \claim, and the author uses that name for something else.
@@ -456,6 +462,14 @@ def _has_begin_document(tokens: list[LatexToken]) -> bool:
     values = [token.value for token in tokens]
     consecutive_triples = zip(values, values[1:], values[2:], strict=False)
     return ("begin", "{", "document") in consecutive_triples
+
+
+def _letters_of(token: LatexToken) -> str:
+    r"""Return the letters that a token in an accent's argument shows: "o" for o, "θ" for \theta."""
+    is_dotless_letter = token.value in ("i", "j")  # in \"\i, the accent takes the place of the dot
+    if token.kind == "macro" and not is_dotless_letter:
+        return known.symbol_for(token.value)
+    return "".join(filter(str.isalpha, token.value))
 
 
 def _with_ligatures(text: str) -> str:

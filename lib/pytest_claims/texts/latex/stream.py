@@ -6,15 +6,17 @@ the stream knows that the macro or the file has ended. That is how it notices re
 
 A *signature* describes a macro's arguments, with a letter for each: * for an optional star, o for
 an [optional] argument and m for a {mandatory} one. That of \section*[short]{long} is "*om".
+An O is an optional argument that may have several paragraphs.
 """
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.texts.document import FileLine, Marker
-from pytest_claims.texts.latex.tokens import LatexToken
+from pytest_claims.texts.latex.tokens import LatexToken, TokenKind
 
 # All macros together may expand to a fixed number of tokens, and to some more for each token of the
 # files. Both numbers are judgements. They are meant to leave room for any real paper, and to stop
@@ -138,7 +140,12 @@ class TokenStream:
 
     def take_arguments(self, signature: str) -> list[list[LatexToken] | None]:
         """Take an argument for each letter of the signature. One that is left out gives None."""
-        take_by_letter = {"m": self.take_mandatory, "o": self._take_optional, "*": self._take_star}
+        take_by_letter = {
+            "m": self.take_mandatory,
+            "o": self._take_optional,
+            "O": self._take_long_optional,
+            "*": self._take_star,
+        }
         return [take_by_letter[letter]() for letter in signature]
 
     def take_mandatory(self) -> list[LatexToken]:
@@ -152,7 +159,7 @@ class TokenStream:
             return []
         self.take()
         if token.kind == "{":
-            return self.take_until("}")
+            return self.take_rest_of_group()
         if token.kind == "text":
             return [self._keep_first_character(token)]
         return [token]
@@ -168,32 +175,55 @@ class TokenStream:
         self.push([token._replace(value=text[1:])])
         return token._replace(value=text[0])
 
-    def take_until(self, closing: str) -> list[LatexToken]:
-        """Take and return the tokens before `closing`, which is "}" or "]" and is dropped.
-
-        A `closing` inside an inner {group} does not count. A "[" may be plain text that is never
-        closed, so the search for "]" also stops before the end of the enclosing group or paragraph.
-        """
+    def take_rest_of_group(self) -> list[LatexToken]:
+        """Take and return the tokens before the "}" that ends the current group, and drop that."""
         taken = []
-        depth = 0  # of the inner groups
+        open_groups = 1
         while token := self.take():
-            if depth == 0 and _is_closing(token, closing):
-                break
-            ends_enclosing_group = depth == 0 and token.kind == "}"
-            ends_paragraph = closing == "]" and token.kind == "paragraph"
-            if ends_enclosing_group or ends_paragraph:
-                self.push([token])
-                break
             if token.kind == "{":
-                depth += 1
+                open_groups += 1
             elif token.kind == "}":
-                depth -= 1
+                open_groups -= 1
+            if open_groups == 0:
+                break
             taken.append(token)
         return taken
 
+    def skip_text(self, pattern: re.Pattern[str]) -> None:
+        """Drop the text that comes next, as far as it matches the pattern."""
+        token = self.peek()
+        if token is None or token.kind != "text":
+            return
+        match = pattern.match(token.value)
+        if match:
+            self.take()
+            self.push([token._replace(value=token.value[match.end() :])])
+
     def _take_optional(self) -> list[LatexToken] | None:
         """Take the inside of an [optional] argument, or return None if none follows."""
-        return self.take_until("]") if self._skip_symbol("[") else None
+        return self._take_in_brackets(stop_kinds=("}", "paragraph"))
+
+    def _take_long_optional(self) -> list[LatexToken] | None:
+        """Take the inside of an [optional] argument that may have several paragraphs, if any."""
+        return self._take_in_brackets(stop_kinds=("}",))
+
+    def _take_in_brackets(self, stop_kinds: tuple[TokenKind, ...]) -> list[LatexToken] | None:
+        """Take the tokens between "[" and "]", or return None if no "[" comes next.
+
+        A "[" may be plain text that is never closed, so a token of one of the `stop_kinds` also
+        ends the search, and stays in the stream. Inner {groups} are taken whole.
+        """
+        if not self._skip_symbol("["):
+            return None
+        taken = []
+        while token := self.peek():
+            if token.kind in stop_kinds or self._skip_symbol("]"):
+                break
+            self.take()
+            taken.append(token)
+            if token.kind == "{":
+                taken += [*self.take_rest_of_group(), LatexToken("}", "}", token.place)]
+        return taken
 
     def _take_star(self) -> list[LatexToken] | None:
         """Take a star as an empty argument, or return None if none follows."""
@@ -219,11 +249,6 @@ def _ends_expansion_of(name: str, token: LatexToken) -> bool:
     return token.kind == "expansion_end" and token.value == name
 
 
-def _is_closing(token: LatexToken, closing: str) -> bool:
-    r"""Return whether the token is this "}" or "]" itself, and not a macro such as \}."""
-    return token.kind in ("}", "symbol") and token.value == closing
-
-
 def _substitute_arguments(
     body: list[LatexToken], arguments: list[list[LatexToken]], call_place: FileLine
 ) -> list[LatexToken]:
@@ -232,17 +257,13 @@ def _substitute_arguments(
     The body "#1 and #2", with the arguments "a" and "b", gives "a and b". The body's own tokens get
     `call_place` as their place, since that is where a reader sees them.
     """
-    arguments_by_digit = dict(zip("123456789", arguments, strict=False))
+    arguments_by_parameter = {f"#{n}": argument for n, argument in enumerate(arguments, start=1)}
     expansion: list[LatexToken] = []
-    follows_hash = False
     for token in body:
-        # "#1 and" is two tokens: the symbol "#", and the text "1 and".
-        first_character = token.value[:1]
-        if follows_hash and first_character in arguments_by_digit:
-            expansion.pop()  # takes back the "#", which the previous round has copied
-            expansion.extend(arguments_by_digit[first_character])
-            token = token._replace(value=token.value[1:])  # leaves " and" to be copied
-        follows_hash = token.is_symbol("#")
-        if token.value:
+        if token.kind == "parameter" and token.value in arguments_by_parameter:
+            expansion += arguments_by_parameter[token.value]
+        elif token.kind == "parameter":  # in a definition within this one, ##1 becomes #1
+            expansion.append(token._replace(value=token.value.replace("##", "#", 1)))
+        else:
             expansion.append(token._replace(place=call_place))
     return expansion

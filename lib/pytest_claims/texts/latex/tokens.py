@@ -1,26 +1,23 @@
 """Cutting the text of one LaTeX file into tokens.
 
-This uses the tokenizer of the pylatexenc library, and not its parser. Real papers define macros
-that open an environment or a formula without closing it, and a parse tree can't hold those.
+The tokens are not parsed into a tree. Real papers define macros that open an environment or a
+formula without closing it, and a tree can't hold those.
 
 Comments are dropped here. Verbatim text is recognised here too, since a % or a brace in it must not
 be read as LaTeX.
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
-
-from pylatexenc import latexwalker
-from pylatexenc.macrospec import LatexContextDb
 
 from pytest_claims.texts.document import MAX_NESTING, FileLine, Marker, nesting_error
 
 TokenKind = Literal[
     "text",  # letters, digits, punctuation and spaces
-    "symbol",  # one of the characters in _SYMBOLS
+    "symbol",  # one of []*&#~, which start or end an argument, or mean something by themselves
+    "parameter",  # such as #1, in the body of a macro
     "macro",  # its value is the name, without the backslash
     "{",
     "}",
@@ -31,8 +28,23 @@ TokenKind = Literal[
     "expansion_end",  # made by the stream, to follow the tokens of a macro or a file
 ]
 
-# These characters can start or end an argument, or mean something by themselves.
-_SYMBOLS = "[]*&#~"
+# One token. As in TeX, a comment and a macro's name take the space after them along, unless that
+# has a blank line.
+_TOKEN = re.compile(
+    r"""
+      (?P<math>      \$\$? | \\[][()] )
+    | \\ (?P<word>   [^\W\d_]+ )  (?: [^\S\n]*+ \n?+ [^\S\n]*+ (?!\n) )?
+    | \\ (?P<sign>   .? )
+    | (?P<comment>   % [^\r\n]* ) (?: \r?+ \n?+ [^\S\n]*+ (?!\n) )?
+    | (?P<paragraph> [^\S\n]*+ \n [^\S\n]*+ \n \s* )
+    | (?P<parameter> \#++ \d )
+    | (?P<symbol>    [][*&\#~] )
+    | (?P<brace>     [{}] )
+    | (?P<text>      (?: [^][*&\#~{}$%\\\s]++ | (?! [^\S\n]*+ \n [^\S\n]*+ \n ) \s++ )++ )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_SPACE_IN_LINE = re.compile(r"[^\S\n]+")
 
 # What follows \begin in an environment whose content is not LaTeX, such as "{lstlisting}[options]".
 _VERBATIM_ENVIRONMENT = re.compile(
@@ -71,20 +83,12 @@ class LatexToken(NamedTuple):
         return self.kind == "symbol" and self.value == symbol
 
 
-class _RawToken(NamedTuple):
+class _ScannedToken(NamedTuple):
     """A token that does not know its line yet."""
 
     kind: TokenKind | None  # None for what is never shown, such as a comment
     value: str
-    start: int
-
-
-class _VerbatimText(NamedTuple):
-    """Text that is not read as LaTeX, such as the argument of `verb`."""
-
-    kind: TokenKind | None  # None if it is never shown
-    content: str
-    end: int  # the offset at which LaTeX goes on
+    end: int  # the offset at which the next token starts
 
 
 def spelled(tokens: list[LatexToken]) -> str:
@@ -95,114 +99,57 @@ def spelled(tokens: list[LatexToken]) -> str:
 def tokenize(text: str, path: Path) -> list[LatexToken]:
     """Return the tokens of a file's text. Raise a ClaimError if braces are nested too deeply."""
     tokens = []
-    brace_depth = 0
-    for token in _with_lines(_join_text(_scan(text)), text, path):
+    open_braces = 0
+    for token in _shown_tokens(text, path):
         tokens.append(token)
         if token.kind == "{":
-            brace_depth += 1
+            open_braces += 1
         elif token.kind == "}":
-            brace_depth -= 1
-        if brace_depth > MAX_NESTING:
+            open_braces -= 1
+        if open_braces > MAX_NESTING:
             raise nesting_error(token.place)
     return tokens
 
 
-def _with_lines(raw_tokens: Iterable[_RawToken], text: str, path: Path) -> Iterator[LatexToken]:
-    """Yield each token with the line of the text on which it starts, unless it is never shown."""
-    line = 1
-    previous_start = 0
-    for kind, value, start in raw_tokens:
+def _shown_tokens(text: str, path: Path) -> Iterator[LatexToken]:
+    """Yield each token of a text with its place, but for comments and the like."""
+    place = FileLine(path, 1)
+    start = 1 if text.startswith("\N{BYTE ORDER MARK}") else 0
+    while start < len(text):
+        kind, value, end = _token_at(text, start)
         if kind is not None:
-            line += text.count("\n", previous_start, start)  # the line breaks since the last token
-            previous_start = start
-            yield LatexToken(kind, value, FileLine(path, line), start)
+            yield LatexToken(kind, value, place, start)
+        line_breaks = text.count("\n", start, end)
+        if line_breaks:
+            place = place.below(line_breaks)
+        start = end
 
 
-def _join_text(tokens: Iterable[_RawToken]) -> Iterator[_RawToken]:
-    """Join consecutive text tokens into one. The library makes a token of each letter."""
-    for kind, consecutive in groupby(tokens, key=lambda token: token.kind):
-        if kind == "text":
-            letters = list(consecutive)
-            joined = "".join(letter.value for letter in letters)
-            yield _RawToken("text", joined, letters[0].start)
-        else:
-            yield from consecutive
-
-
-def _scan(text: str) -> Iterator[_RawToken]:
-    """Yield the library's tokens in our kinds, with tokens for the space between them.
-
-    Each round reads one token of the library. It yields any space before that token, and then the
-    token itself. Verbatim text is yielded as one token, in place of the macro that starts it.
-    """
-    # A token of the library has its kind in `tok`, its text in `arg` and its offset in `pos`.
-    # With an empty context, the library gives no character or macro a special meaning.
-    walker = latexwalker.LatexWalker(text, latex_context=LatexContextDb())
-    state = walker.make_parsing_state()
-    position = 1 if text.startswith("\N{BYTE ORDER MARK}") else 0
-    while True:
-        try:
-            # With `environments=False`, \begin and \end come as ordinary macros.
-            token = walker.get_token(position, environments=False, parsing_state=state)
-        except latexwalker.LatexWalkerEndOfStream as end_of_text:
-            yield _RawToken("text", " " if end_of_text.final_space else "", position)
-            return
-
-        # The library makes a token of an empty line, but takes a line of spaces for mere space.
-        # Both end a paragraph, so the empty line is counted as space too.
-        space_before = token.pre_space
-        is_blank_line = token.tok == "char" and token.arg == "\n\n"
-        if is_blank_line:
-            space_before += token.arg
-        if space_before:
-            yield _token_for_space(space_before, position)
-        position = token.pos + token.len
-
-        verbatim = _verbatim_after(token.arg, text, position) if token.tok == "macro" else None
-        if verbatim:
-            yield _RawToken(verbatim.kind, verbatim.content, token.pos)
-            position = verbatim.end
-        elif not is_blank_line:  # a blank line has been yielded above, as space
-            yield _RawToken(_kind_of(token), token.arg, token.pos)
-            # As in TeX, space after a macro or a comment is dropped, unless it ends a paragraph.
-            if _is_followed_by_blank_line(token):
-                yield _RawToken("paragraph", "\n", token.pos)
-
-
-def _is_followed_by_blank_line(token: latexwalker.LatexToken) -> bool:
-    """Return whether the library's token is a macro or a comment with a blank line after it."""
-    return _has_blank_line(getattr(token, "post_space", ""))  # only those two have `post_space`
-
-
-def _has_blank_line(space: str) -> bool:
-    return space.count("\n") > 1
-
-
-def _token_for_space(space: str, start: int) -> _RawToken:
-    """Reduce white space to the end of a paragraph, one line break or one space."""
-    if _has_blank_line(space):
-        return _RawToken("paragraph", "\n", start)
-    return _RawToken("text", "\n" if "\n" in space else " ", start)
-
-
-def _kind_of(token: latexwalker.LatexToken) -> TokenKind | None:
-    """Return our kind for one of the library's tokens, or None for a comment."""
-    match token.tok:
-        case "char":
-            return "symbol" if token.arg in _SYMBOLS else "text"
-        case "macro":
-            return "macro"
-        case "brace_open":
-            return "{"
-        case "brace_close":
-            return "}"
+def _token_at(text: str, start: int) -> _ScannedToken:
+    """Return the token that starts at this offset. A macro with verbatim text is one token."""
+    token = _TOKEN.match(text, start)
+    assert token is not None  # the pattern allows any character
+    end = token.end()
+    match token.lastgroup:
+        case "word":
+            macro = _ScannedToken("macro", token["word"], end)
+            return _verbatim_after(macro.value, text, end) or macro
+        case "sign":
+            return _ScannedToken("macro", token["sign"], end)
         case "comment":
-            return None
-        case _:  # all that remains is the delimiter of an inline or a displayed formula
-            return "math"
+            return _ScannedToken(None, "", end)
+        case "paragraph":
+            return _ScannedToken("paragraph", "\n", end)
+        case "text":
+            return _ScannedToken("text", _SPACE_IN_LINE.sub(" ", token["text"]), end)
+        case "math" | "parameter" | "symbol" as kind:
+            return _ScannedToken(kind, token.group(), end)
+        case _:
+            brace: TokenKind = "{" if token.group() == "{" else "}"
+            return _ScannedToken(brace, brace, end)
 
 
-def _verbatim_after(macro: str, text: str, position: int) -> _VerbatimText | None:
+def _verbatim_after(macro: str, text: str, position: int) -> _ScannedToken | None:
     """Return the verbatim text that a macro starts, if any. `position` is just after its name."""
     if macro == "begin":
         return _verbatim_environment(text, position)
@@ -211,7 +158,7 @@ def _verbatim_after(macro: str, text: str, position: int) -> _VerbatimText | Non
     return None
 
 
-def _verbatim_environment(text: str, position: int) -> _VerbatimText | None:
+def _verbatim_environment(text: str, position: int) -> _ScannedToken | None:
     """Return the content of the environment that is named at this position, if it is verbatim."""
     opening = _VERBATIM_ENVIRONMENT.match(text, position)
     if opening is None:
@@ -222,20 +169,20 @@ def _verbatim_environment(text: str, position: int) -> _VerbatimText | None:
     if content_end < 0:  # an environment that is never closed runs to the end of the file
         content_end = len(text)
     is_unshown = name.startswith(_UNSHOWN_ENVIRONMENTS)  # the name may end in a star
-    return _VerbatimText(
+    return _ScannedToken(
         kind=None if is_unshown else "pre",
-        content=text[opening.end() : content_end],
+        value=text[opening.end() : content_end],
         end=content_end + len(closing),
     )
 
 
-def _verbatim_argument(macro: str, text: str, position: int) -> _VerbatimText | None:
+def _verbatim_argument(macro: str, text: str, position: int) -> _ScannedToken | None:
     """Return the macro's verbatim argument at this position, or None if it has no complete one."""
     argument = _VERBATIM_ARGUMENT.match(text, position, position + _MAX_VERBATIM_ARGUMENT_LENGTH)
     if argument is None:
         return None
-    return _VerbatimText(
+    return _ScannedToken(
         kind=None if macro == "href" else "code",  # a link shows its second argument alone
-        content=argument["braced"] or argument["delimited"] or "",
+        value=argument["braced"] or argument["delimited"] or "",
         end=argument.end(),
     )

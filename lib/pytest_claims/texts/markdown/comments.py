@@ -7,18 +7,21 @@ So comments are found in the raw text, with a regular expression. But what looks
 inside code is no comment, and only the parser knows what is code.
 
 The two are connected by *labels*: numbers that are written into the text, pass through the parser
-as plain text, and can be found again in its tokens. The text is parsed twice:
+as plain text, and can be found again in its tokens. That takes two steps:
 
-1. Here, with each possible comment labelled by its offset, to learn which of them stand in code.
-2. In `reader.py`, without the comments, and with a label at each end of a marker's value.
+1. Each possible comment is labelled by its offset, and the parser shows which labels are in code.
+2. The comments are taken out, and a label is put at each end of a marker's value.
 """
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
-from pytest_claims.texts.document import Document, FileLine, Marker
-from pytest_claims.texts.markdown.parser import PARSER_WITH_HTML_BLOCKS, block_tokens
+from markdown_it.token import Token
+
+from pytest_claims.texts.document import MAX_NESTING, FileLine, Marker, nesting_error
+from pytest_claims.texts.markdown.excerpts import Excerpt
+from pytest_claims.texts.markdown.fences import FENCE_TYPES, Prose, content_of_fence
+from pytest_claims.texts.markdown.parser import Dialect, MarkdownParser
 
 # A label is a number between two of the code points that Unicode reserves for a program's own use.
 _LABEL_START = "\ufdd0"
@@ -40,139 +43,151 @@ _NOT_OPENED = "This <!-- /claim --> closes nothing. Open the marker with <!-- cl
 _NOT_CLOSED = "This marker is not closed. Write <!-- /claim --> after its value."
 
 
-def extract_comments(text: str, document: Document) -> str:
-    """Return the text without its comments, and add the markers among them to the document.
+def extract_comments(excerpt: Excerpt, dialect: Dialect, markers: list[Marker]) -> str:
+    """Return the excerpt's text without its comments, and append their markers to `markers`.
 
     All lines keep their numbers. In the returned text, a marker's value has a label before it with
-    the marker's index in `document.markers`, and an empty label after it.
+    the marker's index in `markers`, and an empty label after it.
     """
-    # The author's own text must not pass for a label.
-    text = re.sub(f"[{_LABEL_START}{_LABEL_END}]", "\N{REPLACEMENT CHARACTER}", text)
-    collector = _MarkerCollector(text, document.markers)
+    text = without_label_characters(excerpt.text)
+    excerpt = excerpt._replace(text=text)
+    collector = _MarkerCollector(excerpt, markers)
     pieces = []
     copied_up_to = 0
-    line = 1  # the line on which `copied_up_to` lies
-    # Copy the text between the comments. Each comment leaves only its line breaks and its label.
-    for start, end in _comment_spans(text, document.path):
-        before, comment = text[copied_up_to:start], text[start:end]
-        comments_line = line + before.count("\n")
-        label = collector.read_comment(start, end, FileLine(document.path, comments_line))
-        pieces += [before, only_line_breaks(comment), label]
-        copied_up_to = end
-        line = comments_line + comment.count("\n")
+    for comment in _comments_in(excerpt, dialect):
+        start = comment.offset - excerpt.offset
+        label = collector.label_for(comment)
+        line_breaks = "\n" * comment.text.count("\n")
+        pieces += [text[copied_up_to:start], line_breaks, label]
+        copied_up_to = start + len(comment.text)
     pieces.append(text[copied_up_to:])
     return "".join(pieces)
 
 
-def only_line_breaks(text: str) -> str:
-    """Return the text's line breaks alone. In its place, they keep the numbers of later lines."""
-    return "\n" * text.count("\n")
+def without_label_characters(text: str) -> str:
+    """Replace the characters that labels use, so that an author's text can't pass for a label."""
+    return re.sub(f"[{_LABEL_START}{_LABEL_END}]", "\N{REPLACEMENT CHARACTER}", text)
 
 
 def _label(number: int) -> str:
     return f"{_LABEL_START}{number}{_LABEL_END}"
 
 
-def _comment_spans(text: str, path: Path) -> Iterator[tuple[int, int]]:
-    """Yield the start and the end of each comment that does not stand in code.
-
-    An unclosed comment runs to the end of the text.
-    """
-    starts = [match.start() for match in _COMMENT_START.finditer(text)]
-    if not starts:  # this saves parsing the text
-        return
-    starts_in_code = _comment_starts_in_code(text, path)
-    end = 0
-    for start in starts:
-        is_in_previous_comment = start < end
-        if is_in_previous_comment or start in starts_in_code:
+def _comments_in(excerpt: Excerpt, dialect: Dialect) -> Iterator[Excerpt]:
+    """Yield each comment that does not stand in code. An unclosed one runs to the text's end."""
+    text = excerpt.text
+    place = excerpt.start
+    previous_start = 0
+    previous_end = 0
+    for start in _comment_starts_outside_code(excerpt, dialect):
+        if start < previous_end:  # it lies within the previous comment
             continue
         closing = text.find("-->", start + len("<!"))  # as in HTML, "<!-->" is a whole comment
         end = len(text) if closing < 0 else closing + len("-->")
-        yield start, end
+        place = place.below(text.count("\n", previous_start, start))
+        yield Excerpt(text[start:end], place, excerpt.offset + start)
+        previous_start, previous_end = start, end
 
 
-def _comment_starts_in_code(text: str, path: Path) -> set[int]:
-    """Return the offset of each start of a comment that stands in inline code or a code block.
+def _comment_starts_outside_code(excerpt: Excerpt, dialect: Dialect) -> list[int]:
+    """Return the offset of each start of a comment, but for those in code.
 
     Each start is labelled with its offset, the text is parsed, and the labels in code are read.
     """
-    labelled = _COMMENT_START.sub(lambda match: match.group() + _label(match.start()), text)
-    labelled = labelled.removeprefix("\N{BYTE ORDER MARK}")
-    offsets: set[int] = set()
-    for code in _pieces_of_code(labelled, path):
-        offsets.update(int(number) for number in LABEL.findall(code))
-    return offsets
+    starts = [match.start() for match in _COMMENT_START.finditer(excerpt.text)]
+    if not starts:  # this saves parsing the text
+        return []
+    labelled = _COMMENT_START.sub(lambda match: match[0] + _label(match.start()), excerpt.text)
+    starts_in_code: set[int] = set()
+    for code in _labelled_code(labelled, excerpt.start, dialect):
+        starts_in_code.update(map(int, LABEL.findall(code)))
+    return [start for start in starts if start not in starts_in_code]
 
 
-def _pieces_of_code(text: str, path: Path) -> Iterator[str]:
-    """Parse a Markdown text, and yield the content of each code block and each inline code."""
-    for block, _ in block_tokens(PARSER_WITH_HTML_BLOCKS, text, FileLine(path, 1)):
-        # Inline code is a child of a block's token, while a code block has no children.
-        for token in block.children or [block]:
-            if token.type in ("fence", "code_block", "code_inline"):
-                yield token.content
+def _labelled_code(text: str, start: FileLine, dialect: Dialect, depth: int = 0) -> Iterator[str]:
+    """Yield the code in a text, at least where it has a label. MyST's % comments count as code.
+
+    `depth` is the number of directives, such as {note}, that are around the text.
+    """
+    if depth >= MAX_NESTING:
+        raise nesting_error(start)
+    parser = MarkdownParser(dialect, has_html_blocks=True)
+    for block, place in parser.blocks(text, start):
+        if _LABEL_START not in block.content:
+            continue
+        if block.type in FENCE_TYPES:
+            content = content_of_fence(block, place, dialect)
+            if isinstance(content, Prose):
+                yield from _labelled_code(content.markdown, content.start, dialect, depth + 1)
+            else:
+                yield block.content
+        elif block.type in ("code_block", "myst_line_comment"):
+            yield block.content
+        elif block.type == "inline" and "`" in block.content:
+            yield from _inline_code_among(parser.inline_tokens(block.content))
+
+
+def _inline_code_among(tokens: list[Token]) -> list[str]:
+    return [token.content for token in tokens if token.type in ("code_inline", "role")]
 
 
 class _MarkerCollector:
-    """Reads the comments of a text in order, and appends the markers that they form to a list.
+    """Reads the comments of an excerpt in order, and appends the markers that they form to a list.
 
     A faulty marker is appended too, with its `problem`. That stops `fill`, but not a citation.
     """
 
-    def __init__(self, text: str, markers: list[Marker]) -> None:
-        self._text = text
+    def __init__(self, excerpt: Excerpt, markers: list[Marker]) -> None:
+        self._excerpt = excerpt
         self._markers = markers
         self._open_marker: Marker | None = None  # waits for its closing comment
 
-    def read_comment(self, start: int, end: int, place: FileLine) -> str:
-        """Note any marker that this comment opens or closes, and return the label to replace it.
+    def label_for(self, comment: Excerpt) -> str:
+        """Note any marker that a comment opens or closes, and return the label that replaces it.
 
-        `start` and `end` are its offsets. A comment that closes the open marker gets the empty
-        label, and one that opens a marker gets that marker's index. Any other comment gets "".
+        A comment that does neither gets "".
         """
-        comment = self._text[start:end]
-        content = comment.removeprefix("<!").removesuffix(">").strip(_DASHES + " \t\r\n")
+        content = comment.text.removeprefix("<!").removesuffix(">").strip(_DASHES + " \t\r\n")
+        if _CLOSING_CONTENT.fullmatch(content):
+            return self._close_marker(comment)
         opening = _OPENING_CONTENT.fullmatch(content)
-        closing = _CLOSING_CONTENT.fullmatch(content)
-        if closing and self._open_marker:
-            self._close(self._open_marker, value_end=start)
-            return _EMPTY_LABEL
-        is_ordinary_comment = comment.startswith("<!--") and not (opening or closing)
-        if is_ordinary_comment:
-            return ""
+        if opening:
+            return self._open_marker_named(opening["name"], comment)
+        if not comment.text.startswith("<!--"):  # such as "<!- claim gain -->"
+            self._add_marker(comment, problem=_MALFORMED)
+        return ""
 
-        # The comment is meant for a marker, whose value would start where the comment ends.
-        marker = Marker(place, name=opening["name"] if opening else "", start=end)
-        if _is_malformed(comment, marker.name):
-            self._add_faulty(marker, _MALFORMED)
-            return ""
-        if closing:
-            self._add_faulty(marker, _NOT_OPENED)
-            return ""
-        return self._open(marker)
-
-    def _add_faulty(self, marker: Marker, problem: str) -> None:
-        """Append a marker with this message for the author."""
-        marker.problem = problem
-        self._markers.append(marker)
-
-    def _open(self, marker: Marker) -> str:
+    def _open_marker_named(self, name: str, comment: Excerpt) -> str:
         """Append a marker that waits for its closing comment, and return its label."""
-        self._add_faulty(marker, _NOT_CLOSED)  # `_close` takes the problem away again
-        self._open_marker = marker
+        # Without its own "-->", a comment runs to the end of the next, which lands in the name.
+        runs_into_next_comment = "<!" in name
+        if runs_into_next_comment or not _has_both_ends(comment):
+            self._add_marker(comment, problem=_MALFORMED, name=name)
+            return ""
+        self._open_marker = self._add_marker(comment, problem=_NOT_CLOSED, name=name)
         return _label(len(self._markers) - 1)
 
-    def _close(self, marker: Marker, value_end: int) -> None:
-        """Complete the open marker, whose value ends at this offset."""
-        marker.written = self._text[marker.start : value_end]
+    def _close_marker(self, comment: Excerpt) -> str:
+        """Complete the open marker, and return the empty label. With none open, note a problem."""
+        marker = self._open_marker
+        if marker is None:
+            problem = _NOT_OPENED if _has_both_ends(comment) else _MALFORMED
+            self._add_marker(comment, problem)
+            return ""
+        value_start = marker.start - self._excerpt.offset
+        value_end = comment.offset - self._excerpt.offset
+        marker.written = self._excerpt.text[value_start:value_end]
         marker.problem = None
         self._open_marker = None
+        return _EMPTY_LABEL
+
+    def _add_marker(self, comment: Excerpt, problem: str, name: str = "") -> Marker:
+        """Append and return a marker whose value starts where this comment ends."""
+        value_start = comment.offset + len(comment.text)
+        marker = Marker(comment.start, name, value_start, problem=problem)
+        self._markers.append(marker)
+        return marker
 
 
-def _is_malformed(comment: str, marker_name: str) -> bool:
-    """Return whether a marker's comment lacks its "<!--" or its "-->"."""
-    has_both_ends = comment.startswith("<!--") and comment.endswith("-->")
-    # Without its own "-->", a comment runs to the end of the next, which lands in the name.
-    runs_into_next_comment = "<!" in marker_name
-    return runs_into_next_comment or not has_both_ends
+def _has_both_ends(comment: Excerpt) -> bool:
+    return comment.text.startswith("<!--") and comment.text.endswith("-->")

@@ -1,142 +1,217 @@
-"""Reading a Markdown text into a `Document`.
+"""Reading Markdown into a `Document`, with the files that it includes and without what it hides.
 
 markdown-it gives a flat list of block tokens, such as "paragraph_open", "inline" and
-"paragraph_close". An "inline" token has the text, as a list of child tokens. A token's `nesting`
-is 1 if it opens an element, -1 if it closes one, and otherwise 0.
+"paragraph_close". An "inline" token has a block's text. A token's `nesting` is 1 if it opens an
+element, -1 if it closes one, and otherwise 0.
+
+A *fence* is a block between two lines of backticks or colons. An *excerpt* is a stretch of Markdown
+that is parsed by itself: a file, the part of a file that is included, or a notebook's cell.
 """
 
-import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
 
 from markdown_it.token import Token
 
-from pytest_claims.texts.document import Document, FileLine, Marker, TextStyle
-from pytest_claims.texts.markdown.comments import LABEL, extract_comments, only_line_breaks
-from pytest_claims.texts.markdown.parser import PARSER_WITHOUT_HTML_BLOCKS, block_tokens
-
-# Settings in YAML at the very start of a file, from a line "---" to a line "---" or "...".
-_FRONT_MATTER = re.compile(
-    r"\A---[ \t]*\r?\n[\w#].*?\n(?:---|\.\.\.)[ \t]*\r?$", re.DOTALL | re.MULTILINE
-)
-
-# The document's tag for each of the parser's tags for emphasised, bold and struck text.
-_STYLE_TAGS = {"em": "em", "strong": "strong", "s": "del"}
-
-# A raw HTML tag and an image's description are shown, but can't be cited.
-_UNCITABLE_TYPES = ("html_inline", "image")
-
-# A raw HTML tag, such as <del> or </script>, around text that is struck or never shown.
-_HIDING_HTML_TAG = re.compile(r"<(?P<slash>/?)(?:del|s|strike|script|style)\b", re.IGNORECASE)
+from pytest_claims.texts.document import Document, FileLine, TextStyle
+from pytest_claims.texts.inclusion import IncludeCommand
+from pytest_claims.texts.markdown import fences
+from pytest_claims.texts.markdown.book import FRONT_MATTER, read_yaml_mapping
+from pytest_claims.texts.markdown.code_cells import CodeCells, ShownCell
+from pytest_claims.texts.markdown.comments import extract_comments, without_label_characters
+from pytest_claims.texts.markdown.excerpts import Excerpt, chosen_excerpts, whole_file
+from pytest_claims.texts.markdown.hiding import HiddenRegions
+from pytest_claims.texts.markdown.includes import find_included_file
+from pytest_claims.texts.markdown.inline import InlineWriter
+from pytest_claims.texts.markdown.parser import MarkdownParser, PlacedToken, dialect_of
 
 
-def read_markdown(text: str, document: Document) -> None:
-    """Add the blocks and the markers of a Markdown text to the document."""
-    # This comes first, since it notes each marker's offset in the unchanged text of the file.
-    text = extract_comments(text, document)
-    text = text.removeprefix("\N{BYTE ORDER MARK}")
-    text = _FRONT_MATTER.sub(lambda match: only_line_breaks(match.group()), text)
-    writer = _MarkdownWriter(document)
-    for token, line in block_tokens(PARSER_WITHOUT_HTML_BLOCKS, text, FileLine(document.path, 1)):
-        writer.add_block_token(token, line)
-
-
-def _style_of_token(token: Token, around: TextStyle) -> TextStyle:
-    """Return the style of an inline token's own text, given the style of the text around it."""
-    if token.type == "code_inline":
-        return around.with_tag("code")
-    if token.type in _UNCITABLE_TYPES:
-        return around._replace(is_wording=False)
-    return around
-
-
-def _text_of(token: Token) -> str:
-    """Return an inline token's text, which is empty if it only opens or closes something."""
-    return "\n" if token.type in ("softbreak", "hardbreak") else token.content
-
-
-def _open_or_close_style(token: Token, open_styles: list[TextStyle]) -> None:
-    """Push a style if the token starts emphasised, bold or struck text, or pop one at its end."""
-    if token.tag not in _STYLE_TAGS:
-        return
-    if token.nesting > 0:
-        open_styles.append(open_styles[-1].with_tag(_STYLE_TAGS[token.tag]))
-    else:
-        open_styles.pop()
-
-
-class _MarkdownWriter:
-    """Writes the parser's tokens into a document, as blocks and styled text."""
+class MarkdownReader:
+    """Reads the Markdown of one document, excerpt by excerpt."""
 
     def __init__(self, document: Document) -> None:
-        self._document = document
-        self._marker: Marker | None = None  # the marker whose value is being written
-        self._is_hidden_by_html = False  # between raw tags such as <del> and </del>
+        self.document = document
+        self.dialect = dialect_of(document.path)
+        self._open_files = [document.path.resolve()]  # those being read, the main file first
 
-    def add_block_token(self, token: Token, line: int) -> None:
-        """Write a block token's text, or open or close the block that it stands for."""
-        if token.type == "inline":
-            self._add_inline_tokens(token.children or [], line)
-        elif token.type == "code_block":
-            self._add_code_block(token.content, line)
-        elif token.type == "fence":
-            self._add_code_block(token.content, line + 1)  # the code starts below the ```
-        elif token.hidden or token.tag in ("thead", "tbody"):
-            # A `Document` has no use for these. Hidden tokens are the paragraphs inside the items
-            # of a list without blank lines. And rows go directly into their table.
+    @cached_property
+    def code_cells(self) -> CodeCells:
+        """Says what is shown of each cell of code, by the settings that have been read so far."""
+        return CodeCells(self.document)
+
+    def read_main_file(self, text: str) -> None:
+        """Add the blocks and the markers of the main file's text to the document."""
+        self.apply_front_matter(text)
+        self.read_excerpt(whole_file(text, self.document.path))
+
+    def apply_front_matter(self, text: str) -> None:
+        """Take over the defaults for cells of code from a text's front matter, if it has any."""
+        front_matter = FRONT_MATTER.match(text)
+        if front_matter is None:
             return
-        elif token.nesting > 0:
-            self._document.open(token.tag)
-        elif token.nesting < 0:
-            self._document.close(token.tag)
+        settings = read_yaml_mapping(front_matter["yaml"])
+        if settings is None:  # what can't be read may be meant to hide the code
+            settings = {"echo": "false"}
+        self.code_cells.apply_settings(settings)
 
-    def _add_code_block(self, code: str, line: int) -> None:
-        self._document.open("pre")
-        self._write(code, TextStyle(), line)
-        self._document.close("pre")
+    def read_excerpt(self, excerpt: Excerpt) -> None:
+        """Add an excerpt's blocks and markers to the document, without any front matter."""
+        body = _without_front_matter(excerpt)
+        text = extract_comments(body, self.dialect, self.document.markers)
+        _BlockWriter(self).write_markdown(text, body.start)
 
-    def _add_inline_tokens(self, tokens: list[Token], line: int) -> None:
-        """Write the text of one paragraph, heading or cell, which starts on this line."""
-        # A stack, with one more style for each emphasis, bold or strike that is open.
-        open_styles = [TextStyle()]
+    def read_notebook_code(self, code: str, start: FileLine) -> None:
+        """Add what is shown of a notebook's cell of code. The code can't be cited."""
+        uncitable = TextStyle().as_no_wording()
+        cell = self.code_cells.read(without_label_characters(code))
+        _BlockWriter(self).write_code_cell(cell, uncitable, start)
+
+    def read_quarto_include(self, name: str, place: FileLine) -> None:
+        """Follow a {{< include name >}}, whose path starts at the main file's folder."""
+        command = IncludeCommand(f"{{{{< include {name} >}}}}", place)
+        folders = [self.document.path.parent, place.path.parent]  # older releases used the second
+        path = find_included_file(name.strip("\"'"), folders, command, self.document)
+        self._read_included_file(path, command, options={})
+
+    def read_myst_include(self, include: fences.Include, place: FileLine) -> None:
+        """Follow an {include} directive, whose path starts at the including file's folder."""
+        command = IncludeCommand(f"{{include}} {include.file_name}", place)
+        folders = [place.path.parent, self.document.path.parent]  # Sphinx uses the second
+        path = find_included_file(include.file_name, folders, command, self.document)
+        self._read_included_file(path, command, include.options)
+
+    def _read_included_file(
+        self, path: Path, command: IncludeCommand, options: Mapping[str, str]
+    ) -> None:
+        """Read the parts of an included file that the options choose."""
+        command.refuse_if_endless(path, self._open_files)
+        file = whole_file(self.document.read_file(path), path)
+        excerpts = chosen_excerpts(file, options, command)
+        if excerpts == [file]:
+            self.document.included_whole.add(path.resolve())
+        self._open_files.append(path.resolve())
+        for excerpt in excerpts:
+            self.read_excerpt(excerpt)
+        self._open_files.pop()
+
+
+class _BlockWriter:
+    """Writes the blocks of one excerpt into the document."""
+
+    def __init__(self, reader: MarkdownReader) -> None:
+        self._reader = reader
+        self._document = reader.document
+        self._parser = MarkdownParser(reader.dialect)
+        self._inline = InlineWriter(reader.document, reader.dialect)
+        # Footnotes such as ^[words] wait for the end of their paragraph, to interrupt no phrase.
+        self._waiting_footnotes: list[PlacedToken] = []
+
+    def write_markdown(self, text: str, start: FileLine) -> None:
+        """Write the blocks of a text that has no comments left, but for the hidden ones."""
+        for token, place in _shown_blocks(self._parser.blocks(text, start)):
+            self._write_block(token, place)
+            if token.nesting < 0:
+                self._write_waiting_footnotes()
+
+    def write_code_cell(self, cell: ShownCell, style: TextStyle, start: FileLine) -> None:
+        """Write a cell's code in this style, and then the captions of its output."""
+        self._write_code(cell.code, style, start.below(cell.option_line_count))
+        for caption in cell.captions:
+            self._write_paragraph(without_label_characters(caption), start)
+
+    def _write_block(self, token: Token, place: FileLine) -> None:
+        """Write what one block token shows, or open or close the block that it stands for."""
+        match token.type:
+            case "inline":
+                self._write_text(token.content, place)
+            case "code_block":
+                self._write_code(token.content, TextStyle(), place)
+            case "fence" | "colon_fence":
+                self._write_fence(token, place)
+            case "math_block" | "math_block_label" | "amsmath":
+                self._write_formula(token.content, place)
+            case "quarto_include":
+                self._reader.read_quarto_include(token.content, place)
+            case _ if _is_tag_of_document(token) and token.nesting > 0:
+                self._document.open(token.tag)
+            case _ if _is_tag_of_document(token) and token.nesting < 0:
+                self._document.close(token.tag)
+
+    def _write_fence(self, fence: Token, place: FileLine) -> None:
+        match fences.content_of_fence(fence, place, self._reader.dialect):
+            case fences.Code(text, start):
+                self._write_code(text, TextStyle(), start)
+            case fences.CodeCell(text, start, header_options):
+                cell = self._reader.code_cells.read(text, header_options)
+                self.write_code_cell(cell, TextStyle(), start)
+            case fences.Formula(latex, start):
+                self._write_formula(latex, start)
+            case fences.Prose(markdown, start):
+                self._document.open("blockquote")
+                self.write_markdown(markdown, start)
+                self._document.close("blockquote")
+            case fences.Include() as include:
+                self._reader.read_myst_include(include, place)
+
+    def _write_text(self, markdown: str, place: FileLine) -> None:
+        """Write the text of the current block, and set its footnotes aside."""
+        tokens = self._parser.inline_tokens(markdown)
+        self._inline.write_tokens(tokens, place)
         for token in tokens:
-            style = _style_of_token(token, around=open_styles[-1])
-            _open_or_close_style(token, open_styles)  # this affects only the later tokens
-            # These two kinds hold unparsed source: a raw tag, or an image's description. Either
-            # counts as a tag such as <del> if it starts with one.
-            if token.type in _UNCITABLE_TYPES:
-                self._follow_hiding_tag(token.content)
-            text = _text_of(token)
-            self._write(text, style, line)
-            line += text.count("\n")
+            if token.type == "inline_footnote":
+                self._waiting_footnotes.append(PlacedToken(token, place))
 
-    def _follow_hiding_tag(self, html: str) -> None:
-        """Note whether this raw HTML starts or ends text that is struck or never shown."""
-        tag = _HIDING_HTML_TAG.match(html)
-        if tag:
-            is_closing_tag = bool(tag["slash"])
-            self._is_hidden_by_html = not is_closing_tag
+    def _write_waiting_footnotes(self) -> None:
+        while self._waiting_footnotes:
+            footnote, place = self._waiting_footnotes.pop(0)
+            self._write_paragraph(footnote.content, place)
 
-    def _write(self, text: str, style: TextStyle, line: int) -> None:
-        """Write text to the document, and tie each marker's value in it to its marker.
+    def _write_paragraph(self, markdown: str, place: FileLine) -> None:
+        self._document.open("p")
+        self._write_text(markdown, place)
+        self._document.close("p")
 
-        `extract_comments` has put a `LABEL` at each end of a value. If brackets stand for a label,
-        "[3]92.8%[]" is the value of the marker with the index 3. The labels are not written.
+    def _write_code(self, code: str, style: TextStyle, place: FileLine) -> None:
+        if code.strip():
+            self._document.open("pre")
+            self._inline.write(code, style, place)
+            self._document.close("pre")
 
-        Text between raw tags such as <del> and </del> is written, but not as wording.
-        """
-        is_wording = style.is_wording and not self._is_hidden_by_html
-        place = FileLine(self._document.path, line)
+    def _write_formula(self, latex: str, place: FileLine) -> None:
+        self._document.open("p")
+        self._inline.write_formula(latex, place)
+        self._document.close("p")
 
-        def write_piece(piece: str, marker: Marker | None) -> None:
-            self._document.write(piece, TextStyle(style.tags, marker, is_wording), place)
 
-        written_up_to = 0
-        for label in LABEL.finditer(text):
-            write_piece(text[written_up_to : label.start()], self._marker)
-            self._marker = self._marker_started_by(label)
-            written_up_to = label.end()
-        write_piece(text[written_up_to:], self._marker)
+def _without_front_matter(excerpt: Excerpt) -> Excerpt:
+    """Return an excerpt without the byte order mark and the front matter that it starts with."""
+    is_later_cell = excerpt.start.cell not in (None, 1)  # there "---" is a horizontal rule
+    front_matter = FRONT_MATTER.match(excerpt.text)
+    if front_matter and not is_later_cell:
+        return excerpt.sliced(front_matter.end())
+    if excerpt.text.startswith("\N{BYTE ORDER MARK}"):
+        return excerpt.sliced(1)
+    return excerpt
 
-    def _marker_started_by(self, label: re.Match[str]) -> Marker | None:
-        """Return the marker whose value starts at this label, or None if the label ends a value."""
-        is_closing_label = not label["number"]
-        return None if is_closing_label else self._document.markers[int(label["number"])]
+
+def _shown_blocks(blocks: Iterable[PlacedToken]) -> Iterator[PlacedToken]:
+    """Yield the block tokens that are neither in a hidden div nor in a hidden cell."""
+    regions = HiddenRegions()
+    for block in blocks:
+        token = block.token
+        if token.type == "div_fence":
+            regions.pass_div_fence(token.content)
+        elif token.type == "myst_block_break":
+            regions.start_cell(metadata=token.content)
+        elif fences.is_myst_code_cell(token):
+            regions.start_cell()
+        if not regions.is_hidden:
+            yield block
+
+
+def _is_tag_of_document(token: Token) -> bool:
+    """Return whether a token has a tag that a `Document` uses, such as "p" or "td"."""
+    is_paragraph_in_compact_list = token.hidden  # its text goes directly into the item
+    is_group_of_rows = token.tag in ("thead", "tbody")  # rows go directly into their table
+    return bool(token.tag) and not is_paragraph_in_compact_list and not is_group_of_rows

@@ -1,0 +1,158 @@
+"""Finding a phrase that runs across generated text, such as a reference or a computed value.
+
+Some of a page's words are not in its file. They are generated when the book is built:
+
+    the file    As @fig-loss shows, all `r nrow(runs)` runs have `r index("converged")`.
+    the page    As Figure 2.1 shows, all 30 runs have converged.
+
+The wording has nothing in their place. To find a phrase that was typed from the page, each piece of
+generated text is given a *stand-in*. That is a placeholder character, or else a string from its
+code, such as "converged". In the phrase, whatever looks generated is replaced by the placeholder.
+
+So nothing checks the "2.1" and the "30". A placeholder never stands for ordinary words, since a
+phrase that has been edited out of the text would then still be found somewhere.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, product
+
+from pytest_claims.texts.document import BlockTag, GeneratedText, TextBlock, wording
+from pytest_claims.texts.phrases import Span, occurrences, with_plain_quotes
+
+_PLACEHOLDER = "\N{OBJECT REPLACEMENT CHARACTER}"
+
+_LOOKS_GENERATED = re.compile(
+    r"""
+      # A numbered thing, such as "Figure 2.1" or "Eq. (3)".
+      \b (?P<label> (?i: fig(?:ure)? | table | sec(?:tion)? | chapter | appendix | eq(?:uation)?
+                       | listing | theorem | lemma | definition | example | exercise | algorithm )
+                    s? \.? [ ] )
+      (?: \( \d+ (?:\.\d+)* \) | \d+ (?:\.\d+)* [a-z]? \b | [A-Z] (?:\.\d+)* \b )
+      # Authors with a year, such as "Smith et al. (2020)" or "(Smith and Lee, 2020)".
+    | \b [A-Z][\w-]+ (?: [ ]et[ ]al\. | [ ](?:and|&)[ ][A-Z][\w-]+ )? [ ] \( \d{4}[a-z]? \)
+    | \( [A-Z][^()]* \d{4}[a-z]? \)
+      # The number of a source or of an equation, such as "[3, 12]" or "(2.1)".
+    | \[ \d[\d, -]* \] | \( \d+ (?:\.\d+)* \)
+      # Any other number.
+    | (?P<number> (?<![\w.,]) -? \d+ (?: [.,]\d+ )* %? (?!\w) )
+    """,
+    re.VERBOSE,
+)
+_WORD = re.compile(r"[^\W\d]")
+
+# Each part of a phrase that looks generated at least doubles the searches, so only these are tried.
+_MAX_GENERATED_PARTS = 5
+
+
+class WordingWithStandIns:
+    """The wording of a text, with a stand-in for each piece of generated text.
+
+    With `uses_strings`, a string in the code is the stand-in where there is one.
+    """
+
+    def __init__(self, blocks: Iterable[TextBlock], *, uses_strings: bool) -> None:
+        # Each stand-in's start and end in `_text`, and its position in the wording.
+        # The first entries are for an empty stand-in at the very start.
+        self._starts = [0]
+        self._ends = [0]
+        self._positions_in_wording = [0]
+        pieces = []
+        length = 0
+        length_of_wording = 0
+        for piece in _wording_and_generated_text(blocks):
+            if isinstance(piece, GeneratedText):
+                text = _stand_in_for(piece, uses_strings)
+                self._starts.append(length)
+                self._ends.append(length + len(text))
+                self._positions_in_wording.append(length_of_wording)
+            else:
+                text = piece
+                length_of_wording += len(text)
+            pieces.append(text)
+            length += len(text)
+        self._text = with_plain_quotes("".join(pieces))
+
+    def occurrences(self, phrase: str) -> Iterator[Span]:
+        """Yield the spans in the wording of the first variant of the phrase that has any.
+
+        A match of nothing but stand-ins does not count, since it has no words that could be marked.
+        """
+        for variant in _variants_with_placeholders(phrase):
+            matches = (span for span in occurrences(variant, self._text) if self._has_words(span))
+            first_match = next(matches, None)
+            if first_match:
+                yield from map(self._span_in_wording, chain([first_match], matches))
+                return
+
+    def _has_words(self, span: Span) -> bool:
+        """Return whether a span of this text has more than stand-ins, with a space beside each."""
+        start, end = span
+        start_in_wording, end_in_wording = self._span_in_wording(span)
+        has_letters = _WORD.search(self._text, start, end) is not None
+        return has_letters and end_in_wording - start_in_wording > 1
+
+    def _span_in_wording(self, span: Span) -> Span:
+        start, end = span
+        return self._position_in_wording(start), self._position_in_wording(end)
+
+    def _position_in_wording(self, position: int) -> int:
+        """Convert a position in this text. All positions within one stand-in give the same."""
+        latest_stand_in = bisect_right(self._starts, position) - 1
+        characters_after_it = max(position - self._ends[latest_stand_in], 0)
+        return self._positions_in_wording[latest_stand_in] + characters_after_it
+
+
+def _wording_and_generated_text(blocks: Iterable[TextBlock]) -> Iterator[str | GeneratedText]:
+    """Yield the wording of each part of these blocks, and each generated text where it stands."""
+    previous = None  # one generated text may be shown in several parts, and is yielded once
+    for part in chain.from_iterable(blocks):
+        generated = None if isinstance(part, BlockTag) else part.style.generated
+        if generated is None:
+            yield wording(part)
+        elif generated is not previous:
+            yield generated
+        previous = generated
+
+
+def _stand_in_for(generated: GeneratedText, uses_strings: bool) -> str:
+    if uses_strings and generated.string_in_code:
+        return generated.string_in_code
+    return _PLACEHOLDER
+
+
+def _variants_with_placeholders(phrase: str) -> Iterator[str]:
+    """Yield the phrase with each choice of its generated-looking parts replaced, first with none.
+
+    If ? is the placeholder, "in Table 2" gives "in Table 2", "in Table ?" and "in ?".
+    """
+    phrase = " ".join(phrase.split())
+    choices_by_part = []
+    copied_up_to = 0
+    for match in islice(_LOOKS_GENERATED.finditer(phrase), _MAX_GENERATED_PARTS):
+        choices_by_part.append([phrase[copied_up_to : match.start()]])
+        choices_by_part.append(_choices_for(match))
+        copied_up_to = match.end()
+    choices_by_part.append([phrase[copied_up_to:]])
+    return map("".join, product(*choices_by_part))
+
+
+def _choices_for(match: re.Match[str]) -> list[str]:
+    """Return what the file may have for a part of a phrase that `_LOOKS_GENERATED` has matched."""
+    as_typed = match.group()
+    if match["label"]:  # the file may have "Table \ref{a}", or "@tbl-a" for the label too
+        return [as_typed, match["label"] + _PLACEHOLDER, _PLACEHOLDER]
+    if not match["number"]:
+        return [as_typed, _PLACEHOLDER]
+    if not _has_words_on_both_sides(match):  # or "better by 5" would match "better by \cite{a}"
+        return [as_typed]
+    if as_typed.endswith("%"):  # the sign may be computed with the number, or be written after it
+        return [as_typed, _PLACEHOLDER + "%", _PLACEHOLDER]
+    return [as_typed, _PLACEHOLDER]
+
+
+def _has_words_on_both_sides(match: re.Match[str]) -> bool:
+    before = match.string[: match.start()]
+    after = match.string[match.end() :]
+    return bool(_WORD.search(before) and _WORD.search(after))

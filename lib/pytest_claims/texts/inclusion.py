@@ -1,0 +1,39 @@
+"""The errors that LaTeX and Markdown share, for a file that a text includes."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.texts.document import MAX_NESTING, FileLine, nesting_error
+
+
+class IncludeCommand(NamedTuple):
+    """A command that includes a file, as messages name it."""
+
+    written: str  # such as "\input{intro}"
+    place: FileLine
+
+    def error(self, problem: str) -> ClaimError:
+        """Return an error that starts with the command's place and the command."""
+        return ClaimError(f"{self.place}: {self.written} {problem}")
+
+    def missing_file_error(self) -> ClaimError:
+        """Return the error for a command whose file does not exist."""
+        return ClaimError(
+            f"{self.place}: There is no file for {self.written}. Correct the name, or create the "
+            "file."
+        )
+
+    def refuse_if_endless(self, path: Path, open_files: Collection[Path]) -> None:
+        """Raise a ClaimError if the command's file is being read already, or if too many files are.
+
+        `open_files` has the resolved paths of the files that are being read.
+        """
+        if path.resolve() in open_files:
+            raise self.error(
+                "is circular, since that file is already being read. Change the text so that no "
+                "file includes itself."
+            )
+        if len(open_files) >= MAX_NESTING:
+            raise nesting_error(self.place)

@@ -1,0 +1,153 @@
+"""Rules for markdown-it that recognise the syntax of Quarto and MyST which its plugins lack.
+
+The library tries its rules in turn at each line, and within a paragraph at each punctuation mark. A
+rule returns whether its syntax starts there. If so, it adds a token and moves the parser's `state`
+past it. With `silent`, the library only wants the answer, and the rule must add no token.
+"""
+
+import re
+from collections.abc import Callable
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
+from markdown_it.rules_inline import StateInline
+
+from pytest_claims.texts.markdown.hiding import is_hidden_by_attributes
+
+_LineRule = Callable[[StateBlock, int, int, bool], bool]
+_InlineRule = Callable[[StateInline, bool], bool]
+
+# Pandoc's attributes, such as {#sec-intro .unnumbered width="50%"} or {-}.
+_ATTRIBUTE = r"""(?:[#.][\w:.-]++|[\w:.-]++=(?:"[^"]*+"|'[^']*+'|[^\s}]*+)|=\w++|-)"""
+_ATTRIBUTES = re.compile(rf"\{{\s*+(?:{_ATTRIBUTE}[\s,]*+)++\}}")
+
+# Syntax that takes a whole line, by the type of its token.
+_LINES = {
+    # Either end of a div: "::: {.callout-note}" or ":::". But ":::{note}" is a directive of MyST.
+    "div_fence": re.compile(r":{3,}+(?!\s*\{[\w:-]+\})(?P<content>.*)"),
+    "quarto_include": re.compile(r"\{\{<\s*include\s(?P<content>.*)>\}\}"),
+}
+
+# Syntax within a line, by the type of its token.
+_INLINE = {
+    # MyST's roles, such as {ref}`the intro <intro>`.
+    "role": re.compile(r"\{(?P<name>[\w:+-]+)\}(?P<ticks>`+)(?P<content>[^`]+)(?P=ticks)"),
+    # Quarto's shortcodes, such as {{< meta title >}}.
+    "shortcode": re.compile(r"(?<!\{)\{\{<[^<>]*>\}\}"),
+    # A citation such as [see @smith, p. 3], or a cross-reference such as @fig-loss.
+    "reference": re.compile(
+        r"\[(?:[^\[\]@]*\s)?-?@\w[^\[\]]*\](?![(\[{])"
+        r"|(?<![\w/])@(?i:fig|tbl|sec|eq|lst|thm|lem|cor|prp|def|exm|exr)-\w+(?:[-:.]\w+)*"
+    ),
+    # Attributes after an image, a link or code, or at the end of a heading or a formula.
+    "attributes": re.compile(rf"(?<=[)`]){_ATTRIBUTES.pattern}|{_ATTRIBUTES.pattern}\s*$"),
+}
+# The same for Quarto and R Markdown alone.
+_INLINE_IN_QUARTO = {
+    # Any @key, which elsewhere may be a person or a decorator. And bookdown's \@ref(fig:loss).
+    "reference": re.compile(r"(?<![\w/])@\w+(?:[-:.]\w+)*|\\@ref\([\w:-]+\)"),
+    # LaTeX that only serves the printed book.
+    "raw_latex": re.compile(r"\\(?:index|label)\{(?:[^{}]|\{[^{}]*\})*\}|\\(?:new|clear)page\b"),
+}
+
+# The blocks that a line of this syntax ends, even without a blank line before it.
+_INTERRUPTED_BLOCKS = ["paragraph", "reference", "blockquote", "list"]
+
+
+def add_book_syntax(parser: MarkdownIt) -> None:
+    """Add the rules that hold in every dialect. They come before the library's own."""
+    for token_type, pattern in _LINES.items():
+        rule = _line_rule(token_type, pattern)
+        parser.block.ruler.before("table", token_type, rule, {"alt": _INTERRUPTED_BLOCKS})
+    parser.inline.ruler.before("link", "span", _span_rule)
+    parser.inline.ruler.before("link", "inline_footnote", _inline_footnote_rule)
+    for token_type, pattern in _INLINE.items():
+        parser.inline.ruler.before("link", token_type, _inline_rule(token_type, pattern))
+
+
+def add_quarto_syntax(parser: MarkdownIt) -> None:
+    """Add the rules that hold only in Quarto and R Markdown."""
+    for token_type, pattern in _INLINE_IN_QUARTO.items():
+        rule = _inline_rule(token_type, pattern)
+        parser.inline.ruler.before("escape", f"quarto_{token_type}", rule)
+
+
+def _line_rule(token_type: str, pattern: re.Pattern[str]) -> _LineRule:
+    """Return a rule for a line that fits the pattern. Its token has the group "content"."""
+
+    def rule(state: StateBlock, line: int, _end_line: int, silent: bool) -> bool:
+        text = state.src[state.bMarks[line] : state.eMarks[line]]
+        match = pattern.fullmatch(text.strip())
+        if match is None or state.is_code_block(line):
+            return False
+        if not silent:
+            token = state.push(token_type, tag="", nesting=0)
+            token.content = match["content"].strip()
+            token.map = [line, line + 1]
+            state.line = line + 1
+        return True
+
+    return rule
+
+
+def _inline_rule(token_type: str, pattern: re.Pattern[str]) -> _InlineRule:
+    """Return a rule for text that fits the pattern. Its token has the named groups in `meta`."""
+
+    def rule(state: StateInline, silent: bool) -> bool:
+        match = pattern.match(state.src, state.pos, state.posMax)
+        if match is None:
+            return False
+        if not silent:
+            token = state.push(token_type, tag="", nesting=0)
+            token.content = match.group()
+            token.meta = match.groupdict()
+        state.pos = match.end()
+        return True
+
+    return rule
+
+
+def _span_rule(state: StateInline, silent: bool) -> bool:
+    """Read a span such as [words]{.mark}. Its words get tokens, unless its attributes hide them."""
+    closing_bracket = _closing_bracket(state, state.pos)
+    if closing_bracket is None:
+        return False
+    attributes = _ATTRIBUTES.match(state.src, closing_bracket + 1, state.posMax)
+    if attributes is None:
+        return False
+    if not silent and not is_hidden_by_attributes(attributes.group()):
+        _add_tokens_between(state, state.pos + 1, closing_bracket)
+    state.pos = attributes.end()
+    return True
+
+
+def _inline_footnote_rule(state: StateInline, silent: bool) -> bool:
+    """Read a footnote such as ^[words]. Its token has the words, which are not parsed yet."""
+    if state.src[state.pos] != "^":
+        return False
+    opening_bracket = state.pos + 1
+    closing_bracket = _closing_bracket(state, opening_bracket)
+    if closing_bracket is None:
+        return False
+    if not silent:
+        token = state.push("inline_footnote", tag="", nesting=0)
+        token.content = state.src[opening_bracket + 1 : closing_bracket]
+    state.pos = closing_bracket + 1
+    return True
+
+
+def _closing_bracket(state: StateInline, position: int) -> int | None:
+    """Return the position of the "]" for a "[" at this position, or None if either is missing."""
+    if not state.src.startswith("[", position):
+        return None
+    closing_bracket: int = state.md.helpers.parseLinkLabel(state, position)
+    return closing_bracket if closing_bracket >= 0 else None
+
+
+def _add_tokens_between(state: StateInline, start: int, end: int) -> None:
+    """Have the library parse this part of the paragraph, and add its tokens."""
+    outer_end = state.posMax
+    state.pos = start
+    state.posMax = end
+    state.md.inline.tokenize(state)
+    state.posMax = outer_end
