@@ -14,8 +14,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pytest_claims.trials.changes.container_uses import ContainerUses
+from pytest_claims.trials.changes.differences import Addition
 from pytest_claims.trials.changes.shallow_copies import is_data_frame, name_of_key
-from pytest_claims.trials.changes.value_snapshot import Addition
 
 
 class SideUses(NamedTuple):
@@ -30,7 +30,7 @@ class SideUses(NamedTuple):
 
     def mentions(self, name: object) -> bool:
         """Say whether this key or attribute occurs in the side's arguments or in its code."""
-        return name in self.argument_strings or name in self.uses.mentioned
+        return name in self.argument_strings or name in self.uses.mentioned_names
 
 
 def is_seen_by_earlier_side(
@@ -50,13 +50,13 @@ def is_seen_by_earlier_side(
     container_name = holders[-1]
     if _is_filled_by(earlier, addition, holders):
         return False
-    if name in earlier.uses.optional or container_name in earlier.uses.passed_as_keywords:
+    if name in earlier.uses.optional_names or container_name in earlier.uses.keyword_holders:
         return True
     if _is_selected_by_later_side(name, earlier, later):
         return False
-    # A DataFrame is taken to be read whole, as it is by `model.fit(frame)`.
-    is_read_whole = is_data_frame(addition.container) or container_name in earlier.uses.listed
-    return is_read_whole or name in earlier.uses.mentioned
+    is_iterated = container_name in earlier.uses.iterated_holders
+    is_frame = is_data_frame(addition.container)  # `model.fit(frame)` reads all its columns
+    return is_iterated or is_frame or name in earlier.uses.mentioned_names
 
 
 def _is_filled_by(side: SideUses, addition: Addition, holders: list[object]) -> bool:
@@ -65,9 +65,9 @@ def _is_filled_by(side: SideUses, addition: Addition, holders: list[object]) -> 
     class_member = getattr(type(addition.container), str(name), None)
     if isinstance(class_member, cached_property):  # it adds its attribute on first use
         return True
-    assigns_this_name = name in side.uses.stored  # as in `cache["data"] = ...`
-    fills_a_holder = any(holder in side.uses.filled for holder in holders)  # `cache[path] = ...`
-    return assigns_this_name or fills_a_holder
+    if name in side.uses.assigned_names:  # as in `cache["data"] = ...`
+        return True
+    return any(holder in side.uses.filled_holders for holder in holders)  # `cache[path] = ...`
 
 
 def _is_selected_by_later_side(name: object, earlier: SideUses, later: SideUses) -> bool:

@@ -14,7 +14,8 @@ import ast
 import dis
 import linecache
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
 from types import CodeType, FunctionType
@@ -23,118 +24,115 @@ DEFAULTS = "defaults"  # the holder of a function's default values, in a snapsho
 _NO_HOLDER = ""  # for an expression that ends in no name, such as `load()`
 
 _FILLING_METHODS = ("append", "extend", "insert", "add", "update")
-_LISTING_METHODS = ("items", "keys", "values")
-_LISTING_FUNCTIONS = ("len", "list", "tuple", "set", "dict", "sorted", "sum", "enumerate", "vars")
+_ITERATING_METHODS = ("items", "keys", "values")
+_ITERATING_FUNCTIONS = ("len", "list", "tuple", "set", "dict", "sorted", "sum", "enumerate", "vars")
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
+@dataclass
 class ContainerUses:
     """What some functions do with keys, attributes and containers, each as a set of names.
 
     Attributes
     ----------
-    mentioned
+    mentioned_names
         The string constants and the names of attributes.
-    optional
+    optional_names
         The keys and attributes that may be missing, as in `get("full")` or `hasattr(x, "full")`.
-    stored
+    assigned_names
         The keys and attributes that are assigned by name, as in `cache["data"] = ...`.
-    filled
+    filled_holders
         The holders that gain entries which are not named, as in `cache[path] = ...` or `extend`.
-    tested
+    tested_holders
         The holders in the condition of an `if`.
-    listed
+    iterated_holders
         The holders whose entries are all gone through, counted or copied.
-    passed_as_keywords
-        The holders that are unpacked in a call, as in `Model(**OPTIONS)`.
+    keyword_holders
+        The holders that are unpacked as the keywords of a call, as in `Model(**OPTIONS)`.
     """
 
-    def __init__(self, functions: Iterable[FunctionType]) -> None:
-        self.mentioned: set[str] = set()
-        self.optional: set[str] = set()
-        self.stored: set[str] = set()
-        self.filled: set[str] = set()
-        self.tested: set[str] = set()
-        self.listed: set[str] = set()
-        self.passed_as_keywords: set[str] = set()
-        for function in functions:
-            self._note_function(function)
-        for holders in (self.filled, self.tested, self.listed, self.passed_as_keywords):
-            holders.discard(_NO_HOLDER)
+    mentioned_names: set[str] = field(default_factory=set)
+    optional_names: set[str] = field(default_factory=set)
+    assigned_names: set[str] = field(default_factory=set)
+    filled_holders: set[str] = field(default_factory=set)
+    tested_holders: set[str] = field(default_factory=set)
+    iterated_holders: set[str] = field(default_factory=set)
+    keyword_holders: set[str] = field(default_factory=set)
 
     @property
-    def lazily_filled(self) -> set[str]:
+    def lazily_filled_holders(self) -> set[str]:
         """The holders that are tested and filled, as in `if not WORDS: WORDS.extend(...)`."""
-        return self.filled & self.tested
+        return self.filled_holders & self.tested_holders
 
-    def _note_function(self, function: FunctionType) -> None:
-        """Note all the uses in one function's source."""
-        for definition in _definitions_of(function):
-            self._note_tree(definition, function)
-        self._note_filled_defaults(function)
 
-    def _note_filled_defaults(self, function: FunctionType) -> None:
-        """Add DEFAULTS to `filled` if a function fills a default, as `load(path, cache={})` may.
+def container_uses_in(functions: Iterable[FunctionType]) -> ContainerUses:
+    """Read the source of these functions, and return all their uses of containers."""
+    uses = ContainerUses()
+    for function in functions:
+        _FunctionReader(function, uses).read()
+    return uses
 
-        A snapshot knows all of a function's defaults by that one name, and not as "cache".
-        """
-        if self.filled.intersection(_parameters_with_defaults(function)):
-            self.filled.add(DEFAULTS)
 
-    def _note_tree(self, tree: ast.AST, function: FunctionType) -> None:
-        """Note the uses in a part of a function's syntax tree, apart from `raise` and `assert`.
+class _FunctionReader:
+    """Reads the source of one function, and adds what it does with containers to `uses`."""
 
-        Those are skipped since an error's message may list a registry, which affects no result.
-        """
-        if isinstance(tree, ast.Raise | ast.Assert):
-            return
-        self._note_node(tree, function)
-        for child in ast.iter_child_nodes(tree):
-            self._note_tree(child, function)
+    def __init__(self, function: FunctionType, uses: ContainerUses) -> None:
+        self._function = function
+        self._uses = uses
 
-    def _note_node(self, node: ast.AST, function: FunctionType) -> None:
-        """Note the use that one node of a function's syntax tree makes, if it makes any."""
+    def read(self) -> None:
+        """Note all the function's uses."""
+        for definition in _definitions_of(self._function):
+            for node in _nodes_outside_errors(definition):
+                self._note_names(node)
+                self._note_assignment(node)
+                self._note_use_of_whole_container(node)
+                self._note_call(node)
+        # `load(path, cache={})` may fill its default. A snapshot calls that DEFAULTS, not "cache".
+        if self._uses.filled_holders.intersection(_parameters_with_defaults(self._function)):
+            self._uses.filled_holders.add(DEFAULTS)
+
+    def _note_names(self, node: ast.AST) -> None:
+        """Note the name in `"name"`, in `x.name`, and in a test such as `"name" in OPTIONS`."""
         match node:
-            case ast.Constant(value=str(text)):  # "text"
-                self.mentioned.add(text)
-            case ast.Attribute(attr=name, ctx=ast.Load()):  # x.name
-                self.mentioned.add(name)
-            case ast.Attribute(attr=name, value=owner, ctx=ast.Store()):  # owner.name = ...
-                self._note_attribute_store(owner, name, function)
-            case ast.Subscript(value=container, slice=key, ctx=ast.Store()):  # x[key] = ...
+            case ast.Constant(value=str(name)) | ast.Attribute(attr=name, ctx=ast.Load()):
+                self._uses.mentioned_names.add(name)
+            case ast.Compare(left=ast.Constant(value=str(name)), ops=[ast.In() | ast.NotIn()]):
+                # A local variable may well be a string and no dict, as in `"resnet" in name`.
+                if not self._is_local_variable(node.comparators[0]):
+                    self._uses.optional_names.add(name)
+
+    def _note_assignment(self, node: ast.AST) -> None:
+        """Note `owner.name = ...` and `container[key] = ...`."""
+        match node:
+            case ast.Attribute(value=owner, attr=name, ctx=ast.Store()):
+                # What `__init__` assigns is the object's configuration, and no cache.
+                is_constructor = self._function.__name__ == "__init__"
+                if not (is_constructor and _holder(owner) == "self"):
+                    self._uses.assigned_names.add(name)
+            case ast.Subscript(value=container, slice=key, ctx=ast.Store()):
                 self._note_store(container, key)
-            case ast.Compare(
-                left=ast.Constant(value=str(name)),
-                ops=[ast.In() | ast.NotIn()],
-                comparators=[where],
-            ):  # "name" in where
-                self._note_membership_test(name, where, function)
+
+    def _note_use_of_whole_container(self, node: ast.AST) -> None:
+        """Note the container in `if x:`, `for item in x`, `{**x}` and `f(**x)`."""
+        match node:
             case ast.If(test=condition):
-                self.tested.update(map(_holder, ast.walk(condition)))
-            case ast.For(iter=container) | ast.comprehension(iter=container):  # for x in container
-                self.listed.add(_holder(container))
-            case ast.Dict():  # {**container}
-                self.listed.update(map(_holder, _unpacked_into(node)))
-            case ast.keyword(arg=None, value=container):  # f(**container)
-                self.passed_as_keywords.add(_holder(container))
+                self._uses.tested_holders |= _holders(*ast.walk(condition))
+            case ast.For(iter=container) | ast.comprehension(iter=container):
+                self._uses.iterated_holders |= _holders(container)
+            case ast.Dict():
+                self._uses.iterated_holders |= _holders(*_unpacked_into(node))
+            case ast.keyword(arg=None, value=container):
+                self._uses.keyword_holders |= _holders(container)
+
+    def _note_call(self, node: ast.AST) -> None:
+        """Note what `container.method(...)` or `function(...)` does with a container."""
+        match node:
             case ast.Call(func=ast.Attribute(value=container, attr=method), args=arguments):
                 self._note_method_call(container, method, arguments)
             case ast.Call(func=ast.Name(id=name), args=arguments):
                 self._note_function_call(name, arguments)
-
-    def _note_attribute_store(self, owner: ast.expr, name: str, function: FunctionType) -> None:
-        """Note `owner.name = ...` in `stored`, unless it sets up a new object."""
-        # What `__init__` assigns is the object's configuration, and no cache.
-        sets_up_new_object = function.__name__ == "__init__" and _holder(owner) == "self"
-        if not sets_up_new_object:
-            self.stored.add(name)
-
-    def _note_membership_test(self, name: str, where: ast.expr, function: FunctionType) -> None:
-        """Note the key of a test such as `"full" in OPTIONS` in `optional`."""
-        # A local variable does not count, since it may well be a string, as in `"resnet" in name`.
-        if _holder(where) not in function.__code__.co_varnames:
-            self.optional.add(name)
 
     def _note_method_call(
         self, container: ast.expr, method: str, arguments: list[ast.expr]
@@ -142,36 +140,50 @@ class ContainerUses:
         """Note what a call of a method does with its container."""
         match method, arguments:
             case "get", [ast.Constant(value=str(key)), *_]:
-                self.optional.add(key)
+                self._uses.optional_names.add(key)
             case "setdefault", [key_expression, *_]:
                 self._note_store(container, key_expression)
             case _ if method in _FILLING_METHODS:
-                self.filled.add(_holder(container))
-            case _ if method in _LISTING_METHODS:
-                self.listed.add(_holder(container))
+                self._uses.filled_holders |= _holders(container)
+            case _ if method in _ITERATING_METHODS:
+                self._uses.iterated_holders |= _holders(container)
 
     def _note_function_call(self, name: str, arguments: list[ast.expr]) -> None:
         """Note the use that `getattr`, `hasattr`, `setattr` or a built-in such as `len` makes."""
         match name, arguments:
             case "getattr" | "hasattr", [_, ast.Constant(value=str(attribute)), *_]:
-                self.optional.add(attribute)
+                self._uses.optional_names.add(attribute)
             case "setattr", [owner, attribute_expression, _]:
                 self._note_store(owner, attribute_expression)
-            case _, [container, *_] if name in _LISTING_FUNCTIONS:
-                self.listed.add(_holder(container))
+            case _, [container, *_] if name in _ITERATING_FUNCTIONS:
+                self._uses.iterated_holders |= _holders(container)
 
     def _note_store(self, container: ast.expr, key: ast.expr) -> None:
         """Note an assignment to `container[key]`.
 
-        `cache["data"] = ...` adds "data" to `stored`. `cache[path] = ...` adds "cache" to `filled`.
+        `cache["data"] = ...` assigns the name "data". `cache[path] = ...` fills the holder "cache".
         """
         if isinstance(key, ast.Constant) and isinstance(key.value, str):
-            self.stored.add(key.value)
+            self._uses.assigned_names.add(key.value)
             return
         # In `cache[a][b] = ...` the container `cache[a]` has no holder, so go outwards to `cache`.
         while isinstance(container, ast.Subscript) and _holder(container) == _NO_HOLDER:
             container = container.value
-        self.filled.add(_holder(container))
+        self._uses.filled_holders |= _holders(container)
+
+    def _is_local_variable(self, expression: ast.expr) -> bool:
+        return _holder(expression) in self._function.__code__.co_varnames
+
+
+def _nodes_outside_errors(tree: ast.AST) -> Iterator[ast.AST]:
+    """Yield the nodes of a syntax tree, apart from those in a `raise` or an `assert`.
+
+    An error's message may list a whole registry, which affects no result.
+    """
+    if not isinstance(tree, ast.Raise | ast.Assert):
+        yield tree
+        for child in ast.iter_child_nodes(tree):
+            yield from _nodes_outside_errors(child)
 
 
 @cache
@@ -198,6 +210,11 @@ def _holder(expression: ast.AST) -> str:
         case ast.Subscript(slice=ast.Constant(value=str(key))):
             return key
     return _NO_HOLDER
+
+
+def _holders(*expressions: ast.AST) -> set[str]:
+    """Return the holder of each of these expressions that has one."""
+    return set(map(_holder, expressions)) - {_NO_HOLDER}
 
 
 def _unpacked_into(literal: ast.Dict) -> list[ast.expr]:

@@ -38,56 +38,49 @@ class _FileVersion(NamedTuple):
     digest: str | None  # None if its content was not read
 
 
+class FirstFiles(NamedTuple):
+    """The quick first step of a `PathSnapshot`, which may show that an earlier one will do."""
+
+    versions: dict[str, _FileVersion]  # of the first few files, with their content
+    remaining: Iterator[str]  # lists the other files, when it is asked to
+    worker_bytes: int | None  # how much this xdist worker had written by then
+
+
+def read_first_files(path: str) -> FirstFiles:
+    """Read the first few files at an absolute path, which need not exist."""
+    worker_bytes = _bytes_written_by_worker()
+    files = _files_at(path)
+    versions = _versions_of(islice(files, _MAX_FILES_READ), read_content=True)
+    return FirstFiles(versions, remaining=files, worker_bytes=worker_bytes)
+
+
 class PathSnapshot:
-    """A file, or the files below a folder, as they were when this was made.
+    """A file, or the files below a folder, as they were when this was made."""
 
-    It is made in two steps, so that a caller can skip the slow one if an earlier snapshot will do.
-    The constructor reads the first few files, and `note_remaining_files` lists the rest.
-    """
-
-    def __init__(self, path: str) -> None:
-        """`path` is absolute, and need not exist."""
-        # If this count is still the same later, this worker has not written to the files.
-        self._worker_bytes_then = _bytes_written_by_worker()
-        # This lists the files lazily. `note_remaining_files` goes on where `first_files` ends.
-        self._remaining_files = _files_at(path)
-        first_files = islice(self._remaining_files, _MAX_FILES_READ)
-        self._first_versions = _versions_of(first_files, read_content=True)
-        self._versions = dict(self._first_versions)
-
-    def has_same_first_files(self, other: "PathSnapshot") -> bool:
-        """Say whether the files that the constructor has read are the same in both snapshots."""
-        return self._first_versions == other._first_versions
-
-    def note_remaining_files(self) -> None:
-        """Note the size and time of the files that the constructor has left, up to MAX_FILES."""
-        files = islice(self._remaining_files, MAX_FILES)
-        self._versions |= _versions_of(files, read_content=False)
-        self._remaining_files = iter(())  # lets go of a folder that is still being listed
+    def __init__(self, first_files: FirstFiles) -> None:
+        """Go on from the first files at a path, and note the size and time of the others."""
+        self.first_versions = first_files.versions
+        self._worker_bytes_then = first_files.worker_bytes
+        other_files = islice(first_files.remaining, MAX_FILES)
+        self._versions = first_files.versions | _versions_of(other_files, read_content=False)
 
     def changed_files(self) -> list[str]:
-        """List the files that are gone, or that now hold something else.
-
-        An xdist worker that has written nothing since the snapshot ignores a change in place.
-        """
-        is_worker_idle = self._has_worker_written_nothing(_bytes_written_by_worker())
+        """List the files that are gone, or that now hold something else."""
+        has_written_nothing = self._has_worker_written_nothing(_bytes_written_by_worker())
         changed = []
         for file, then in self._versions.items():
             now = _version_of(file, read_content=then.digest is not None)
-            if now is None or _is_changed(then, now, is_worker_idle=is_worker_idle):
+            if now is None or _is_changed(then, now, has_written_nothing=has_written_nothing):
                 changed.append(file)
         return changed
 
     def files_changed_in(self, later: "PathSnapshot") -> list[str]:
-        """List the files that are in both snapshots of a path, and hold something else in `later`.
-
-        An xdist worker that has written nothing in between ignores a change in place.
-        """
-        is_worker_idle = self._has_worker_written_nothing(later._worker_bytes_then)
+        """List the files that both snapshots of a path have, and that differ in `later`."""
+        has_written_nothing = self._has_worker_written_nothing(later._worker_bytes_then)
         changed = []
         for file, then in self._versions.items():
             now = later._versions.get(file)
-            if now is not None and _is_changed(then, now, is_worker_idle=is_worker_idle):
+            if now is not None and _is_changed(then, now, has_written_nothing=has_written_nothing):
                 changed.append(file)
         return changed
 
@@ -108,14 +101,14 @@ class PathSnapshot:
         return worker_bytes_later == self._worker_bytes_then
 
 
-def _is_changed(then: _FileVersion, now: _FileVersion, *, is_worker_idle: bool) -> bool:
+def _is_changed(then: _FileVersion, now: _FileVersion, *, has_written_nothing: bool) -> bool:
     """Say whether a file has changed: by its content if that was read, or else by size and time.
 
-    `is_worker_idle` says that this xdist worker has written nothing in between. A change in place
-    is then another process's, and is ignored.
+    If this xdist worker `has_written_nothing` in between, a change in place is another worker's,
+    and is ignored.
     """
     # A new inode means that another file was renamed to this name, which needs no writing.
-    if is_worker_idle and then.inode == now.inode:
+    if has_written_nothing and then.inode == now.inode:
         return False
     if then.digest is None or now.digest is None:
         return then.size != now.size or then.modified_ns != now.modified_ns

@@ -1,20 +1,18 @@
 """Refuses a check whose experiments are no longer the ones that their author wrote down.
 
-The engine calls this as each check begins. A snapshot names each change: a file by its absolute
-path, and anything else by a label such as "models.RATE" or "$HOME".
+The engine calls this as each check begins. Each experiment's snapshot finds the changes.
 """
 
-import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import combinations
 from typing import NamedTuple
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.trials.changes.change import Change
 from pytest_claims.trials.changes.path_snapshot import PathSnapshot
 from pytest_claims.trials.changes.sections import sections_in_progress
 from pytest_claims.trials.changes.snapshot import Snapshot
-from pytest_claims.trials.changes.variables import without_place
 from pytest_claims.trials.experiments.experiment import Experiment
 
 __tracebackhide__ = True
@@ -103,24 +101,23 @@ def _refuse_changes_between(earlier: _TrialCall, later: _TrialCall, ignored: set
         )
 
 
-def _not_ignored(changes: Iterable[str], ignored: set[str]) -> set[str]:
-    """Return the changes that are not to one of the ignored variables and files.
-
-    A change such as "models.OPTIONS (at 'lr')" is looked up without its place, as "models.OPTIONS".
-    """
-    return {change for change in changes if without_place(change) not in ignored}
+def _not_ignored(changes: Iterable[Change], ignored: set[str]) -> set[Change]:
+    """Drop the changes to the variables and files whose labels or paths are in `ignored`."""
+    return {change for change in changes if change.subject not in ignored}
 
 
 def _snapshots_still_compared(experiments: Iterable[Experiment]) -> set[Snapshot]:
-    """Return the snapshots for which a change that is made now could be refused later."""
+    """Return the snapshots for which a change that is made now could be refused later.
+
+    They are those of the sections that are running, and of these experiments if a script has made
+    them. A script's two sides are compared with each other even after their sections have ended.
+    """
     snapshots = set()
-    # Two sides from one script are compared with each other even after their sections have ended.
     for experiment in experiments:
         if experiment.snapshot is not None and experiment.snapshot.section.is_in_script:
             snapshots.add(experiment.snapshot)
-    # Any other snapshot is compared only while its section runs. Every member of a section is a
-    # `Snapshot`, and `isinstance` only tells the type checker so.
     for section in sections_in_progress():
+        # Every member is a `Snapshot`, and `isinstance` only tells the type checker so.
         snapshots.update(member for member in section.snapshots if isinstance(member, Snapshot))
     return snapshots
 
@@ -137,25 +134,17 @@ def _sizes_and_times(snapshots: Iterable[Snapshot]) -> dict[str, object]:
     return sizes_and_times
 
 
-def _list_changes(changes: Collection[str]) -> str:
+def _list_changes(changes: Collection[Change]) -> str:
     """List the first few changes for a message, and count the rest."""
-    names = sorted(map(_name_in_message, changes))
+    names = sorted(change.text() for change in changes)
     listed = ", ".join(names[:_MAX_CHANGES_NAMED])
     if len(names) > _MAX_CHANGES_NAMED:
         listed += f" and {len(names) - _MAX_CHANGES_NAMED:,} more"
     return listed
 
 
-def _name_in_message(change: str) -> str:
-    """Name a change for a message. A file's path is shortened if it is in the working directory."""
-    if not os.path.isabs(change):
-        return change
-    folder_with_slash = os.path.join(os.getcwd(), "")
-    return f"the file {change.removeprefix(folder_with_slash)}"
-
-
-def _advice_on(changes: Collection[str]) -> str:
+def _advice_on(changes: Collection[Change]) -> str:
     """Return the sentence that says what to do, which differs if only files have changed."""
-    if all(map(os.path.isabs, changes)):
+    if all(change.is_to_a_file for change in changes):
         return "Give each version of the file its own path, or finish writing it before trial(...)."
     return "Pass the value to trial as an argument, or set it once, before trial(...) is called."

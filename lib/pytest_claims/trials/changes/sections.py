@@ -79,18 +79,22 @@ _script_section = CodeSection(is_in_script=True)
 def section_of_caller() -> CodeSection:
     """Return the section that the calling code is in.
 
-    That is the innermost import under way, or else the running claim or fixture, or else the
-    script. An import's section is made here on first use, and is arranged to end with the import.
+    That is the innermost import under way, or else the running claim or fixture, or the script.
     """
-    _end_unreported_imports()  # brings `_import_sections` up to date
+    _forget_finished_imports()
     frame = _innermost_import_frame()
     if frame is None:
         return running_section.get() or _script_section
     if frame not in _import_sections:
-        file_name = os.path.basename(frame.f_code.co_filename)
-        _import_sections[frame] = CodeSection(ending=f"the end of {file_name}")
-        _watch_for_end_of_import(frame.f_globals.get("__spec__"))
+        _import_sections[frame] = _open_section_of_import(frame)
     return _import_sections[frame]
+
+
+def _open_section_of_import(frame: FrameType) -> CodeSection:
+    """Make the section of the module that this frame is importing. It will end with the import."""
+    _watch_for_end_of_import(frame.f_globals.get("__spec__"))
+    file_name = os.path.basename(frame.f_code.co_filename)
+    return CodeSection(ending=f"the end of {file_name}")
 
 
 def code_of_callers() -> list[CodeType]:
@@ -110,7 +114,7 @@ def code_of_callers() -> list[CodeType]:
 
 def sections_in_progress() -> list[CodeSection]:
     """List the sections of the claim, the fixture and the imports whose code is running now."""
-    _end_unreported_imports()  # brings `_import_sections` up to date
+    _forget_finished_imports()
     sections = [running_section.get(), *_import_sections.values()]
     # After a script has opened a claim, the script's section is that claim's. A notebook's later
     # cell may not find it in `running_section`.
@@ -134,10 +138,10 @@ def end_finished_imports(*, note_changes: bool = True) -> None:
 
 
 def end_script() -> None:
-    """End every open section, as a script or a notebook opens a Session or a claim.
+    """End every open section, and start a new one for the rest of the script.
 
-    That includes an import under way, since the script may be a module that is being imported.
-    Afterwards the only section is a new one, in which the script goes on.
+    A script or a notebook does this as it opens a Session or a claim. An import under way ends too,
+    since the script may itself be a module that is being imported.
     """
     global _script_section
     for section in [_script_section, *sections_in_progress()]:
@@ -174,10 +178,10 @@ def in_fixture() -> Iterator[None]:
             running_section.reset(token)
 
 
-def _end_unreported_imports() -> None:
-    """End the sections of imports that have finished unnoticed.
+def _forget_finished_imports() -> None:
+    """End the sections of imports that have finished unnoticed, and allow their changes.
 
-    Their changes can't count, since a deliberate patch may have followed the import already.
+    It is too late to compare, since a deliberate patch may have followed the import already.
     """
     end_finished_imports(note_changes=False)
 

@@ -87,31 +87,34 @@ class ShallowCopier:
         self._copies_code = copies_code
 
     def copy(self, value: Any) -> ShallowCopy | None:
-        """Copy one object, or return None if it is of a kind that is not copied.
-
-        A path is also listed in `paths`, and the project's function or class in `code`.
-        """
-        kind = type(value)
-        # A set with items has no order. It is left to `_copy_instance`, whose fingerprint sorts it.
-        if kind in (list, tuple, dict) or (kind is set and not value):
+        """Copy one object, or return None if it is of a kind that is not copied."""
+        if _is_plain_container(value):
             return self._copy_container(value)
+        if value is os.environ or issubclass(type(value), ModuleType):
+            return None  # a snapshot follows only those of their entries that the code names
+        if describe_live_object(value) is not None:
+            # A mock, a logger or a lock changes with each use. A fingerprint omits what does.
+            return self._copy_by_fingerprint(value)
+        if _is_code(value):
+            return self._copy_code(value)
+        if issubclass(type(value), Path):
+            return self._list_and_copy_path(value)
+        return self._copy_instance(value)
+
+    def _copy_code(self, value: Any) -> ShallowCopy | None:
+        """Copy a class, a function, a class method, a static method or a code object."""
+        kind = type(value)
         if kind is CodeType:
             return ShallowCopy(value, summary=value, parts={})
-        if value is os.environ or issubclass(kind, ModuleType):
-            return None  # a snapshot follows only those of their entries that the code names
-        # A mock, a logger or a lock changes with each use. A fingerprint reads only what doesn't.
-        if describe_live_object(value) is not None:
-            return self._copy_by_fingerprint(value)
         if issubclass(kind, type):
-            return self._copy_class(value)
+            return self._list_and_copy_class(value)
         if kind is FunctionType or _wraps_a_function(value):
-            return self._copy_function(value)
-        if kind in (classmethod, staticmethod):
-            return ShallowCopy(value, summary=kind, parts={"wrapped": value.__func__})
-        if issubclass(kind, Path):
-            self.paths.append(value)
-            return ShallowCopy(value, summary=str(value), parts={})
-        return self._copy_instance(value)
+            return self._list_and_copy_function(value)
+        return ShallowCopy(value, summary=kind, parts={"wrapped": value.__func__})
+
+    def _list_and_copy_path(self, path: Path) -> ShallowCopy:
+        self.paths.append(path)
+        return ShallowCopy(path, summary=str(path), parts={})
 
     def _copy_container(self, value: Any) -> ShallowCopy:
         """Copy a plain dict by its keys, or a list, a tuple or an empty set by its indices."""
@@ -124,26 +127,29 @@ class ShallowCopier:
     def _copy_instance(self, value: Any) -> ShallowCopy | None:
         """Copy an ordinary object in the way that suits its kind. Return None if it is skipped."""
         kind = type(value)
-        package = kind.__module__.partition(".")[0]
-        if package == "pytest_claims":  # this plugin's own objects are not watched for changes
+        if _package_of(kind) == "pytest_claims":  # the plugin's own objects are not watched
             return None
         if issubclass(kind, dict):
             parts = self._first_parts(dict.items(value)) | self._attributes_of(value)
             return ShallowCopy(value, summary=dict, parts=parts)
         if is_data_frame(value):
             return self._copy_data_frame(value)
-
-        is_project_class = self._is_project(kind.__module__)
         if _has_only_attributes(value):
+            is_library_object = not self._is_project(kind.__module__)
             attributes = self._attributes_of(value)
-            return ShallowCopy(value, "object", attributes, is_library_object=not is_project_class)
-        # The rest have state outside their attributes, which is read as pickle would read it.
-        is_readable = (
-            is_project_class or package in _READABLE_LIBRARIES or hasattr(value, "__dict__")
-        )
-        if is_readable:
-            return self._copy_by_fingerprint(value)
-        return None  # a compiled object, such as a tokenizer, may change with each use
+            return ShallowCopy(value, "object", attributes, is_library_object=is_library_object)
+        if self._is_opaque(value):
+            return None
+        return self._copy_by_fingerprint(value)
+
+    def _is_opaque(self, value: Any) -> bool:
+        """Say whether a value is a compiled object of an unknown library, such as a tokenizer.
+
+        What pickle would save of such an object may change with each use.
+        """
+        kind = type(value)
+        is_known = self._is_project(kind.__module__) or _package_of(kind) in _READABLE_LIBRARIES
+        return not is_known and not hasattr(value, "__dict__")
 
     def _copy_data_frame(self, frame: Any) -> ShallowCopy:
         """Copy a DataFrame by its columns, so that a new column is an addition and no change."""
@@ -160,7 +166,7 @@ class ShallowCopier:
         parts = self._first_parts(enumerate(description.parts))
         return ShallowCopy(value, [description.summary, len(parts)], parts)
 
-    def _copy_class(self, kind: type) -> ShallowCopy | None:
+    def _list_and_copy_class(self, kind: type) -> ShallowCopy | None:
         """List a class in `code`, and with `copies_code` copy what the project has put in it.
 
         A library's class that the project has not patched is neither listed nor copied.
@@ -173,27 +179,33 @@ class ShallowCopier:
             return None
         return ShallowCopy(kind, ["class", kind.__qualname__], members)
 
-    def _copy_function(self, function: Any) -> ShallowCopy | None:
+    def _list_and_copy_function(self, function: Any) -> ShallowCopy | None:
         """List a function, or an object that wraps one, in `code`, and with `copies_code` copy it.
 
         A library's own function is neither listed nor copied.
         """
-        # A library's decorator gives its wrapper the `__module__` of the function that it wraps.
-        # So a function may name a module of the project, and yet have a library's code.
-        names_project_module = self._is_project(str(function.__module__))
-        has_project_code = is_project_function(function, self._is_project)
-        is_from_library = not (names_project_module or has_project_code)
-        # Only one that can be imported is skipped, since a closure may hold the project's values.
-        if importable_name(function) and is_from_library:
+        if self._belongs_to_a_library(function):
             return None
         self.code.append(function)
-        if not self._copies_code:
-            return None
+        return self._copy_function(function) if self._copies_code else None
 
+    def _belongs_to_a_library(self, function: Any) -> bool:
+        """Say whether a function can be imported from a library, and has that library's code.
+
+        A library's closure does not count, since it may hold the project's values.
+        """
+        if self._is_project(str(function.__module__)):
+            return False
+        if is_project_function(function, self._is_project):  # such as a patch with `wraps`
+            return False
+        return importable_name(function) is not None
+
+    def _copy_function(self, function: Any) -> ShallowCopy:
+        """Copy a function. Of a library's wrapper, only the function within counts."""
         if type(function) is CACHED_FUNCTION:  # what `functools.cache` makes
             return self._copy_cache(function)
-        is_library_wrapper = not has_project_code and hasattr(function, "__wrapped__")
-        if is_library_wrapper:
+        has_project_code = is_project_function(function, self._is_project)
+        if hasattr(function, "__wrapped__") and not has_project_code:
             return ShallowCopy(function, "wrapper", {"wrapped": function.__wrapped__})
         return ShallowCopy(function, "function", _parts_of_function(function))
 
@@ -222,9 +234,8 @@ class ShallowCopier:
     def _attributes_of(self, value: Any) -> dict[AttributeKey, Any]:
         """Return the attributes of an object, with those of its class if that is the project's.
 
-        The class's members are included so that `config.bits = 4` is a change, and no addition,
-        where the class has a `bits`. A `cached_property` is left out, since its first use stores
-        its value on the object in just that way.
+        If the class has a `bits`, then `config.bits = 4` thus counts as a change, and not as a new
+        attribute. A `cached_property` is left out, or else its first use would count so too.
         """
         kind = type(value)
         parts: dict[AttributeKey, Any] = {AttributeKey("__class__"): kind}
@@ -241,6 +252,25 @@ class ShallowCopier:
     def _first_parts(self, keys_and_parts: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
         """Make a dict of as many of these pairs as one copy may hold."""
         return dict(islice(keys_and_parts, self._max_parts))
+
+
+def _is_plain_container(value: Any) -> bool:
+    """Say whether a value is a list, a tuple, a dict or an empty set.
+
+    A set with items is not among them, since it needs a fingerprint to sort those.
+    """
+    return type(value) in (list, tuple, dict) or (type(value) is set and not value)
+
+
+def _is_code(value: Any) -> bool:
+    """Say whether a value is a class, a function in any wrapper, or a code object."""
+    if type(value) in (FunctionType, CodeType, classmethod, staticmethod):
+        return True
+    return issubclass(type(value), type) or _wraps_a_function(value)
+
+
+def _package_of(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
 
 
 def _parts_of_function(function: Any) -> dict[Any, Any]:
@@ -263,7 +293,7 @@ def name_of_key(key: object) -> object:
 def is_data_frame(value: object) -> bool:
     """Say whether a value is a DataFrame of pandas, without importing that."""
     kind = type(value)
-    return kind.__module__.partition(".")[0] == "pandas" and kind.__name__ == "DataFrame"
+    return _package_of(kind) == "pandas" and kind.__name__ == "DataFrame"
 
 
 def is_project_function(value: Any, is_project: Callable[[str], bool]) -> bool:

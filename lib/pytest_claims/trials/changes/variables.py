@@ -5,19 +5,18 @@ change after `trial`: a global, a variable of a closure, or the defaults of a fu
 """
 
 import builtins
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from types import CellType, FunctionType
 from typing import Any, NamedTuple
 
+from pytest_claims.trials.changes.change import Change
 from pytest_claims.trials.changes.container_uses import DEFAULTS
+from pytest_claims.trials.changes.differences import Differences, Route, find_differences
 from pytest_claims.trials.changes.shallow_copies import is_project_function, name_of_key
 from pytest_claims.trials.changes.value_snapshot import (
-    QUICK,
     THOROUGH,
     CopyLimits,
-    Differences,
-    Route,
     ValueSnapshot,
 )
 from pytest_claims.trials.fingerprints.descriptions import ATOMIC_TYPES
@@ -56,14 +55,13 @@ class Variable(NamedTuple):
         """Make a variable that always has this object, so that only its content can change."""
         return cls(VariableId(id(value), name=""), label, lambda: value)
 
-    def label_at(self, route: Route) -> str:
-        """Name a place within the variable for a message, as in "models.OPTIONS (at 'lr')".
+    def change_at(self, route: Route) -> Change:
+        """Describe a change within the variable, at the end of these keys, indices and attributes.
 
-        `route` has the keys, indices and attributes that lead to the place. Only the first of them
-        that is a name is shown.
+        Its place is the first name on the route: "inner" for `LAYERS[0]["inner"].rate`.
         """
         names = [name for name in map(name_of_key, route) if isinstance(name, str)]
-        return f"{self.label} (at {names[0]!r})" if names else self.label
+        return Change(self.label, place=names[0] if names else None)
 
 
 class VariableSnapshot:
@@ -78,49 +76,69 @@ class VariableSnapshot:
         self.variable = variable
         self.then = ValueSnapshot(variable.get(), is_project, limits)
 
-    def differences_now(self, cache_names: Collection[str]) -> Differences:
-        """Compare what the variable held with its present value. See `differences_in`."""
-        now = self.then.snapshot_alike(self.variable.get())
-        return self.differences_in(now, cache_names)
 
-    def differences_in(self, later: ValueSnapshot, cache_names: Collection[str]) -> Differences:
-        """Compare what the variable held with a later snapshot of its value.
+class VariableComparison:
+    """Compares what one variable held with what it holds later, and remembers each answer."""
 
-        `cache_names` are the variables and attributes that the experiment fills itself. If such a
-        cache was empty, filling it is no change.
+    def __init__(self, earlier: VariableSnapshot, later: VariableSnapshot | None = None) -> None:
+        """Without `later`, the variable is compared with its present value."""
+        self._earlier = earlier
+        self._later = later
+        self._differences_by_cache_names: dict[frozenset[str], Differences] = {}
+
+    def differences(self, cache_names: frozenset[str]) -> Differences:
+        """Return the differences, apart from the filling of a cache that was empty.
+
+        `cache_names` are the variables and attributes that count as caches.
         """
-        if self.variable.identity.name in cache_names and self.then.was_empty(self.then.value):
+        if cache_names not in self._differences_by_cache_names:
+            self._differences_by_cache_names[cache_names] = self._compare(cache_names)
+        return self._differences_by_cache_names[cache_names]
+
+    def _compare(self, cache_names: frozenset[str]) -> Differences:
+        variable, then = self._earlier.variable, self._earlier.then
+        was_empty_cache = variable.identity.name in cache_names and then.was_empty(then.value)
+        if was_empty_cache:
             return Differences(changed_at=None, additions=[])
-        return self.then.differences_in(later, cache_names)
+        later = self._later.then if self._later else then.snapshot_alike(variable.get())
+        return find_differences(then, later, cache_names)
 
 
-class SharedVariableSnapshots:
-    """Lets hundreds of calls of `trial` share one thorough snapshot of a large variable.
+class GlobalsFinder:
+    """Finds the globals that the project's functions read. It reads each function only once.
 
-    Each call takes a quick snapshot, and a new thorough one only if that differs from the last. A
-    change that the quick snapshot misses is still found when the code that makes those calls ends,
-    since the shared snapshot is then compared with the variable.
+    Attributes
+    ----------
+    functions
+        The functions that have been read so far.
     """
 
-    def __init__(self) -> None:
-        self._latest_quick: dict[VariableId, ValueSnapshot] = {}
-        self._latest_thorough: dict[VariableId, VariableSnapshot] = {}
+    def __init__(self, is_project: Callable[[str], bool], *, may_import: bool) -> None:
+        """With `may_import`, a module that a function's body would import is imported now."""
+        self.functions: set[FunctionType] = set()
+        self._is_project = is_project
+        self._may_import = may_import
 
-    def snapshot_of(
-        self, variable: Variable, is_project: Callable[[str], bool]
-    ) -> VariableSnapshot:
-        """Return a thorough snapshot of a variable, which is the last one if that still holds."""
-        quick = ValueSnapshot(variable.get(), is_project, QUICK)
-        latest_quick = self._latest_quick.get(variable.identity)
-        if latest_quick is None or not latest_quick.is_same_as(quick):
-            self._latest_thorough[variable.identity] = VariableSnapshot(variable, is_project)
-            self._latest_quick[variable.identity] = quick
-        return self._latest_thorough[variable.identity]
+    def new_globals_in(self, code: list[Any]) -> list[Variable]:
+        """List the globals of each function of the project in `code` that was not read before."""
+        variables: list[Variable] = []
+        for function in code:
+            if is_project_function(function, self._is_project) and function not in self.functions:
+                self.functions.add(function)
+                variables += _own_globals(function)
+                variables += self._globals_of_used_modules(function)
+        return variables
 
+    def _globals_of_used_modules(self, function: FunctionType) -> Iterator[Variable]:
+        """Yield the globals that a function names in other modules, such as `config.RATE`.
 
-def without_place(label: str) -> str:
-    """Return a variable's own label, given one that `Variable.label_at` may have added to."""
-    return label.partition(" (at ")[0]
+        Of a library's globals, only patches and plain settings count.
+        """
+        for module in modules_used(function, may_import=self._may_import):
+            is_project_module = self._is_project(module.__name__)
+            for name, value in module_attributes_named(module, function).items():
+                if is_project_module or is_patch(value, self._is_project) or _is_setting(value):
+                    yield Variable.in_namespace(vars(module), name)
 
 
 def variables_within(
@@ -128,14 +146,14 @@ def variables_within(
 ) -> Iterator[Variable]:
     """Yield what can change within a function or a class that `trial` is given.
 
-    The global under which it was defined is not yielded. The experiment holds the object itself,
-    so it is not affected if that name is given to something else.
+    For the project's function, that is its closure and its defaults. Any other callable counts as
+    one variable. Its name in its module is none, since the experiment holds the object itself.
     """
     name = getattr(function_or_class, "__qualname__", type(function_or_class).__name__)
     if is_project_function(function_or_class, is_project):
         yield from _closure_variables(function_or_class)
         yield _defaults_as_variable(function_or_class, name)
-    else:  # a class or any other callable is one variable, whose content may change
+    else:
         yield Variable.of_object(function_or_class, label=name)
 
 
@@ -159,23 +177,11 @@ def defaults_of(function: FunctionType) -> list[Any]:
     return [*positional, *keyword_only.values()]
 
 
-def globals_read_by(
-    function: FunctionType, is_project: Callable[[str], bool], *, may_import: bool
-) -> Iterator[Variable]:
-    """Yield the globals that a function names, in its own module and in those that it uses.
-
-    `config.RATE` is a global of a module that the function uses. Of a library's globals, only
-    patches and plain settings count. With `may_import`, the project's modules that the function
-    would import as it runs are imported now, and count too.
-    """
+def _own_globals(function: FunctionType) -> Iterator[Variable]:
+    """Yield the globals that a function names in its own module."""
     for name in names_used(function.__code__).globals_read:
         if name in function.__globals__:
             yield Variable.in_namespace(function.__globals__, name)
-    for module in modules_used(function, may_import=may_import):
-        is_project_module = is_project(module.__name__)
-        for name, value in module_attributes_named(module, function).items():
-            if is_project_module or is_patch(value, is_project) or _is_library_setting(value):
-                yield Variable.in_namespace(vars(module), name)
 
 
 def undefined_names(function: FunctionType) -> list[str]:
@@ -187,7 +193,7 @@ def undefined_names(function: FunctionType) -> list[str]:
     ]
 
 
-def _is_library_setting(value: Any) -> bool:
+def _is_setting(value: Any) -> bool:
     """Say whether a library's global looks like a setting: a number, a string or a bool.
 
     None does not count, since that is mostly a cache that the library fills when it is used.

@@ -161,7 +161,10 @@ class _Walk:
 
     def add_new_object(self, value: Any, description: ValueDescription) -> None:
         """Enter an object's summary, and let its parts wait for their turn."""
-        if not _may_be_a_constant_tuple(value):
+        # Python may or may not merge two constants such as `(1, 2)` into one object. A digest must
+        # not depend on that, so such a tuple is not remembered, and counts as new each time.
+        may_be_constant = type(value) is tuple and _is_short_and_flat(value)
+        if not may_be_constant:
             self.position_by_id[id(value)] = len(self.summaries)
             self._kept_alive.append(value)
         parts = list(islice(description.parts, self.values_left))
@@ -174,13 +177,8 @@ class _Walk:
         self.summaries.append(["again", self.position_by_id[id(value)]])
 
 
-def _may_be_a_constant_tuple(value: object) -> bool:
-    """Say whether this is a short tuple of numbers and strings, such as `(1, 2)`.
-
-    Python may or may not merge equal constants into one object, and a digest must not depend on
-    that. So such a tuple always counts as a new object.
-    """
-    return type(value) is tuple and len(value) < _SMALL_TUPLE_LENGTH and are_all_atomic(value)
+def _is_short_and_flat(items: tuple[Any, ...]) -> bool:
+    return len(items) < _SMALL_TUPLE_LENGTH and are_all_atomic(items)
 
 
 def explore(values: Iterable[Any], is_project: Callable[[str], bool]) -> Fingerprint:

@@ -18,7 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.backends.pickling import Pickling
@@ -242,13 +242,8 @@ def main() -> None:
     """
     replies = _reserve_standard_output()
     wanted, plan = pickle.load(sys.stdin.buffer)
-
-    def import_and_digest(_patch_applier: object) -> Any:
-        """Do the imports. The plan passes its applier of patches, which is not needed here."""
-        return wanted.import_and_digest()
-
     # The alarm goes off if an import is about to destroy a file, or uses a mock that was not sent.
-    digests = plan.carry_out(import_and_digest, Alarm(_exit_with_reason))
+    digests = plan.run_imports(wanted.import_and_digest, Alarm(_exit_with_reason))
     with replies:
         pickle.dump(digests, replies)
     os._exit(0)  # without waiting for any thread that an import has started

@@ -1,0 +1,177 @@
+"""Compares two snapshots of one value, object by object.
+
+A snapshot has a shallow copy of each object within its value. The copy's `parts` are the items and
+attributes that the object held, each under its index, its dict key or an `AttributeKey`. Its
+`summary` has all else, such as a list's length. An *atom*, such as a number, has no copy.
+
+A part that is gone or has another value is a *change*, and so is a list or a set that has grown. A
+new key or a new attribute is only an *addition*.
+"""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from pytest_claims.trials.changes.shallow_copies import AttributeKey, ShallowCopy
+from pytest_claims.trials.changes.value_snapshot import ValueSnapshot
+from pytest_claims.trials.fingerprints.descriptions import ATOMIC_TYPES
+
+# The keys, indices and attributes that lead from a value to an object within it.
+Route = tuple[Any, ...]
+
+
+class Addition(NamedTuple):
+    """A new key, attribute or column, with the object that has gained it and the route to that."""
+
+    container: Any
+    route: Route
+    key: Any
+
+
+class Differences(NamedTuple):
+    """How a later snapshot of a value differs from an earlier one."""
+
+    changed_at: Route | None  # the route to the first change that was found, if any was
+    additions: list[Addition]
+
+
+def are_same(earlier: ValueSnapshot, later: ValueSnapshot) -> bool:
+    """Say whether nothing at all differs between two snapshots, not even by an addition."""
+    return _ExactComparison(earlier, later).find_change() is None
+
+
+def find_differences(
+    earlier: ValueSnapshot, later: ValueSnapshot, cache_names: Collection[str] = ()
+) -> Differences:
+    """Find the first change between two snapshots, and the additions on the way to it.
+
+    `cache_names` are the attributes that the experiment fills itself. If such an attribute was
+    empty, filling it is no change.
+    """
+    comparison = _LenientComparison(earlier, later, cache_names)
+    changed_at = comparison.find_change()
+    return Differences(changed_at, comparison.additions)
+
+
+class _Pair(NamedTuple):
+    """An object in the earlier snapshot, and the one in its place in the later snapshot."""
+
+    old: Any
+    new: Any
+    route: Route = ()
+    is_private_to_library: bool = False  # whether a library's private attribute is on the route
+
+
+class _ExactComparison:
+    """Walks through two snapshots side by side, and takes any difference for a change."""
+
+    def __init__(self, earlier: ValueSnapshot, later: ValueSnapshot) -> None:
+        self._earlier = earlier
+        self._later = later
+
+    def find_change(self) -> Route | None:
+        """Return the route to the first pair of objects that differ, or None if no pair does."""
+        waiting = [_Pair(self._earlier.value, self._later.value)]
+        seen = set()
+        while waiting:
+            pair = waiting.pop()
+            ids = (id(pair.old), id(pair.new))
+            if ids in seen:
+                continue
+            seen.add(ids)
+            old_copy = self._earlier.copy_of(pair.old)
+            new_copy = self._later.copy_of(pair.new)
+            if old_copy is None or new_copy is None:
+                if self._uncopied_values_differ(pair.old, pair.new):
+                    return pair.route
+            elif old_copy.summary != new_copy.summary or self._keys_differ(old_copy, new_copy):
+                return pair.route
+            else:
+                waiting += self._pairs_of_parts(pair, old_copy, new_copy)
+        return None
+
+    def _uncopied_values_differ(self, old: Any, new: Any) -> bool:
+        """Compare two values as they are now, since one of them has no copy.
+
+        That one is an atom, lay beyond the limits, or is of a kind that is not copied.
+        """
+        if type(old) in ATOMIC_TYPES or type(new) in ATOMIC_TYPES:
+            return not _are_equal_atoms(old, new)
+        if old is new:
+            return False
+        # If neither can be digested, both digests are None, and no change is reported.
+        return self._earlier.current_digest_of(old) != self._later.current_digest_of(new)
+
+    def _keys_differ(self, old: ShallowCopy, new: ShallowCopy) -> bool:
+        """Say whether an object has lost or gained a part."""
+        return old.parts.keys() != new.parts.keys()
+
+    def _pairs_of_parts(self, pair: _Pair, old: ShallowCopy, new: ShallowCopy) -> list[_Pair]:
+        """Pair up the parts that both copies have under one key, if they may differ."""
+        pairs = []
+        for key, old_part in old.parts.items():
+            if key not in new.parts:
+                continue
+            new_part = new.parts[key]
+            if old_part is new_part and type(old_part) in ATOMIC_TYPES:
+                continue  # a short cut: the very same atom can't have changed
+            if not self._may_hold_anything(old, key):
+                is_private = pair.is_private_to_library or _is_private_to_library(old, key)
+                pairs.append(_Pair(old_part, new_part, (*pair.route, key), is_private))
+        return pairs
+
+    def _may_hold_anything(self, owner: ShallowCopy, key: Any) -> bool:
+        """Say whether the part under this key is exempt from comparison. Here, none is."""
+        return False
+
+
+class _LenientComparison(_ExactComparison):
+    """A comparison in which objects may gain parts, and caches may be filled or drop results."""
+
+    def __init__(
+        self, earlier: ValueSnapshot, later: ValueSnapshot, cache_names: Collection[str]
+    ) -> None:
+        """`cache_names` are the attributes that the experiment fills itself."""
+        super().__init__(earlier, later)
+        self._cache_names = cache_names
+        self.additions: list[Addition] = []  # those that `find_change` has come across
+
+    def _keys_differ(self, old: ShallowCopy, new: ShallowCopy) -> bool:
+        """Say whether an object has lost a part. A cached function may drop its results."""
+        has_kept_all_parts = old.parts.keys() <= new.parts.keys()
+        return not has_kept_all_parts and not old.is_cache
+
+    def _pairs_of_parts(self, pair: _Pair, old: ShallowCopy, new: ShallowCopy) -> list[_Pair]:
+        """Pair up the parts that both copies have, and note the new parts in `additions`."""
+        for key in _keys_added_by_author(pair, old, new):
+            self.additions.append(Addition(new.value, pair.route, key))
+        return super()._pairs_of_parts(pair, old, new)
+
+    def _may_hold_anything(self, owner: ShallowCopy, key: Any) -> bool:
+        """Say whether `key` names an attribute that serves as a cache, and that was still empty."""
+        if type(key) is not AttributeKey:
+            return False
+        is_cache = key.name in self._cache_names or _is_private_to_library(owner, key)
+        return is_cache and self._earlier.was_empty(owner.parts[key])
+
+
+def _keys_added_by_author(pair: _Pair, old: ShallowCopy, new: ShallowCopy) -> list[Any]:
+    """List an object's new keys, apart from cached results and a library's private attributes."""
+    if old.is_cache or pair.is_private_to_library:
+        return []
+    if len(new.parts) == len(old.parts):
+        return []  # a short cut: no part is lost, so none is new
+    new_keys = [key for key in new.parts if key not in old.parts]
+    return [key for key in new_keys if not _is_private_to_library(old, key)]
+
+
+def _is_private_to_library(copy: ShallowCopy, key: Any) -> bool:
+    """Say whether a part is a private attribute of a library's object."""
+    return copy.is_library_object and type(key) is AttributeKey and key.name.startswith("_")
+
+
+def _are_equal_atoms(old: Any, new: Any) -> bool:
+    """Say whether two plain values have the same type and are equal. NaN equals NaN here."""
+    if type(old) is not type(new):
+        return False
+    are_both_nan = old != old and new != new
+    return bool(old == new or are_both_nan)
