@@ -183,3 +183,32 @@ def test_epochs_are_averaged_only_if_the_values_do_not_follow_them(claim):
     assert claim.measure(runs["flat"]).size == 5
     with pytest.raises(ClaimError, match="differ in 'epoch'"):
         claim.measure(runs["peak"])
+
+
+def test_cv_results_that_are_read_twice_share_their_rows(claim, folder):
+    header = "param_k,split0_test_score,split1_test_score,split2_test_score,split3_test_score"
+    write(folder / "cv.csv", f"{header}\n1,0.5,0.6,0.75,0.8\n2,0.4,0.65,0.7,0.9")
+
+    def scores(path, **values):
+        return recorded(path, independent=True).where(**values)["test_score"]
+
+    with pytest.raises(ClaimError, match=r"Both sides count row 1 of cv\.csv"):
+        claim.greater(scores("cv.csv", param_k=1), scores("c*.csv", param_k=[1, 2]))
+    halves = claim.measure(scores("cv.csv", split=[0, 1]), scores("c*.csv", split=[2, 3]))
+    assert halves.rows.counts == [4, 4]
+
+
+@pytest.mark.parametrize("label", ["count", "Count", "COUNT"])
+def test_a_count_that_was_dragged_across_the_ids_is_no_run(claim, folder, label):
+    rows = [f"{model},{n},0.{n + 5}1" for n, model in enumerate("aabb")]
+    footer = f"{label},4,4\nMean,1.5,0.66"
+    write(folder / "runs.csv", "\n".join(["model,id,score", *rows, footer]))
+    assert claim.measure(recorded("runs.csv")["score"]).values == [0.51, 0.61, 0.71, 0.81]
+
+
+def test_a_run_with_its_own_id_may_be_the_exact_mean_of_those_above(claim):
+    scores = [39 / 130, 28 / 130, 38 / 130, 35 / 130]
+    runs = recorded({"iteration": [0, 1, 2, 3], "accuracy": scores}, by="iteration")
+    assert claim.measure(runs["accuracy"]).values == scores
+    with pytest.raises(ClaimError, match="is the mean of the rows above"):
+        claim.measure(recorded({"seed": [0, 1, 8, 3], "accuracy": scores})["accuracy"])

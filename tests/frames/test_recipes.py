@@ -33,6 +33,7 @@ def test_every_recipe_is_tested_here():
     assert RECIPES.keys() == {
         *("W&B", "MLflow", "MLflow's", "Lightning", "Transformers", "TensorBoard", "Optuna"),
         *("Inspect", "lm-evaluation-harness", "scikit-learn"),
+        *("Ultralytics", "MTEB", "hyperfine", "promptfoo", "trec_eval"),
     }
 
 
@@ -161,3 +162,70 @@ def test_lm_evaluation_harness(claim, folder):
         "\n".join(map(json.dumps, rows)),
     )
     assert values(claim, "lm-evaluation-harness") == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize("width", [0, 23])
+def test_ultralytics(claim, folder, width):
+    """Older releases pad each cell to 23 characters. A resumed run appends to its file."""
+    header = "epoch", "train/box_loss", "metrics/mAP50(B)", "metrics/mAP50-95(B)", "val/box_loss"
+    for run, name in enumerate(["ours", "ours2", "ours3"]):
+        epochs = [(1, 0.9, 0.1), (2, 0.8, 0.2), (2, 0.8, 0.2), (3, f"0.7{run}", 0.5), (4, 0.8, 0.4)]
+        rows = [header, *((epoch, 1.5, map50, full, "nan") for epoch, map50, full in epochs)]
+        lines = [",".join(str(cell).rjust(width) for cell in row) for row in rows]
+        write(folder / f"runs/detect/{name}/results.csv", "\n".join(lines))
+    assert values(claim, "Ultralytics") == [0.7, 0.71, 0.72]
+
+
+def test_mteb(claim, folder):
+    """A file for each task, with a list of subsets for each split, beside the model's own file."""
+    revision = folder / "results/ours/e4ce98"
+    write(revision / "model_meta.json", json.dumps({"name": "ours", "revision": "e4ce98"}))
+    for task, scores in {"ArguAna": [0.4], "Massive": [0.5, 1.0], "mFollowIR": [0.1]}.items():
+        subsets = [
+            {"hf_subset": f"l{n}", "languages": ["eng-Latn"], "main_score": score}
+            for n, score in enumerate(scores)
+        ]
+        splits = {"validation": [{"hf_subset": "l0", "main_score": 9}], "test": subsets}
+        result = {"mteb_version": "2.1.0", "scores": splits, "task_name": task}
+        write(revision / f"{task}.json", json.dumps(result, indent=2))
+    assert values(claim, "MTEB") == [0.1, 0.4, 0.75]
+    write(revision / "MSMARCO.json", json.dumps({"task_name": "MSMARCO", "scores": {"dev": []}}))
+    with pytest.raises(ClaimError, match=r"'main_score' is empty or NaN in row 1 of MSMARCO\.json"):
+        values(claim, "MTEB")
+
+
+def test_hyperfine(claim, folder):
+    results = [
+        {"command": name, "mean": 2.0, "max": 3.0, "times": times, "exit_codes": [0, 0, 0]}
+        for name, times in {"old": [2.0, 2.5, 2.1], "new": [1.0, 1.5, 1.1]}.items()
+    ]
+    write(folder / "times.json", json.dumps({"results": results}, indent=2))
+    assert values(claim, "hyperfine") == [1.0, 1.1, 1.5]
+
+
+def test_promptfoo(claim, folder):
+    """Results come in the order in which they finished, and a failed assertion fills "error"."""
+    results = [
+        {"id": f"{prompt}-{test}", "promptIdx": prompt, "testIdx": test, "success": test > prompt}
+        | {"provider": {"id": "echo", "label": ""}, "vars": {"question": f"q{test}"}}
+        | ({"failureReason": 0} if test > prompt else {"failureReason": 1, "error": "Expected 56"})
+        for test in (2, 0, 1)
+        for prompt in (1, 0)
+    ]
+    summary = {"version": 3, "timestamp": "2025-01-01T10:00:00Z", "results": results}
+    summary |= {"prompts": [{"label": "a"}, {"label": "b"}], "stats": {"errors": 0}}
+    write(folder / "results.json", json.dumps({"evalId": "eval-1", "results": summary}))
+    assert values(claim, "promptfoo") == [0, 1, 1]
+
+
+@pytest.mark.parametrize("queries", [["301", "302", "303"], ["MB01", "MB02", "MB03"]])
+@pytest.mark.parametrize("gap", ["\t", " "])
+def test_trec_eval(claim, folder, queries, gap):
+    """The rows of "all" have the means, and one of them has the name of the run for its value."""
+    rows = []
+    for query, score in zip(queries, ["0.0324", "0.4175", "0.0858"], strict=True):
+        rows += [("num_ret", query, "500"), ("map", query, score), ("P_5", query, "0.2000")]
+    rows += [("runid", "all", "ours"), ("num_q", "all", "3"), ("map", "all", "0.1785")]
+    lines = [gap.join([measure.ljust(22), query, value]) for measure, query, value in rows]
+    write(folder / "ours.eval", "\n".join(lines))
+    assert sorted(values(claim, "trec_eval")) == [0.0324, 0.0858, 0.4175]

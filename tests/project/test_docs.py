@@ -72,8 +72,9 @@ def test_every_block_of_the_readme_runs(project):
 
 def test_the_examples_of_recorded_runs(project):
     follow(project, (ROOT / "docs/recorded.md").read_text(encoding="utf-8"))
-    expected = dict.fromkeys(["ours_is_better", "our_forecast_is_better"], "supported")
-    assert project.run().verdicts == expected
+    names = ["ours_is_better", "our_forecast_is_better"]
+    names += ["the_kept_model_is_accurate", "the_new_command_is_quicker"]
+    assert project.run().verdicts == dict.fromkeys(names, "supported")
 
 
 def test_links_between_the_pages_lead_somewhere():

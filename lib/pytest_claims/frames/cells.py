@@ -22,7 +22,7 @@ _QUARTILE_LABELS = {"25%", "50%", "75%"}  # as pandas' describe() labels its row
 _CODE_OR_PER_CENT = re.compile(r"0\d+|.*%")  # such as "007" or "10%"
 
 
-@dataclass
+@dataclass(eq=False)
 class ColumnCells:
     """The cells of one column. Each property that is an array has an entry for every row.
 
@@ -32,10 +32,19 @@ class ColumnCells:
         The cells as they were saved: strings, numbers, bools, or None for a blank.
     decimal
         The decimal sign of numbers that were saved as strings.
+    copied_from
+        For a JSON field that `rows=` has copied into all the rows under it, the number of the
+        object that each cell comes from. It is None for any other column.
     """
 
     raw: Array
     decimal: str = "."
+    copied_from: Array | None = None
+
+    def only(self, rows: Array) -> "ColumnCells":
+        """Give a column with only the cells of these rows."""
+        copied_from = None if self.copied_from is None else self.copied_from[rows]
+        return ColumnCells(self.raw[rows], self.decimal, copied_from)
 
     @cached_property
     def numbers(self) -> Array:
@@ -51,6 +60,11 @@ class ColumnCells:
         if self._plain_numbers is not None:
             return set()
         return {cell for cell, number in self._number_of_cell.items() if number is None}
+
+    @property
+    def has_text(self) -> bool:
+        """Tell whether any cell is text."""
+        return bool(self.texts)
 
     @cached_property
     def is_text(self) -> Array:
@@ -78,6 +92,16 @@ class ColumnCells:
         return is_nan
 
     @cached_property
+    def is_true(self) -> Array:
+        """Mark the cells that hold true, as a bool or as a word, and not as the number 1."""
+        return np.array([str(cell).lower() == "true" for cell in self.raw], dtype=bool)
+
+    @cached_property
+    def is_logged(self) -> Array:
+        """Mark the cells in which something was logged. The NaN of a run that diverged counts."""
+        return np.asarray(~self.is_missing | self.is_saved_nan)
+
+    @cached_property
     def is_in_per_cent(self) -> Array:
         """Mark the numbers that were saved with a per cent sign."""
         if self._plain_numbers is not None:
@@ -89,11 +113,17 @@ class ColumnCells:
         """Mark the cells that equal one of the wanted ones, as they were saved."""
         if not wanted:
             return np.zeros(len(self.raw), bool)
-        return np.fromiter(map(wanted.__contains__, self.raw), bool, len(self.raw))
+        # A table may ask this thousands of times, so only the wanted cells are handled in Python.
+        wanted_codes = [self._code_of_cell[cell] for cell in wanted if cell in self._code_of_cell]
+        is_wanted_code = np.zeros(len(self._code_of_cell), bool)
+        is_wanted_code[wanted_codes] = True
+        return np.asarray(is_wanted_code[self._codes])
 
+    @cached_property
     def has_fractions(self) -> bool:
         """Tell whether any number in the column is not whole."""
-        return bool((self.numbers % 1 > 0).any())
+        finite_numbers = self.numbers[np.isfinite(self.numbers)]
+        return bool((finite_numbers % 1 > 0).any())
 
     def distinct(self, rows: Array) -> set[Any]:
         """Give the different cells in these rows, as they were saved."""
@@ -117,6 +147,16 @@ class ColumnCells:
         if self.is_text[row] or cell.lower() == "none" or _CODE_OR_PER_CENT.fullmatch(cell):
             return cell
         return _typed_as_written(cell, float(self.numbers[row]))
+
+    @cached_property
+    def _code_of_cell(self) -> dict[Any, int]:
+        """Number the distinct cells from 0."""
+        return {cell: code for code, cell in enumerate(dict.fromkeys(self.raw))}
+
+    @cached_property
+    def _codes(self) -> Array:
+        """Give each row the number that `_code_of_cell` has for its cell."""
+        return np.fromiter(map(self._code_of_cell.__getitem__, self.raw), int, len(self.raw))
 
     @cached_property
     def _plain_numbers(self) -> Array | None:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 
 from pytest_claims.frames.cells import Array
-from pytest_claims.frames.keys import codes_of
+from pytest_claims.frames.keys import codes_of, split_by_code
 from pytest_claims.frames.loaded import LoadedFrame
 
 # Any words before a name's last one, as in "params.seed", "train/epoch" or "Random Seed".
@@ -108,6 +108,11 @@ def number_runs(frame: LoadedFrame, rows: Array, columns: Collection[str]) -> Ar
     return codes_of(key_columns, rows, within=frame.file_of_row[rows])
 
 
+def split_into_runs(frame: LoadedFrame, rows: Array, columns: Collection[str]) -> list[Array]:
+    """Give the rows of each run. A run's rows are in one file, and agree in these columns."""
+    return split_by_code(rows, number_runs(frame, rows, columns))
+
+
 def sure_counters(frame: LoadedFrame) -> list[str]:
     """List the columns without text whose names, such as `epoch`, surely mean a counter."""
     return [
@@ -123,6 +128,6 @@ def possible_counters(frame: LoadedFrame) -> list[str]:
     for name in frame.columns:
         if name in counters or not _PERHAPS_A_COUNTER.fullmatch(name):
             continue
-        if not frame[name].texts and not frame[name].has_fractions():
+        if not frame[name].texts and not frame[name].has_fractions:
             counters.append(name)
     return counters

@@ -6,6 +6,7 @@ stands for that key. Equal keys get equal codes, and the codes run from 0 withou
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -64,8 +65,21 @@ def combine_codes(major: Array, minor: Array) -> Array:
 
 
 def count_codes(codes: Array) -> int:
-    """Count the different codes, of which there must be at least one."""
-    return int(codes.max()) + 1
+    """Count the different codes."""
+    return int(codes.max(initial=-1)) + 1
+
+
+def split_by_code(rows: Array, codes: Array) -> list[Array]:
+    """Give the rows of each code. The rows [4, 5, 6] with the codes [1, 0, 1] give [5], [4, 6]."""
+    sorted_rows = rows[np.argsort(codes, kind="stable")]
+    ends = np.cumsum(np.bincount(codes)).tolist()
+    return [sorted_rows[start:end] for start, end in pairwise([0, *ends])]
+
+
+def varies_within(cells: ColumnCells, rows: Array, sets: Array) -> bool:
+    """Tell whether two rows of one set differ in a column. `sets` has a number for each row."""
+    sets_split_by_column = codes_of([cells], rows, within=sets)
+    return count_codes(sets_split_by_column) > len(np.unique(sets))
 
 
 def has_commonest_code(codes: Array) -> Array:

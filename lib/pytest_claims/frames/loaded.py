@@ -4,10 +4,9 @@ The readers in `formats/` make it, and every later step refers to its rows by th
 """
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from functools import cached_property
 
 import numpy as np
 
@@ -20,10 +19,6 @@ _MAX_NAMES_LISTED = 20
 
 _ROWS_SEARCHED_FOR_A_HEADER = 20
 _ANY_DELIMITER = re.compile(r"\s*[,;\t]\s*")
-
-# scikit-learn's `cv_results_` has columns such as "split0_test_score" and "mean_test_score".
-_SPLIT_COLUMN = re.compile(r"split(?P<split>\d+)_(?P<metric>.+)")
-_PREFIXES_OF_SUMMARIES = ("mean_", "std_", "rank_")
 
 
 @dataclass(eq=False)
@@ -45,7 +40,8 @@ class LoadedFrame:
     duplicate_names
         The names that two columns of one file have. Reading such a column is an error.
     split_count
-        The number of cross-validation splits, if `with_a_row_for_each_split` made the frame.
+        The number of cross-validation splits, if this is scikit-learn's `cv_results_` and has been
+        reshaped to a row for each. The column "split" then numbers them.
     missing_column_hint
         Advice from the file's reader, for when the user asks for a column that is not there.
     blanks_are_padding
@@ -86,6 +82,15 @@ class LoadedFrame:
             )
         return self.columns[spelling]
 
+    def has_column(self, name: str) -> bool:
+        """Tell whether the frame has a column of this name, in any letter case."""
+        return self.spelling(name) is not None
+
+    def require_columns(self, names: Iterable[str]) -> None:
+        """Refuse unless the frame has exactly one column of each name."""
+        for name in names:
+            _ = self[name]
+
     def spelling(self, name: str) -> str | None:
         """Give a column's name as the frame spells it, or None if the frame has no such column.
 
@@ -100,6 +105,10 @@ class LoadedFrame:
         """Give a column's name as the frame spells it, or unchanged if the frame lacks it."""
         return self.spelling(name) or name
 
+    def respell_all(self, names: Iterable[str]) -> list[str]:
+        """Give these names of columns as the frame spells them."""
+        return [self.respell(name) for name in names]
+
     def is_blank_row(self) -> Array:
         """Mark the rows that have nothing in any column."""
         return np.asarray(np.all([cells.is_blank for cells in self.columns.values()], axis=0))
@@ -108,9 +117,23 @@ class LoadedFrame:
         """Count the files that these rows come from."""
         return len(np.unique(self.file_of_row[rows]))
 
+    def rows_of_file(self, file: int) -> Array:
+        """Give all the rows that come from the file of this number."""
+        start, stop = np.searchsorted(self.file_of_row, [file, file + 1])  # it is sorted
+        return np.arange(start, stop)
+
     def file_name(self, row: int) -> str:
         """Name the file that a row comes from."""
         return self.files[int(self.file_of_row[row])]
+
+    def origins(self, rows: Array) -> list[Hashable]:
+        """Say where each of these rows was saved, in a form that is equal in every frame.
+
+        That is the identity of its file, its number there, and its split if it has one.
+        """
+        files = [self.file_identities[file] for file in self.file_of_row[rows]]
+        splits = self["split"].raw[rows] if self.split_count else [None] * len(rows)
+        return list(zip(files, self.number_of_row[rows].tolist(), splits, strict=True))
 
     def place(self, row: int) -> str:
         """Say where a row is, for a message: "row 3 of results.csv"."""
@@ -127,58 +150,13 @@ class LoadedFrame:
         if not is_left_out.any():
             return self
         stays = ~is_left_out
-        columns = {
-            name: ColumnCells(cells.raw[stays], cells.decimal)
-            for name, cells in self.columns.items()
-        }
+        columns = {name: cells.only(stays) for name, cells in self.columns.items()}
         return replace(
             self,
             columns=columns,
             file_of_row=self.file_of_row[stays],
             number_of_row=self.number_of_row[stays],
         )
-
-    @cached_property
-    def with_a_row_for_each_split(self) -> "LoadedFrame | None":
-        """Reshape scikit-learn's `cv_results_`, or give None if this is another kind of frame.
-
-        The columns "split0_test_score", "split1_test_score" and so on are stacked into one column
-        "test_score", and a new column "split" numbers the splits. Columns that summarise the splits
-        are left out. Each new row keeps the file and the number of the row that it was made from.
-
-        What the parsers noted about the files, such as `title_lines` and `file_identities`, is not
-        carried over to the new frame.
-        """
-        matches = [match for match in map(_SPLIT_COLUMN.fullmatch, self.columns) if match]
-        if not matches:
-            return None
-        splits = sorted({int(match["split"]) for match in matches})
-        metrics = {match["metric"] for match in matches}
-        stacked = self._stack_splits(splits, metrics)
-        decimal = next(iter(self.columns.values())).decimal  # the same in all the user's columns
-        # The user may have saved the columns of only one split, but a k-fold has at least two.
-        split_count = max(len(splits), 2)
-        return LoadedFrame(
-            title=self.title,
-            columns={name: ColumnCells(raw, decimal) for name, raw in stacked.items()},
-            files=self.files,
-            file_of_row=np.tile(self.file_of_row, len(splits)),
-            number_of_row=np.tile(self.number_of_row, len(splits)),
-            split_count=split_count,
-        )
-
-    def _stack_splits(self, splits: list[int], metrics: set[str]) -> dict[str, Array]:
-        """Give the cells of the reshaped columns: the rows of the first split, then the next."""
-        stacked = {}
-        for name, cells in self.columns.items():
-            is_summary = name.startswith(_PREFIXES_OF_SUMMARIES)  # such as "mean_test_score"
-            if not _SPLIT_COLUMN.fullmatch(name) and not is_summary:
-                stacked[name] = np.tile(cells.raw, len(splits))  # the same in every split
-        for metric in metrics:
-            by_split = [self[f"split{split}_{metric}"].raw for split in splits]
-            stacked[metric] = np.concatenate(by_split)
-        stacked["split"] = np.repeat(np.array(splits, dtype=object), len(self))
-        return stacked
 
     def _list_of_columns(self) -> str:
         """Write a sentence that names the first columns."""

@@ -1,15 +1,14 @@
 """Aligns the columns of a check, so that the values of one run stand at one position in each.
 
-Each row gets a key, which in this module is a whole number. With `by=`, rows that agree in those
-columns have the same key, in any frame. Without it, the columns must be of the same rows, and each
-row has a key to itself. Rows of two columns with the same key are partners. The aligned columns
-have one position for each key that has a value in all of them.
+`pair_keys` gives each row a whole number, its key, which its partners in the other columns have
+too. The aligned columns have one position for each key that has a value in all of them.
 
 A reading's "empty rows" are those that have no value, and that `.dropna()` has left out.
 """
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +16,15 @@ import numpy as np
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames import column_names
 from pytest_claims.frames.cells import Array
-from pytest_claims.frames.keys import FLOAT_PRECISION_LIMIT, ColumnRows, shared_codes_of
+from pytest_claims.frames.column_reading import ColumnReading
+from pytest_claims.frames.keys import FLOAT_PRECISION_LIMIT
+from pytest_claims.frames.pair_keys import (
+    KeyedReading,
+    all_have_by,
+    are_of_the_same_rows,
+    give_pair_keys,
+)
 from pytest_claims.frames.query import ColumnQuery
-from pytest_claims.frames.reading import ColumnReading
 from pytest_claims.frames.refusals import unpaired
 from pytest_claims.frames.values import describe_infinity, values_by_key
 
@@ -72,12 +77,17 @@ class RunIdentity(NamedTuple):
     order: Array
 
 
-class _KeyedReading(NamedTuple):
-    """A reading, with the key of each of its counted rows and of each of its empty rows."""
+class _PairedRows(NamedTuple):
+    """The counted rows of a reading that have a partner with a value, and the key of each."""
 
     reading: ColumnReading
-    counted_keys: Array
-    empty_keys: Array
+    rows: Array
+    keys: Array
+
+    def first_row_of_each_key(self) -> Array:
+        """Give one row for each key, from the lowest key on. Only an average has several."""
+        _, first_positions = np.unique(self.keys, return_index=True)
+        return np.asarray(self.rows[first_positions])
 
 
 def are_paired(readings: Sequence[ColumnReading]) -> bool:
@@ -89,9 +99,9 @@ def are_paired(readings: Sequence[ColumnReading]) -> bool:
     """
     if not all(reading.query.paired for reading in readings):
         return False
-    if _all_have_by(readings):
+    if all_have_by(readings):
         return True
-    if not _are_of_the_same_rows(readings):
+    if not are_of_the_same_rows(readings):
         return False
     # Columns that are empty in different rows may be unrelated lists that only stand side by side.
     if any(reading.column.drops_empty for reading in readings):
@@ -100,153 +110,77 @@ def are_paired(readings: Sequence[ColumnReading]) -> bool:
     return True
 
 
-def _all_have_by(readings: Sequence[ColumnReading]) -> bool:
-    return all(reading.query.by for reading in readings)
-
-
-def _are_of_the_same_rows(readings: Sequence[ColumnReading]) -> bool:
-    """Tell whether all the readings have chosen the same rows of the same frame."""
-    first = readings[0]
-    return all(
-        reading.frame is first.frame and np.array_equal(reading.chosen_rows, first.chosen_rows)
-        for reading in readings
-    )
-
-
 def align(readings: Sequence[ColumnReading], notes: list[str]) -> AlignedColumns:
     """Align the readings run by run, and refuse if their rows do not pair up one to one.
 
     What the report should say about dropped rows and uneven averages is added to `notes`.
     """
-    keyed_readings = _give_keys(readings)
-    common_keys = _keys_counted_in_all(keyed_readings)
-    values = {}
-    rows_of = {}
-    infinity_message = None
-    for keyed in keyed_readings:
-        _refuse_unpairable_rows(keyed, keyed_readings)
-        _note_uneven_averages(keyed, notes)
+    keyed_readings = give_pair_keys(readings)
+    unpaired.refuse_unpairable_rows(keyed_readings)
+    paired = _rows_with_partners(keyed_readings)
+    notes += _notes_on_uneven_averages(keyed_readings)
+    notes += _notes_on_dropped_rows(paired)
 
-        # Take one value for each common key. They come in the keys' order, which aligns them.
-        reading = keyed.reading
-        rows, keys = _rows_with_keys_among(keyed, common_keys)
-        values[reading.column] = values_by_key(reading, rows, keys)
-        rows_of[reading.column] = _first_row_of_each_key(rows, keys)
-        infinity_message = infinity_message or describe_infinity(reading, rows)
-
-    dropped = _count_empty_rows(readings)
-    if dropped:
-        with_partners = _all_have_by(readings) and _has_lost_partners(keyed_readings, common_keys)
-        notes.append(_note_on_dropped_rows(readings, dropped, with_partners=with_partners))
-    pair_numbers = _pair_numbers(readings[0], rows_of[readings[0].column])
+    # Every column has the same keys and is put in their order, which aligns them.
+    values = {reading.column: values_by_key(reading, rows, keys) for reading, rows, keys in paired}
+    rows_of = {part.reading.column: part.first_row_of_each_key() for part in paired}
+    rows_of_first = rows_of[readings[0].column]
     return AlignedColumns(
-        values, len(common_keys), dropped, pair_numbers, rows_of, infinity_message
+        values=values,
+        count=len(rows_of_first),
+        dropped=_count_empty_rows(readings),
+        pair_numbers=_pair_numbers(readings[0], rows_of_first),
+        rows_of=rows_of,
+        infinity_message=_describe_first_infinity(paired),
     )
 
 
-def _keys_counted_in_all(keyed_readings: list[_KeyedReading]) -> Array:
-    """Give the keys that have a value in every reading, sorted."""
-    common_keys = np.unique(keyed_readings[0].counted_keys)
-    for keyed in keyed_readings[1:]:
-        common_keys = np.intersect1d(common_keys, keyed.counted_keys)
-    return common_keys
+def _rows_with_partners(keyed_readings: list[KeyedReading]) -> list[_PairedRows]:
+    """Pick the counted rows of each reading whose key has a value in all the readings."""
+    common_keys = reduce(np.intersect1d, [keyed.counted_keys for keyed in keyed_readings])
+    paired = []
+    for reading, keys, _ in keyed_readings:
+        is_common = np.isin(keys, common_keys)
+        paired.append(_PairedRows(reading, reading.counted_rows[is_common], keys[is_common]))
+    return paired
 
 
-def _rows_with_keys_among(keyed: _KeyedReading, wanted_keys: Array) -> tuple[Array, Array]:
-    """Give the counted rows whose keys are wanted, and the key of each."""
-    is_wanted = np.isin(keyed.counted_keys, wanted_keys)
-    return keyed.reading.counted_rows[is_wanted], keyed.counted_keys[is_wanted]
+def _describe_first_infinity(paired: list[_PairedRows]) -> str | None:
+    """Write the error message for the first infinite value in these rows, if there is one."""
+    for part in paired:
+        message = describe_infinity(part.reading, part.rows)
+        if message:
+            return message
+    return None
 
 
-def _first_row_of_each_key(rows: Array, keys: Array) -> Array:
-    """Give one row for each key, in the keys' sorted order. Only an average has several."""
-    _, first_positions = np.unique(keys, return_index=True)
-    return np.asarray(rows[first_positions])
+def _notes_on_uneven_averages(keyed_readings: list[KeyedReading]) -> list[str]:
+    """Write a note for each reading in which some averages are of more rows than others."""
+    notes = []
+    for keyed in keyed_readings:
+        _, sizes = np.unique(keyed.counted_keys, return_counts=True)
+        if sizes.min() < sizes.max():  # only an average has several rows for one key
+            notes.append(
+                f"The averages are of {sizes.min():,} to {sizes.max():,} rows each, and count "
+                "alike."
+            )
+    return notes
 
 
-def _has_lost_partners(keyed_readings: list[_KeyedReading], common_keys: Array) -> bool:
-    """Tell whether any row that has a value is left out, because its partner is empty."""
-    return not all(np.isin(keyed.counted_keys, common_keys).all() for keyed in keyed_readings)
-
-
-def _give_keys(readings: Sequence[ColumnReading]) -> list[_KeyedReading]:
-    """Give keys to the rows of all the readings, and refuse if nothing pairs them."""
-    if _all_have_by(readings):
-        return _keys_from_by(readings)
-    if _are_of_the_same_rows(readings):
-        return _keys_from_rows(readings)
-    texts = " and ".join(dict.fromkeys(reading.query.text for reading in readings))
-    raise ClaimError(
-        f"{texts} are independent samples, which can be compared but not combined row by row. "
-        "Make each a side of greater, less or equal, or pair them with by=."
-    )
-
-
-def _keys_from_by(readings: Sequence[ColumnReading]) -> list[_KeyedReading]:
-    """Give the same key to all rows that agree in the columns of their `by`."""
-    if len({len(reading.query.by) for reading in readings}) > 1:
-        raise ClaimError("Paired tables must name equally many columns in by=.")
-    parts = []
-    for reading in readings:
-        by_columns = [reading.frame[name] for name in reading.query.by]
-        rows = np.concatenate([reading.counted_rows, reading.empty_rows])
-        parts.append(ColumnRows(by_columns, rows))
-    keyed_readings = []
-    for reading, keys in zip(readings, shared_codes_of(parts), strict=True):
-        counted = len(reading.counted_rows)
-        keyed_readings.append(_KeyedReading(reading, keys[:counted], keys[counted:]))
-    return keyed_readings
-
-
-def _keys_from_rows(readings: Sequence[ColumnReading]) -> list[_KeyedReading]:
-    """Give keys to readings of the same rows: each row's index, or in a log its run's number."""
-    key_of_row = _key_of_each_row(readings[0])
-    return [
-        _KeyedReading(reading, key_of_row[reading.counted_rows], key_of_row[reading.empty_rows])
-        for reading in readings
-    ]
-
-
-def _key_of_each_row(reading: ColumnReading) -> Array:
-    """Give a key for each row of the frame. Only those of the chosen rows are meant to be used."""
-    key_of_row = np.arange(len(reading.frame))
-    # After `.last()`, two columns may end on different rows of one run, and must still be paired.
-    # So all the rows of a run get its number as their key.
-    if reading.query.last is not None:
-        run_columns = reading.source.runs_by  # those by which `.last()` has told the runs apart
-        runs = column_names.number_runs(reading.frame, reading.chosen_rows, run_columns)
-        key_of_row[reading.chosen_rows] = runs
-    return key_of_row
-
-
-def _refuse_unpairable_rows(keyed: _KeyedReading, all_keyed: Sequence[_KeyedReading]) -> None:
-    """Refuse if rows of a reading wrongly share a key, or if one lacks a partner in some reading.
-
-    `all_keyed` may include `keyed` itself, in which each row is its own partner.
-    """
-    reading = keyed.reading
-    if reading.query.average:
-        # Rows that are to be averaged share a key. But the versions "1.1" and "1.10" would share
-        # one by mistake, since they are the same number.
-        unpaired.refuse_two_spellings_of_a_number(reading)
-    else:
-        unpaired.refuse_repeated_keys(reading, keyed.counted_keys)
-    for other in all_keyed:
-        # An empty row is a partner too. `.dropna()` then leaves out both.
-        keys_of_other = np.concatenate([other.counted_keys, other.empty_keys])
-        has_partner = np.isin(keyed.counted_keys, keys_of_other)
-        unpaired.refuse_missing_partners(reading, has_partner, other.reading)
-
-
-def _note_uneven_averages(keyed: _KeyedReading, notes: list[str]) -> None:
-    """Add a note if some of a reading's averages are of more rows than others."""
-    if not keyed.reading.query.average:
-        return
-    _, sizes = np.unique(keyed.counted_keys, return_counts=True)
-    if sizes.min() < sizes.max():
-        notes.append(
-            f"The averages are of {sizes.min():,} to {sizes.max():,} rows each, and count alike."
-        )
+def _notes_on_dropped_rows(paired: list[_PairedRows]) -> list[str]:
+    """Write "Dropped 2 rows with no 'loss', each with its partner.", if any rows were dropped."""
+    readings = [part.reading for part in paired]
+    count = _count_empty_rows(readings)
+    if not count:
+        return []
+    rows = "1 row" if count == 1 else f"{count:,} rows"
+    names = [repr(reading.column.name) for reading in readings if len(reading.empty_rows)]
+    note = f"Dropped {rows} with no {', '.join(dict.fromkeys(names))}"
+    has_lost_partners = any(len(part.rows) < len(part.reading.counted_rows) for part in paired)
+    # Without `by`, a row's partners are other cells of the same row, and need no mention.
+    if has_lost_partners and all_have_by(readings):
+        return [f"{note}, each with its partner."]
+    return [f"{note}."]
 
 
 def _count_empty_rows(readings: Sequence[ColumnReading]) -> int:
@@ -256,16 +190,6 @@ def _count_empty_rows(readings: Sequence[ColumnReading]) -> int:
         empty_rows = [reading.empty_rows for reading in readings if reading.frame is frame]
         count += len(np.unique(np.concatenate(empty_rows)))
     return count
-
-
-def _note_on_dropped_rows(
-    readings: Sequence[ColumnReading], count: int, *, with_partners: bool
-) -> str:
-    """Write a note such as "Dropped 2 rows with no 'loss', each with its partner."."""
-    rows = "1 row" if count == 1 else f"{count:,} rows"
-    names = [repr(reading.column.name) for reading in readings if len(reading.empty_rows)]
-    partners = ", each with its partner" if with_partners else ""
-    return f"Dropped {rows} with no {', '.join(dict.fromkeys(names))}{partners}."
 
 
 def _pair_numbers(reading: ColumnReading, rows: Array) -> list[int] | None:

@@ -6,9 +6,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from pytest_claims.frames.formats.files import Dialect, find_files, read_files
+from pytest_claims.frames.formats.dialect import Dialect
+from pytest_claims.frames.formats.files import read_files
+from pytest_claims.frames.formats.finding import find_files
 from pytest_claims.frames.loaded import LoadedFrame
 
 # A function that is given to `.where`. It gets a row, and says whether to keep it.
@@ -49,6 +51,22 @@ class FileSource:
         return self._frame
 
 
+@dataclass(frozen=True)
+class LastStep:
+    """A call of `.last()`, which takes each run of a log at its end."""
+
+    counters: tuple[str, ...]  # the columns that order the log, or () if they are to be guessed
+
+
+@dataclass(frozen=True)
+class BestStep:
+    """A call of `.highest()` or `.lowest()`, which takes each run of a log at its best score."""
+
+    best: Literal["highest", "lowest"]
+    score_column: str  # such as "val_acc"
+    counters: tuple[str, ...]  # the columns that order the log, or () if they are to be guessed
+
+
 @dataclass(frozen=True, eq=False)
 class FrameQuery:
     """All that `recorded` and its methods were told about a frame and its rows.
@@ -74,9 +92,8 @@ class FrameQuery:
         Each function that was given to `.where`.
     drops_empty
         Whether `.dropna()` was called.
-    last
-        The counters that were given to `.last()`. It is () for a bare `.last()`, and None if that
-        method was not called.
+    step_choice
+        The call that takes one row from each run of a log, or None if every row is to count.
     independent
         Whether the user has vouched that the rows are separate runs, and not folds or epochs, say.
         It is about the rows of this frame, whereas `paired` is about two sides.
@@ -99,7 +116,7 @@ class FrameQuery:
     where_values: tuple[tuple[str, Any], ...] = ()
     where_tests: tuple[RowTest, ...] = ()
     drops_empty: bool = False
-    last: tuple[str, ...] | None = None
+    step_choice: LastStep | BestStep | None = None
     independent: bool = False
     folds: int | None = None
     group: tuple[str, ...] = ()
@@ -116,15 +133,6 @@ class FrameQuery:
         return {frame.respell(name) for name, _ in self.where_values}
 
 
-class NamedColumns(NamedTuple):
-    """The columns that a query names, by their role, and as the frame spells them."""
-
-    value: str  # the column that is read
-    by: list[str]
-    groups: list[str]  # from `group=` or `time=`
-    tasks: list[str]  # from `.across`
-
-
 @dataclass(frozen=True, eq=False)
 class ColumnQuery:
     """One column of a frame, as in `runs["accuracy"]`. It is an input of a quantity."""
@@ -132,12 +140,10 @@ class ColumnQuery:
     frame: FrameQuery  # the query for the frame and its rows, not the loaded frame
     name: str
     drops_empty: bool = False  # whether `.dropna()` was called on the quantity
+    # What an empty cell counts as after `.fillna()`, which may be NaN. None if it was not called.
+    empty_value: float | None = None
 
-    def named_columns(self, loaded: LoadedFrame) -> NamedColumns:
-        """Look up how the loaded frame spells each column that this query names."""
-        return NamedColumns(
-            value=loaded.respell(self.name),
-            by=[loaded.respell(name) for name in self.frame.by],
-            groups=[loaded.respell(name) for name in self.frame.grouping_columns],
-            tasks=[loaded.respell(name) for name in self.frame.task],
-        )
+    @property
+    def allows_empty_cells(self) -> bool:
+        """Tell whether the user has said what becomes of them, by `.dropna()` or `.fillna()`."""
+        return self.drops_empty or self.frame.drops_empty or self.empty_value is not None

@@ -6,36 +6,40 @@ rows when a check asks for a column, and `checks/on_rows/` decides the check.
 
 import os
 import reprlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, ValuesView
+from collections.abc import Iterable, Iterator, Mapping, Sequence, ValuesView
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, TypedDict, Unpack, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Literal,
+    NamedTuple,
+    NoReturn,
+    Protocol,
+    TypedDict,
+    Unpack,
+    overload,
+)
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.column_names import names_a_fold
-from pytest_claims.frames.formats.columns import FileColumns, join_files, refuse_too_many_cells
-from pytest_claims.frames.formats.files import Dialect
-from pytest_claims.frames.formats.objects import (
-    clean_cells,
-    columns_of_records,
-    columns_of_table,
-    fields_of,
-    frame_of_table,
-)
+from pytest_claims.frames.formats import in_memory
+from pytest_claims.frames.formats.dialect import Dialect, refuse_bad_dialect
+from pytest_claims.frames.formats.objects import fields_of
 from pytest_claims.frames.loaded import LoadedFrame
-from pytest_claims.frames.query import ColumnQuery, FileSource, FrameQuery, RowTest
+from pytest_claims.frames.query import (
+    BestStep,
+    ColumnQuery,
+    FileSource,
+    FrameQuery,
+    LastStep,
+    RowTest,
+)
 from pytest_claims.quantities.quantity import Quantity, quantity_of_input
 from pytest_claims.quantities.values import is_whole
 from pytest_claims.trials.experiments.call_text import name_of
 from pytest_claims.trials.fingerprints.project import callers_folder
 
 __tracebackhide__ = True
-
-# Makes a query from its source and the text that messages show for it. The other arguments of
-# `recorded` are bound to it already.
-QueryMaker = Callable[[FileSource | LoadedFrame, str], FrameQuery]
-
-_TABLE_TITLE = "the table"  # what messages call rows that were given in Python, and not in a file
 
 
 class RecordedRuns:
@@ -192,7 +196,91 @@ class RecordedRuns:
             raise ClaimError(
                 f'The method last takes the name of a column, as in .last("step"), not {counters}.'
             )
-        return self._changed_by(f"last({', '.join(map(repr, counters))})", last=counters)
+        return self._at_step(f"last({', '.join(map(repr, counters))})", LastStep(counters))
+
+    def highest(self, column: str, *, step: str | Sequence[str] | None = None) -> "RecordedRuns":
+        """Take each run of a log at the step at which `column` is highest, as early stopping does.
+
+        Choose the step by a validation score, and read a test score. The highest of many scores is
+        partly luck, so reading that same column flatters a run, and the report says so.
+
+        Runs are told apart as they are for `last`. Of equal scores the earliest wins, and NaN never
+        does. A column that is logged on other rows than `column` is read from the same step.
+
+        Parameters
+        ----------
+        column : str
+            The score that chooses the step, such as "val_acc".
+        step : str or list of str, optional
+            The column that numbers the steps, or several with the slowest first. By default, the
+            columns with names such as "epoch" or "step" are taken, or else the order of the rows.
+
+        Returns
+        -------
+        RecordedRuns
+            One row for each run.
+
+        Raises
+        ------
+        ClaimError
+            If a name is not text, or if a step has been chosen already. The check raises it if a
+            run has no score, or no value at its best step, unless there is a `dropna`.
+
+        Examples
+        --------
+        >>> from pytest_claims import Session, recorded
+        >>> log = recorded({
+        ...     "seed": [0, 0, 1, 1],
+        ...     "epoch": [1, 2, 1, 2],
+        ...     "val_acc": [0.90, 0.85, 0.80, 0.95],
+        ...     "test_acc": [0.88, 0.89, 0.81, 0.92],
+        ... })
+        >>> at_best_epoch = log.highest("val_acc")
+        >>> with Session() as session:
+        ...     session.claim("The test accuracy.").measure(at_best_epoch["test_acc"]).values
+        [0.88, 0.92]
+        """
+        return self._at_best_step("highest", column, step)
+
+    def lowest(self, column: str, *, step: str | Sequence[str] | None = None) -> "RecordedRuns":
+        """Take each run of a log at the step at which `column` is lowest, as early stopping does.
+
+        This is `highest` for a loss or an error, and all that is said there holds here too.
+
+        Parameters
+        ----------
+        column : str
+            The loss that chooses the step, such as "val_loss".
+        step : str or list of str, optional
+            The column that numbers the steps, or several with the slowest first. By default, the
+            columns with names such as "epoch" or "step" are taken, or else the order of the rows.
+
+        Returns
+        -------
+        RecordedRuns
+            One row for each run.
+
+        Raises
+        ------
+        ClaimError
+            If a name is not text, or if a step has been chosen already. The check raises it if a
+            run has no loss, or no value at its best step, unless there is a `dropna`.
+
+        Examples
+        --------
+        >>> from pytest_claims import Session, recorded
+        >>> log = recorded({
+        ...     "seed": [0, 0, 1, 1],
+        ...     "epoch": [1, 2, 1, 2],
+        ...     "val_loss": [0.3, 0.4, 0.5, 0.2],
+        ...     "test_acc": [0.88, 0.89, 0.81, 0.92],
+        ... })
+        >>> at_best_epoch = log.lowest("val_loss")
+        >>> with Session() as session:
+        ...     session.claim("The test accuracy.").measure(at_best_epoch["test_acc"]).values
+        [0.88, 0.92]
+        """
+        return self._at_best_step("lowest", column, step)
 
     if not TYPE_CHECKING:  # a type checker that saw this method would accept the mistake
 
@@ -201,6 +289,28 @@ class RecordedRuns:
             raise TypeError(
                 'Recorded runs can\'t be iterated. Pick a column, as in runs["accuracy"].'
             )
+
+    def _at_best_step(
+        self, best: Literal["highest", "lowest"], column: object, step: object
+    ) -> "RecordedRuns":
+        """Check the arguments of the method `best`, and return the runs at their best steps."""
+        if not isinstance(column, str):
+            raise ClaimError(
+                f'The method {best} takes the name of a column, as in .{best}("val_score"), not '
+                f"{reprlib.repr(column)}."
+            )
+        arguments = repr(column) if step is None else f"{column!r}, step={step!r}"
+        choice = BestStep(best, column.strip(), counters=_as_column_names("step", step))
+        return self._at_step(f"{best}({arguments})", choice)
+
+    def _at_step(self, call_text: str, choice: LastStep | BestStep) -> "RecordedRuns":
+        """Return the runs at the chosen step, and refuse if another has been chosen already."""
+        if self._query.step_choice is not None:
+            raise ClaimError(
+                f"{self} has one row for each run already, so .{call_text} has nothing to choose "
+                "from. Call only one of last, highest and lowest."
+            )
+        return self._changed_by(call_text, step_choice=choice)
 
     def _changed_by(self, call_text: str, **changes: Any) -> "RecordedRuns":
         """Return a copy with `changes` made to its query, and `call_text` added to its repr."""
@@ -211,12 +321,16 @@ class RecordedRuns:
 
         After `.where(model="ours", depth=4)`, "accuracy" is named "ours depth=4 accuracy": a value
         that is text stands alone, and any other follows its column. A function that was given to
-        `where` can't be put into words, and adds "of some rows".
+        `where` can't be put into words, and adds "of some rows". A best step adds
+        words such as "at highest val_acc".
         """
         words = []
         for chosen_column, value in self._query.where_values:
             words.append(value if isinstance(value, str) else f"{chosen_column}={value}")
         words.append(column)
+        choice = self._query.step_choice
+        if isinstance(choice, BestStep):
+            words.append(f"at {choice.best} {choice.score_column}")
         if self._query.where_tests:
             words.append("of some rows")
         return " ".join(words)
@@ -248,6 +362,7 @@ class RecordedOptions(TypedDict, total=False):
     encoding: str
     delimiter: str | None
     rows: str | None
+    columns: Sequence[str] | None
     sheet: str | None
     independent: bool
     group: str | Sequence[str] | None
@@ -300,6 +415,7 @@ def recorded(
     encoding: str = "utf-8",
     delimiter: str | None = None,
     rows: str | None = None,
+    columns: Sequence[str] | None = None,
     sheet: str | None = None,
     independent: bool = False,
     group: str | Sequence[str] | None = None,
@@ -333,7 +449,10 @@ def recorded(
     delimiter : str, optional
         The character between the cells of a line. By default it is found from the file.
     rows : str, optional
-        The key under which a JSON object holds its list of rows, such as "log_history".
+        The key under which a JSON object holds its rows, such as "log_history", or a dotted path
+        through objects and lists, such as "results.times". Each row also gets the fields above it.
+    columns : list of str, optional
+        The names of all the columns, for a file that has no header.
     sheet : str, optional
         The name of the sheet to read from a workbook.
     independent : bool, default=False
@@ -383,10 +502,14 @@ def recorded(
     _refuse_bad_time(time, is_grouped_otherwise=bool(group_columns or folds))
     _refuse_bad_folds(folds, by_columns, group_columns, average=average)
     _refuse_bad_pairing(by_columns, average=average, paired=paired)
-    dialect = Dialect(decimal, skip, encoding, delimiter, rows, sheet)  # how to read a file
-    _refuse_bad_dialect(dialect)
-    make_query = partial(
-        FrameQuery,
+    given_header = None if columns is None else _as_column_names("columns", columns)
+    dialect = Dialect(decimal, skip, encoding, delimiter, rows, sheet, given_header)
+    refuse_bad_dialect(dialect)
+
+    opened = _open_source(source, dialect)
+    query = FrameQuery(
+        opened.frame_source,
+        opened.text,
         by=by_columns,
         average=average,
         keep=frozenset([keep] if isinstance(keep, str) else keep),
@@ -396,20 +519,59 @@ def recorded(
         folds=folds,
         time=time,
     )
+    if opened.is_plain_numbers:
+        return _quantity_of_numbers(query)
+    return RecordedRuns(query)
 
+
+class _OpenedSource(NamedTuple):
+    """What the first argument of `recorded` has turned out to be."""
+
+    frame_source: FileSource | LoadedFrame  # files that are yet to be read, or a finished frame
+    text: str = "recorded(table)"  # the call of `recorded`, as messages show it
+    is_plain_numbers: bool = False
+
+
+def _open_source(source: object, dialect: Dialect) -> _OpenedSource:
+    """Note the path of the user's files, or make a frame of data that were given in Python."""
     if isinstance(source, str | os.PathLike):
-        return _runs_in_file(os.fspath(source), dialect, make_query)
+        return _open_files(os.fspath(source), dialect)
+    if dialect.columns is not None:
+        raise ClaimError(
+            "The keyword columns= is for a file with no header. In Python, name the columns in a "
+            'dict of lists, as in recorded({"seed": seeds, "accuracy": scores}).'
+        )
+    if dialect.rows is not None:
+        return _OpenedSource(in_memory.frame_of_nested_rows(source, dialect.rows, dialect.decimal))
     if isinstance(source, Mapping) or hasattr(source, "columns"):  # a dict of lists or a DataFrame
-        return _runs_in_memory(columns_of_table(source, _TABLE_TITLE), decimal, make_query)
-    items = _as_list(source)
-    are_rows = fields_of(items[0]) is not None  # dicts, dataclasses or named tuples
+        return _OpenedSource(in_memory.frame_of_table(source, dialect.decimal))
+    return _open_list(_as_list(source), dialect.decimal)
+
+
+def _open_files(pattern: str, dialect: Dialect) -> _OpenedSource:
+    """Note a path or a glob, without reading its files yet."""
+    files = FileSource(pattern, callers_folder(), dialect)
+    # An absolute path would make the same check look different on each machine.
+    shown_path = os.path.basename(pattern) if os.path.isabs(pattern) else pattern
+    return _OpenedSource(files, f"recorded({shown_path!r})")
+
+
+def _open_list(items: list[Any], decimal: str) -> _OpenedSource:
+    """Make a frame of a list of rows, such as dicts, or else of a list of plain numbers."""
+    are_rows = fields_of(items[0]) is not None
     if are_rows:
-        return _runs_in_memory(columns_of_records(items, _TABLE_TITLE), decimal, make_query)
-    if by_columns or group_columns or time:
+        return _OpenedSource(in_memory.frame_of_rows(items, decimal))
+    text = f"recorded({reprlib.repr(items)})"
+    return _OpenedSource(in_memory.frame_of_numbers(items), text, is_plain_numbers=True)
+
+
+def _quantity_of_numbers(query: FrameQuery) -> Quantity:
+    """Make the quantity of a query on plain numbers, and refuse one that names any column."""
+    if query.by or query.grouping_columns:
         raise ClaimError(
             "Plain numbers have no column for by=, group= or time=. Give a dict of lists."
         )
-    return _quantity_of_numbers(items, make_query)
+    return quantity_of_input(ColumnQuery(query, in_memory.VALUE_COLUMN), query.text)
 
 
 def _text_of_where(test: RowTest | None, values: Mapping[str, object]) -> str:
@@ -418,34 +580,6 @@ def _text_of_where(test: RowTest | None, values: Mapping[str, object]) -> str:
     for column, value in values.items():
         arguments.append(f"{column}={reprlib.repr(value)}")
     return f"where({', '.join(arguments)})"
-
-
-def _runs_in_memory(columns: FileColumns, decimal: str, make_query: QueryMaker) -> RecordedRuns:
-    """Make the runs from the named columns of a DataFrame, a dict of lists or a list of rows."""
-    frame = frame_of_table(columns, _TABLE_TITLE, decimal)
-    return RecordedRuns(make_query(frame, "recorded(table)"))
-
-
-def _runs_in_file(pattern: str, dialect: Dialect, make_query: QueryMaker) -> RecordedRuns:
-    """Make the runs in the files that a path or a glob names, without reading them yet."""
-    files = FileSource(pattern, callers_folder(), dialect)
-    # An absolute path would make the same check look different on each machine.
-    shown_path = os.path.basename(pattern) if os.path.isabs(pattern) else pattern
-    return RecordedRuns(make_query(files, f"recorded({shown_path!r})"))
-
-
-def _quantity_of_numbers(numbers: Sequence[object], make_query: QueryMaker) -> Quantity:
-    """Make a quantity of plain numbers, by way of a frame with one row for each."""
-    title = "the list"  # what messages call the frame
-    refuse_too_many_cells(len(numbers), title)
-    # A frame that is all blank is refused as having no rows. The column "position" is never blank,
-    # so that a list such as [None, None] is not taken for an empty one.
-    columns = [("value", clean_cells(numbers)), ("position", clean_cells(range(len(numbers))))]
-    text = f"recorded({reprlib.repr(numbers)})"
-    # Frames are built from files, so the columns are passed as those of one file.
-    frame = join_files(title, files={title: columns})
-    query = make_query(frame, text)
-    return quantity_of_input(ColumnQuery(query, "value"), text)
 
 
 def _as_list(source: object) -> list[Any]:
@@ -461,7 +595,7 @@ def _as_list(source: object) -> list[Any]:
 
 
 def _as_column_names(keyword: str, argument: object) -> tuple[str, ...]:
-    """Read the argument of `by=` or `group=`, which is None, one name or a list of names."""
+    """Read the argument of a keyword such as `by=`, which is None, one name or a list of names."""
     if argument is None:
         return ()
     names = tuple(argument) if isinstance(argument, list | tuple) else (argument,)
@@ -494,19 +628,17 @@ def _refuse_bad_folds(
     """Refuse a `folds=` whose rows would be averaged or grouped, or that is no integer above 1."""
     if folds is None:
         return
-    # `average` merges the rows that agree in `by`. So the folds stay apart only if `by` has a
-    # column with a name such as "fold".
-    averages_folds_away = average and not any(names_a_fold(name) for name in by_columns)
-    merges_rows = averages_folds_away or bool(group_columns)
-    asks_for_folds = bool(folds)  # folds=0 does not, and is refused below as a wrong number
-    if asks_for_folds and merges_rows:
-        raise ClaimError(
-            "The keyword folds= needs a row for each fold, so it goes with neither average nor "
-            "group."
-        )
     if not is_whole(folds) or folds < 2:
         raise ClaimError(
             f"The keyword folds must be the k of the k-fold cross-validation, not {folds!r}."
+        )
+    # `average` merges the rows that agree in `by`. So the folds stay apart only if `by` has a
+    # column with a name such as "fold".
+    averages_folds_away = average and not any(names_a_fold(name) for name in by_columns)
+    if averages_folds_away or group_columns:
+        raise ClaimError(
+            "The keyword folds= needs a row for each fold, so it goes with neither average nor "
+            "group."
         )
 
 
@@ -519,19 +651,3 @@ def _refuse_bad_pairing(by_columns: Sequence[str], *, average: bool, paired: boo
     # With `average`, `by` also says which rows to merge, and so has a use without pairing.
     if by_columns and not paired and not average:
         raise ClaimError("The keyword by= pairs the rows, so it does not go with paired=False.")
-
-
-def _refuse_bad_dialect(dialect: Dialect) -> None:
-    """Refuse a decimal sign, a delimiter or a number of lines to skip that no file could have."""
-    if dialect.decimal not in (".", ","):
-        raise ClaimError(f'The keyword decimal must be "." or ",", not {dialect.decimal!r}.')
-    delimiter = dialect.delimiter
-    if delimiter is not None and not (isinstance(delimiter, str) and len(delimiter) == 1):
-        raise ClaimError(
-            f'The keyword delimiter must be one character, such as ";", not {delimiter!r}.'
-        )
-    skip = dialect.skip
-    if skip is not None and not (isinstance(skip, int) and skip >= 0):
-        raise ClaimError(
-            f"The keyword skip must be the number of lines above the header, not {skip!r}."
-        )

@@ -54,9 +54,12 @@ class RowSource(Struct, kw_only=True, frozen=True):
     rows: int  # from how many rows those values were taken. A run in a log has many.
     files: int = 0  # how many files they are in, or 0 if the frame was given in Python
     runs_by: list[str] = []  # the columns that tell the runs of a log apart
-    ordered_by: list[str] = []  # the counters by which each run's last row was found
-    # Where the shortest and the longest run ended, by the first counter: epochs (90, 100), say.
+    ordered_by: list[str] = []  # the counters that order the steps of a log
+    # The earliest and the latest step at which a run was read, by the first counter: (90, 100).
     ends: StoredInterval | None = None
+    # Given if each run was read at its best step and not at its last, as its "highest" "val_acc".
+    best: Literal["highest", "lowest"] | None = None
+    best_in: str | None = None
     left_out: dict[str, int] = {}  # how many rows or runs were left out, by the reason
 
 

@@ -206,12 +206,10 @@ def _describe_source(source: RowSource) -> str:
     out 1 summary row, 2 empty values."
     """
     text = f"Read {source.column!r} of {plural(source.runs, 'run')}{_origin_of_runs(source)}"
-    run_columns, counters = source.runs_by, source.ordered_by
+    run_columns = source.runs_by
     if run_columns:
         text += f", told apart by {' and '.join(map(repr, run_columns))}"
-    if counters:
-        text += f", each at its last {' and '.join(map(repr, counters))}"
-        text += _last_steps(source)
+    text += _steps_that_were_read(source)
     left_out = ", ".join(plural(count, noun) for noun, count in source.left_out.items())
     return f"{text}; left out {left_out or 'nothing'}."
 
@@ -226,11 +224,24 @@ def _origin_of_runs(source: RowSource) -> str:
     return f" from {' of '.join(origins)}" if origins else ""
 
 
-def _last_steps(source: RowSource) -> str:
-    """Say in brackets at which steps the runs of a log ended: " (90 to 100)", " (100)" or ""."""
-    # `ends` has the lowest and the highest step at which a run ended.
+def _steps_that_were_read(source: RowSource) -> str:
+    """Say at which step each run of a log was read, or return "" if the rows are no log.
+
+    For example: ", each at its last 'step' (100)", or ", each at its highest 'val_acc' ('epoch' 3
+    to 9)".
+    """
+    steps = _range_of_steps(source)
+    if source.best:
+        text = f", each at its {source.best} {source.best_in!r}"
+        return f"{text} ({source.ordered_by[0]!r} {steps})" if steps else text
+    if source.ordered_by:
+        text = f", each at its last {' and '.join(map(repr, source.ordered_by))}"
+        return f"{text} ({steps})" if steps else text
+    return ""
+
+
+def _range_of_steps(source: RowSource) -> str:
+    """Give the earliest and the latest step at which a run was read: "90 to 100", "100" or ""."""
     steps = [f"{step:,.10g}" for step in source.ends or () if step is not None]
-    if not steps:
-        return ""
     distinct_steps = dict.fromkeys(steps)
-    return f" ({' to '.join(distinct_steps)})"
+    return " to ".join(distinct_steps)

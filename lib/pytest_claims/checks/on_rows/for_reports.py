@@ -32,13 +32,12 @@ def noun_of_row(query: FrameQuery) -> str:
 
     The first of these that applies is taken:
 
-    - "run", if there is no `by` and each row is the last one of a log;
+    - "run", if there is no `by` and each row is a run's last or best one in a log;
     - a known noun, such as "seed", in the name of a single `by` column;
     - a word made from the names of the `by` columns, if the rows are averaged by them;
     - "row".
     """
-    is_end_of_log = query.last is not None
-    if is_end_of_log and not query.by:
+    if query.step_choice is not None and not query.by:
         return "run"
     if len(query.by) == 1:
         plain_name = _NOT_A_LETTER_OR_DIGIT.sub("", query.by[0]).lower()

@@ -14,6 +14,7 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import Array
 from pytest_claims.frames.choosing.summary_rows import LabelledRows, judge_labelled_rows
 from pytest_claims.frames.choosing.where import rows_passing, rows_with_value
+from pytest_claims.frames.cv_results import is_cv_results, with_a_row_for_each_split
 from pytest_claims.frames.loaded import LoadedFrame
 from pytest_claims.frames.query import ColumnQuery, FileSource, FrameQuery
 
@@ -56,13 +57,11 @@ class RowChooser:
         """Load the frame that has this column, and choose its rows."""
         query = column.frame
         frame = self._load(column)
-        # Looking up a column refuses a misspelt name. That comes first, since it is of more help
-        # than any error about the rows.
-        for name in (column.name, *query.by, *query.grouping_columns, *query.task):
-            _ = frame[name]
+        # A misspelt name is refused first, since that is of more help than any error about rows.
+        frame.require_columns([column.name, *query.by, *query.grouping_columns, *query.task])
         if (query, frame) not in self._chosen:
             self._chosen[query, frame] = self._choose_anew(query, frame)
-        return self._chosen[query, frame]
+        return _without_padding(self._chosen[query, frame], column.name)
 
     def _load(self, column: ColumnQuery) -> LoadedFrame:
         """Load the frame of a column's query.
@@ -72,14 +71,10 @@ class RowChooser:
         query = column.frame
         source = query.source
         frame = source.load(self.root) if isinstance(source, FileSource) else source
-        # `spelling` finds a column in any letter case, and gives None if the frame lacks it.
-        has_all_columns = all(frame.spelling(name) for name in (column.name, *query.by))
-        if has_all_columns:
-            return frame
-        # scikit-learn's `cv_results_` has columns such as "split0_test_score". It gets the columns
-        # "test_score" and "split" once it has a row for each split.
-        reshaped = frame.with_a_row_for_each_split  # None for any other kind of frame
-        return reshaped or frame
+        has_all_columns = all(frame.has_column(name) for name in (column.name, *query.by))
+        if not has_all_columns and is_cv_results(frame):
+            return with_a_row_for_each_split(frame)  # which has "test_score" and "split"
+        return frame
 
     def _choose_anew(self, query: FrameQuery, frame: LoadedFrame) -> ChosenRows:
         """Apply `.where`, leave out the summary rows, and add notes on both for the report.
@@ -131,6 +126,14 @@ class RowChooser:
                 "Counted as runs, since their numbers are no summary of the others: "
                 f"{_list_labels(runs, labelled.runs)} ({frame.places(np.array(runs))})."
             )
+
+
+def _without_padding(chosen: ChosenRows, column: str) -> ChosenRows:
+    """Leave out the rows that only fill a column up to the length of a longer list in its file."""
+    if not chosen.frame.blanks_are_padding:
+        return chosen
+    is_padding = chosen.frame[column].is_blank[chosen.rows]
+    return chosen._replace(rows=chosen.rows[~is_padding])
 
 
 def _rows_passing_where_tests(query: FrameQuery, frame: LoadedFrame, rows: Array) -> Array:

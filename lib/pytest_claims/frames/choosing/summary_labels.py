@@ -6,7 +6,8 @@ from functools import cache, partial
 
 import numpy as np
 
-from pytest_claims.frames.cells import Array
+from pytest_claims.frames.cells import Array, ColumnCells
+from pytest_claims.frames.remembering import once_for_each
 
 SummaryFunction = Callable[[Array], float]
 
@@ -73,6 +74,12 @@ _ANY_LABEL = _label_pattern("|".join(_ALL_WORDS))
 def may_be_a_label(text: str) -> bool:
     """Tell whether a cell's text could label a summary row."""
     return bool(_ANY_LABEL.fullmatch(text))
+
+
+@once_for_each
+def labels_in(cells: ColumnCells) -> set[str]:
+    """Pick the texts of a column that could label a summary row."""
+    return {text for text in cells.texts if may_be_a_label(text)}
 
 
 def is_surely_a_label(label: str) -> bool:

@@ -1,10 +1,12 @@
 """Tests whether the numbers of a row are a statistic of other rows, as those of a summary are.
 
-People round what they save, so numbers are compared only to the digits that they have.
+A suspect is a row with a label such as "Mean". People round what they save, so numbers are
+compared only to the digits that they have.
 """
 
 import math
 import re
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -12,7 +14,7 @@ import numpy as np
 
 from pytest_claims.frames.cells import Array, ColumnCells, parse_number
 from pytest_claims.frames.choosing.summary_labels import SummaryFunction, statistics_of
-from pytest_claims.frames.loaded import LoadedFrame
+from pytest_claims.frames.choosing.suspects import Suspects
 
 # The 0.9 in "0.9 ± 0.1", "0.9 +/- 0.1" or "0.9 (0.1)".
 _NUMBER_BEFORE_A_SPREAD = re.compile(r"\s*(?P<number>[-+]?[\d.,]+)\s*(±|\+/?-|\()")
@@ -24,53 +26,81 @@ class WrittenNumber(NamedTuple):
     """A number in a cell, and how far rounding to its written digits may have moved it."""
 
     value: float
-    rounding: float  # half a unit of its last digit
+    half_last_digit: float  # 0.005 for "0.91"
 
 
-def row_summarises(
-    frame: LoadedFrame, row: int, label: str, label_column: str, runs: Array
-) -> bool:
-    """Tell whether a row's numbers are the statistic that its label names, of the rows `runs`.
+def summarises_some_of(suspects: Suspects, row: int, runs: Array) -> bool:
+    """Tell whether the suspect `row` holds its label's statistic of all or some of these runs."""
+    return any(_summarises(suspects, row, part) for part in _likely_parts(suspects, row, runs))
 
-    `label` is the row's cell in `label_column`, such as "Mean". At least half of the columns that
-    can be compared must fit. If none can be compared, the row must hold nothing but its label.
+
+def _likely_parts(suspects: Suspects, row: int, runs: Array) -> Iterator[Array]:
+    """Yield each set of these runs that a summary in `row` may have been computed from."""
+    yield runs
+    yield _last_unbroken_block(runs[runs < row])  # for a subtotal
+    yield np.intersect1d(runs, suspects.unlabelled_in_query, assume_unique=True)
+    yield from _runs_with_the_same_settings(suspects, row, runs)
+
+
+def _last_unbroken_block(rows: Array) -> Array:
+    """Give the consecutive rows at the end: [0, 1, 4, 5, 6] gives [4, 5, 6]."""
+    before_gaps = np.flatnonzero(np.diff(rows) > 1)
+    return rows[before_gaps[-1] + 1 :] if len(before_gaps) else rows
+
+
+def _runs_with_the_same_settings(suspects: Suspects, row: int, runs: Array) -> Iterator[Array]:
+    """Yield ever smaller sets of the runs that share the settings of the suspect `row`.
+
+    For a row with model "ours" and data "wine", these are the runs of "ours", and then those of
+    "ours" on "wine". The columns are taken from left to right.
     """
-    fits = _fits_of_telling_columns(frame, row, label, label_column, runs)
-    if not fits:
-        return _has_only_a_label(frame, row, label_column)  # a row with no results is no run
-    # Not all need fit, since a row "Mean" may have another figure in some, such as a total time.
-    return sum(fits) >= len(fits) / 2
-
-
-def _fits_of_telling_columns(
-    frame: LoadedFrame, row: int, label: str, label_column: str, runs: Array
-) -> list[bool]:
-    """Tell for each column that can show it whether `row` holds the label's statistic of `runs`.
-
-    Those are the columns in which both the row and the runs have numbers. A column that is the same
-    in all the runs is a setting, which any run would fit too, so it is used only if none varies.
-    """
-    statistics = statistics_of(label)
-    fits_of_varying: list[bool] = []
-    fits_of_constant: list[bool] = []
-    for name, cells in frame.columns.items():
-        numbers = _finite_numbers(cells, runs)
-        if name == label_column or not len(numbers) or written_number(cells, row) is None:
+    alike = runs
+    for name, cells in suspects.frame.columns.items():
+        if name == suspects.column or cells.is_blank[row]:
             continue
-        fits = cell_is_statistic(cells, row, runs, statistics)
+        narrower = alike[cells.raw[alike] == cells.raw[row]]
+        # A summary is of two runs or more, and a set that has not shrunk is nothing new.
+        if 1 < len(narrower) < len(alike):
+            alike = narrower
+            yield alike
+
+
+def _summarises(suspects: Suspects, row: int, runs: Array) -> bool:
+    """Tell whether the suspect `row` holds its label's statistic of exactly these runs."""
+    columns = _columns_to_compare(suspects, row, runs)
+    if not columns:
+        return _has_only_a_label(suspects, row)  # a row with no results is no run
+    statistics = statistics_of(suspects.label_of(row))
+    fitting_count = sum(cell_is_statistic(cells, row, runs, statistics) for cells in columns)
+    # Not all need fit, since a row "Mean" may have another figure in some, such as a total time.
+    return fitting_count >= len(columns) / 2
+
+
+def _columns_to_compare(suspects: Suspects, row: int, runs: Array) -> list[ColumnCells]:
+    """List the columns in which both the suspect `row` and the runs have numbers.
+
+    A column that is the same in all the runs is a setting, which any run would fit too. Such
+    columns are listed only if there are no others.
+    """
+    varying_columns = []
+    constant_columns = []
+    for name, cells in suspects.frame.columns.items():
+        numbers = _finite_numbers(cells, runs)
+        if name == suspects.column or not len(numbers) or written_number(cells, row) is None:
+            continue
         if numbers.min() < numbers.max():
-            fits_of_varying.append(fits)
+            varying_columns.append(cells)
         else:
-            fits_of_constant.append(fits)
-    return fits_of_varying or fits_of_constant
+            constant_columns.append(cells)
+    return varying_columns or constant_columns
 
 
-def _has_only_a_label(frame: LoadedFrame, row: int, label_column: str) -> bool:
+def _has_only_a_label(suspects: Suspects, row: int) -> bool:
     """Tell whether a row is blank apart from its label, and from the column of the file's name."""
     return all(
         cells.is_blank[row]
-        for name, cells in frame.columns.items()
-        if name not in (label_column, "file")
+        for name, cells in suspects.frame.columns.items()
+        if name not in (suspects.column, "file")
     )
 
 
@@ -83,18 +113,18 @@ def cell_is_statistic(
     if not len(numbers) or written is None:
         return False
     # The runs themselves may have been rounded after the statistic was computed.
-    rounding_of_a_run = _half_last_digit(cells, runs)
+    rounding_of_a_run = _rounding_of_runs(cells, runs)
     for statistic in statistics:
         # In a sum of n runs, their independent roundings add up to about sqrt(n) times one.
         growth = math.sqrt(len(numbers)) if statistic is np.sum else 1
-        rounding = written.rounding + rounding_of_a_run * growth
+        rounding = written.half_last_digit + rounding_of_a_run * growth
         tolerance = rounding + _RELATIVE_TOLERANCE * abs(written.value)
         if abs(statistic(numbers) - written.value) <= tolerance:
             return True
     return False
 
 
-def _half_last_digit(cells: ColumnCells, runs: Array) -> float:
+def _rounding_of_runs(cells: ColumnCells, runs: Array) -> float:
     """Give how far rounding may have moved a run's number: 0.005 if the runs look like "0.91".
 
     Runs that are all whole numbers are taken to be exact, as counts are, and give 0.
@@ -113,7 +143,7 @@ def written_number(cells: ColumnCells, row: int) -> WrittenNumber | None:
     value = parse_number(cell, cells.decimal)
     if value is None or not math.isfinite(value):
         return None
-    return WrittenNumber(value, rounding=0.5 * 10.0 ** -_count_decimals(cell))
+    return WrittenNumber(value, half_last_digit=0.5 * 10.0 ** -_count_decimals(cell))
 
 
 def _finite_numbers(cells: ColumnCells, rows: Array) -> Array:

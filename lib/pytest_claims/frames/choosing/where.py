@@ -11,6 +11,7 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import Array, ColumnCells, parse_number
 from pytest_claims.frames.loaded import LoadedFrame, as_subject
 from pytest_claims.frames.query import RowTest
+from pytest_claims.frames.remembering import once_for_each
 
 __tracebackhide__ = True
 
@@ -25,20 +26,23 @@ def rows_with_value(
     """
     cells = frame[name]
     options = list(value) if isinstance(value, list | tuple | set | range) else [value]
-    has_any_option = np.any([_equals(cells, option) for option in options], axis=0)
+    has_any_option = np.zeros(len(frame), bool)
+    for option in options:
+        has_any_option |= _equals(cells, option)
     fits = has_any_option[rows]
-    other_cells = cells.distinct(rows[~fits])
+    other_rows = rows[~fits]
     if not fits.any():
-        listed = reprlib.repr(sorted(other_cells, key=str))
+        listed = reprlib.repr(sorted(cells.distinct(other_rows), key=str))
         raise ClaimError(f"No row of {frame.title} has {name}={value!r}. There are {listed}.")
-    misspelt = _other_spelling_among(other_cells & cells.texts, options)
-    if misspelt is not None:
+    misspelt_rows = _rows_with_another_spelling(cells, other_rows, options)
+    if len(misspelt_rows):
         raise ClaimError(
-            f"{as_subject(frame.title)} has {name}={misspelt!r} as well as {value!r}. Spell them "
-            "alike, or give where a list of both, or a function that tells them apart."
+            f"{as_subject(frame.title)} has {name}={cells.raw[misspelt_rows[0]]!r} as well as "
+            f"{value!r}. Spell them alike, or give where a list of both, or a function that tells "
+            "them apart."
         )
-    if None in other_cells:
-        blank_rows = rows[cells.is_blank[rows]]
+    blank_rows = other_rows[cells.is_blank[other_rows]]
+    if len(blank_rows):
         notes.append(f"Not counted, as they have no {name}: {frame.places(blank_rows)}.")
     return np.asarray(rows[fits])
 
@@ -58,13 +62,22 @@ def _equals(cells: ColumnCells, value: Any) -> Array:
     return np.asarray(cells.numbers == number)
 
 
-def _other_spelling_among(texts: set[Any], options: list[Any]) -> Any:
-    """Find a text that is one of the options in another spelling, as "Ours" is for "ours".
+def _rows_with_another_spelling(cells: ColumnCells, rows: Array, options: list[Any]) -> Array:
+    """Pick the rows whose text is one of the options in another spelling: "Ours" for "ours"."""
+    texts_by_spelling = _texts_by_loose_spelling(cells)
+    alike_texts: set[Any] = set()
+    for option in options:
+        alike_texts |= texts_by_spelling.get(_loose_spelling(option), set())
+    return np.asarray(rows[cells.is_among(alike_texts)[rows]])
 
-    Gives None if there is none.
-    """
-    loose_options = {_loose_spelling(option) for option in options}
-    return next((text for text in texts if _loose_spelling(text) in loose_options), None)
+
+@once_for_each
+def _texts_by_loose_spelling(cells: ColumnCells) -> dict[str, set[Any]]:
+    """Sort a column's texts by their loose spelling, as in {"ours": {"ours", "Ours"}}."""
+    texts_by_spelling: dict[str, set[Any]] = {}
+    for text in cells.texts:
+        texts_by_spelling.setdefault(_loose_spelling(text), set()).add(text)
+    return texts_by_spelling
 
 
 def _loose_spelling(value: object) -> str:
@@ -104,10 +117,10 @@ class _Row(Mapping[str, Any]):
         return self[name]
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and self._frame.spelling(name) is not None
+        return isinstance(name, str) and self._frame.has_column(name)
 
     def get(self, name: str, default: Any = None) -> Any:
-        return default if self._frame.spelling(name) is None else self[name]
+        return self[name] if self._frame.has_column(name) else default
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._frame.columns)

@@ -11,13 +11,15 @@ sections, each under its own header, and their columns are then joined by name. 
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import Array
-from pytest_claims.frames.formats.columns import FileColumns, ParsedFile, refuse_too_many_cells
+from pytest_claims.frames.formats.columns import Column, ParsedFile, refuse_too_many_cells
+from pytest_claims.frames.formats.dialect import Dialect
 from pytest_claims.frames.formats.layout import csv_reader, filled_width, guess_lines_above_header
 
 _MAX_CHARACTERS_QUOTED = 80  # of a line, in a message
@@ -38,39 +40,32 @@ class _Section:
         self.width = len(self.header)
         self.cells: list[str] = []  # row after row, in one flat list
         self._names = {name for name in self.header if name}
-        # The first name with any spaces around it, such as " seed". See `is_plainly_data`.
-        self._first_written_name = next(cell for cell in header_row if cell.strip())
+        self._longest_name = max(self._names, key=len)
 
     @property
     def row_count(self) -> int:
         return len(self.cells) // self.width
 
-    def is_plainly_data(self, row: list[str]) -> bool:
-        """Tell whether a row has the header's width, and is plainly not the header again.
-
-        This is a shortcut for most rows, which saves stripping their cells. It looks only for the
-        header's first name. If it says no, the slower `is_header_again` and `fits` decide.
-        """
-        return (
-            len(row) == self.width
-            # A repeated header may have moved that name to another column.
-            and self._first_written_name not in row
-            # A repeated header may also have "seed" where the first one had " seed".
-            and row[0] != self.header[0]
-        )
-
     def is_header_again(self, row: list[str]) -> bool:
         """Tell whether a row has all the names of this section's header, and perhaps more."""
+        # Most rows lack even one name anywhere in their text, which is much quicker to see.
+        if self._longest_name not in "".join(row):
+            return False
         return self._names <= {cell.strip() for cell in row}
 
     def fits(self, row: list[str]) -> bool:
-        """Tell whether a row is as wide as the header, apart from blanks at the end of either."""
-        return filled_width(row) <= self.width and len(row) >= filled_width(self.header)
+        """Tell whether a row is as wide as the header, apart from blanks at the end of either.
 
-    def add_fitted(self, row: list[str]) -> None:
-        """Add a row, after adding or removing blanks at its end to give it the header's width."""
-        padded = row + [""] * self.width
-        self.cells += padded[: self.width]
+        A wholly blank row fits only if it has exactly the header's width.
+        """
+        if len(row) == self.width:
+            return True
+        return 0 < filled_width(row) <= self.width and len(row) >= filled_width(self.header)
+
+    def add(self, row: list[str]) -> None:
+        """Add a row that fits, with blanks added or removed at its end to give it the width."""
+        self.cells += row[: self.width]
+        self.cells += [""] * (self.width - len(row))
 
     def column_ids(self) -> list[_ColumnId]:
         """Identify each column of the header. One without a name is called "column0" or so."""
@@ -87,21 +82,38 @@ class _Section:
         return [cell.strip() or None for cell in self.cells[index :: self.width]]
 
 
-def parse_delimited(name: str, text: str, delimiter: str, skip: int | None) -> ParsedFile:
+class _Body(NamedTuple):
+    """The text of a file from its header on, with what is needed to read it and name its lines."""
+
+    file_name: str
+    text: str
+    delimiter: str
+    lines_above: int
+    given_header: tuple[str, ...] | None  # the user's `columns=`, if the file has no header
+
+
+def parse_delimited(name: str, text: str, delimiter: str, dialect: Dialect) -> ParsedFile:
     """Parse CSV text into columns, and count the title lines above its header.
 
-    `name` is the file's name, for messages. `skip` is the number of lines above the header, or None
-    if that is to be guessed.
+    `name` is the file's name, for messages.
     """
-    if skip is None:
-        skip = guess_lines_above_header(text, delimiter)
-    lines_above, body = _cut_at_header(text, skip)
-    body = _without_spaces_after_quotes(body, delimiter)
-    sections = _split_into_sections(name, body, delimiter, skip)
+    skip = _count_lines_to_skip(text, delimiter, dialect)
+    lines_above, rest = _cut_at_header(text, skip)
+    rest = _without_spaces_after_quotes(rest, delimiter)
+    sections = _split_into_sections(_Body(name, rest, delimiter, skip, dialect.columns))
     titles = [line for line in lines_above if line.strip(f" \t{delimiter}")]
     # A row such as ",,," is a gap in a spreadsheet's layout, and not a run that lacks its values.
     # If it is as wide as the header, it has been taken for data, so the caller must leave it out.
     return ParsedFile(_join_sections(sections), title_lines=len(titles), blank_rows_are_gaps=True)
+
+
+def _count_lines_to_skip(text: str, delimiter: str, dialect: Dialect) -> int:
+    """Give the user's `skip=`, or else guess it. Without a header, no line is taken for a title."""
+    if dialect.skip is not None:
+        return dialect.skip
+    if dialect.columns is not None:
+        return 0
+    return guess_lines_above_header(text, delimiter)
 
 
 def _cut_at_header(text: str, skip: int) -> tuple[list[str], str]:
@@ -121,59 +133,62 @@ def _without_spaces_after_quotes(text: str, delimiter: str) -> str:
     return re.sub(f"{after_a_closing_quote} +{before_the_cells_end}", "", text)
 
 
-def _split_into_sections(name: str, body: str, delimiter: str, skipped: int) -> list[_Section]:
-    """Cut the text into sections, and refuse any row that does not fit its header.
+def _split_into_sections(body: _Body) -> list[_Section]:
+    """Cut the text into sections, and refuse any row that is not blank and does not fit its header.
 
-    `body` is the text of the file `name`, without the `skipped` lines at its top. The first row
-    that is not blank starts a section, and so does each repeat of the header. Any other row is
-    added to the latest section, or is skipped if it is blank and of another width.
+    The first row that is not blank is a header, unless the user has given one. Each repeat of the
+    header starts a new section.
     """
-    reader = csv_reader(body, delimiter, strict=True)
-    sections: list[_Section] = []
-    # If a row can't be read, the error names the line after this one. Line 1 is the header.
-    last_data_line = 1
-    try:
-        for row in reader:
-            section = sections[-1] if sections else None
-            if section and section.is_plainly_data(row):
-                section.cells += row
-                last_data_line = reader.line_num
-            elif filled_width(row) == 0:
-                pass  # a blank row is skipped
-            elif section is None or section.is_header_again(row):
+    sections = [_Section(list(body.given_header))] if body.given_header else []
+    for line, row in _numbered_rows(body):
+        if not sections:
+            if filled_width(row):
                 sections.append(_Section(header_row=row))
-            elif section.fits(row):
-                section.add_fitted(row)
-                last_data_line = reader.line_num
-            else:
-                line = skipped + reader.line_num
-                raise _wrong_width_error(name, line, row, section.width, delimiter)
-    except csv.Error as error:
-        # An open quote swallows the lines after it, so the reader's own line number is too high.
-        raise ClaimError(
-            f"Line {skipped + last_data_line + 1} of {name} can't be read: {error}. A quote may "
-            "not be closed, as when a crash cuts a row off."
-        ) from None
+        elif sections[-1].is_header_again(row):
+            sections.append(_Section(header_row=row))
+        elif sections[-1].fits(row):
+            sections[-1].add(row)
+        elif filled_width(row):
+            raise _wrong_width_error(body, line, row, sections[-1].width)
     return sections
 
 
-def _wrong_width_error(
-    name: str, line: int, row: list[str], header_width: int, delimiter: str
-) -> ClaimError:
+def _numbered_rows(body: _Body) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row that has any cells, after the number of its last line in the file."""
+    reader = csv_reader(body.text, body.delimiter, strict=True)
+    line = body.lines_above
+    try:
+        for row in reader:
+            line = body.lines_above + reader.line_num
+            if row:
+                yield line, row
+    except csv.Error as error:
+        # An open quote swallows the lines after it, so the reader's own line number is too high.
+        raise ClaimError(
+            f"Line {line + 1} of {body.file_name} can't be read: {error}. A quote may not be "
+            "closed, as when a crash cuts a row off."
+        ) from None
+
+
+def _wrong_width_error(body: _Body, line: int, row: list[str], header_width: int) -> ClaimError:
     """Make the error for a row that has more or fewer cells than its header."""
-    if len(row) > header_width:
+    header = "columns=" if body.given_header else "the header"
+    if body.given_header:
+        cure = "Name every column, and give skip= the number of any lines above the first row."
+    elif len(row) > header_width:
         cure = 'Give decimal="," for decimal commas, or skip= the number of lines above the header.'
     else:
         cure = "If a crash cut it off, or it is no row, read a copy of the file without that line."
-    quoted = delimiter.join(row)[:_MAX_CHARACTERS_QUOTED]
+    quoted = body.delimiter.join(row)[:_MAX_CHARACTERS_QUOTED]
     cells = "1 cell" if len(row) == 1 else f"{len(row)} cells"
     return ClaimError(
-        f"Line {line} of {name}, {quoted!r}, has {cells} where the header has {header_width}. "
-        f"{cure} If the cells are not separated by {delimiter!r}, give delimiter=."
+        f"Line {line} of {body.file_name}, {quoted!r}, has {cells} where {header} has "
+        f"{header_width}. {cure} If the cells are not separated by {body.delimiter!r}, give "
+        "delimiter=."
     )
 
 
-def _join_sections(sections: list[_Section]) -> FileColumns:
+def _join_sections(sections: list[_Section]) -> list[Column]:
     """Put the sections under each other. A column is blank in a section that lacks it."""
     row_count = sum(section.row_count for section in sections)
     columns: dict[_ColumnId, Array] = {}
@@ -186,4 +201,4 @@ def _join_sections(sections: list[_Section]) -> FileColumns:
                 columns[column_id] = np.full(row_count, None, dtype=object)
             columns[column_id][start:end] = section.column(index)
         start = end
-    return [(column_id.name, cells) for column_id, cells in columns.items()]
+    return [Column(column_id.name, cells) for column_id, cells in columns.items()]

@@ -21,6 +21,7 @@ from pytest_claims.frames.formats.columns import (
     refuse_too_many_cells,
 )
 from pytest_claims.frames.formats.delimited import parse_delimited
+from pytest_claims.frames.formats.dialect import Dialect
 
 _SheetRows = list[tuple[object, ...]]
 
@@ -28,15 +29,13 @@ _SheetRows = list[tuple[object, ...]]
 _LIKE_A_RESULT = re.compile(r"[-+]?[\d.,]+ ?%?|True|False")
 
 
-def parse_excel(name: str, path: Path, sheet: str | None, skip: int | None) -> ParsedFile:
+def parse_excel(name: str, path: Path, dialect: Dialect) -> ParsedFile:
     """Parse the sheet that the user has named, or else the only one that holds results.
 
-    `name` is what messages call the file, and `skip` the number of rows above the header.
-
-    Refuses if no sheet has the title `sheet`, or if it is unclear which of several sheets is meant.
+    `name` is what messages call the file. Refuses if it is unclear which sheet is meant.
     """
-    title, rows = _choose_sheet(name, path, sheet)
-    parsed = parse_delimited(name, _as_csv(rows), delimiter=",", skip=skip)
+    title, rows = _choose_sheet(name, path, dialect.sheet)
+    parsed = parse_delimited(name, _as_csv(rows), ",", dialect)
     return parsed._replace(sheet=title)
 
 

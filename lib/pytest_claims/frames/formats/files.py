@@ -1,20 +1,17 @@
-"""Finds the files of a path or a glob, and reads them into one frame.
+"""Reads files into one frame. The suffix of a file decides which parser gets it."""
 
-The suffix of a file decides which parser gets it.
-"""
-
-import glob
-import os
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import ColumnCells
-from pytest_claims.frames.formats.columns import ParsedFile, join_files
+from pytest_claims.frames.formats.columns import ParsedFile
 from pytest_claims.frames.formats.delimited import parse_delimited
+from pytest_claims.frames.formats.dialect import Dialect
 from pytest_claims.frames.formats.excel import parse_excel
+from pytest_claims.frames.formats.joining import join_files
 from pytest_claims.frames.formats.json_files import parse_json
 from pytest_claims.frames.formats.layout import guess_delimiter
 from pytest_claims.frames.formats.parquet import parse_parquet
@@ -25,63 +22,12 @@ _MEGABYTE = 2**20
 MAX_BYTES = 200 * _MEGABYTE
 _BYTE_ORDER_MARK = "\ufeff"
 
-
-@dataclass(frozen=True)
-class Dialect:
-    """The options of `recorded` that say how to read a file. None leaves one to be guessed."""
-
-    decimal: str = "."
-    skip: int | None = None  # the number of lines above the header
-    encoding: str = "utf-8"
-    delimiter: str | None = None
-    rows: str | None = None  # the key of the list in a JSON object that holds the rows
-    sheet: str | None = None
-
-
-def find_files(pattern: str, folders: list[Path]) -> dict[str, Path]:
-    """Find the files of a path or a glob, in the first of these folders that has any.
-
-    Each is given under a short name: its path below the folder that holds them all.
-    """
-    for folder in folders:
-        paths = _matching_files(pattern, folder)
-        if paths:
-            return _by_short_name(paths)
-    searched = " or ".join(map(str, dict.fromkeys(folders)))
-    raise ClaimError(f"No file matches {pattern!r} in {searched}.")
-
-
-def _matching_files(pattern: str, folder: Path) -> list[Path]:
-    """List the data files that a path or a glob means in this folder, sorted by their paths.
-
-    A path to a folder means all the Parquet files below it. A glob or a folder leaves out the
-    temporary files of Spark, Hadoop and Excel.
-    """
-    literal_path = folder / os.path.expanduser(pattern)
-    if literal_path.is_file():
-        return [literal_path]
-    # Parquet's writers make a folder of files for one frame.
-    wanted = f"{glob.escape(pattern)}/**/*.parquet" if literal_path.is_dir() else pattern
-    names = glob.glob(os.path.expanduser(wanted), root_dir=folder, recursive=True)
-    # Spark and Hadoop first write each file under _temporary, and a failed attempt stays there.
-    user_wants_temporary_files = "_temporary" in pattern
-    if not user_wants_temporary_files:
-        names = [name for name in names if "_temporary" not in Path(name).parts]
-    paths = [folder / name for name in names]
-    return sorted(path for path in paths if path.is_file() and not _is_excel_lock(path))
-
-
-def _is_excel_lock(path: Path) -> bool:
-    """Tell whether this is the file that Excel keeps beside a workbook while it is open."""
-    return path.name.startswith("~$")
-
-
-def _by_short_name(paths: list[Path]) -> dict[str, Path]:
-    """Name each file by its path below the deepest folder that holds them all."""
-    if len(paths) == 1:
-        return {paths[0].name: paths[0]}
-    common_folder = os.path.commonpath([path.parent for path in paths])
-    return {os.path.relpath(path, common_folder): path for path in paths}
+_FORMAT_OF_SUFFIX = {
+    **dict.fromkeys([".csv", ".tsv", ".txt"], "CSV"),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "JSON"),
+    ".xlsx": "Excel",
+    ".parquet": "Parquet",
+}
 
 
 def read_files(title: str, paths: dict[str, Path], dialect: Dialect) -> LoadedFrame:
@@ -92,17 +38,13 @@ def read_files(title: str, paths: dict[str, Path], dialect: Dialect) -> LoadedFr
     """
     _refuse_too_many_bytes(title, paths)
     parsed = {name: _parse_or_explain(name, path, dialect) for name, path in paths.items()}
-    files = list(parsed.values())
-    columns_by_file = {name: file.columns for name, file in parsed.items()}
-    frame = join_files(title, columns_by_file, dialect.decimal)
-    frame = _without_gaps(frame, files)
-    _copy_what_parsers_found(frame, files)
+    frame = join_files(title, parsed, dialect.decimal)
+    frame = _without_gaps(frame, list(parsed.values()))
     # The identities let a check notice that its two sides read one file through different paths.
-    frame.file_identities = [
+    identities = [
         (path.resolve(), parsed[name].sheet, dialect.rows) for name, path in paths.items()
     ]
-    _add_file_column(frame)
-    return frame
+    return replace(frame, columns=_columns_with_file_names(frame), file_identities=identities)
 
 
 def _refuse_too_many_bytes(title: str, paths: dict[str, Path]) -> None:
@@ -121,22 +63,12 @@ def _without_gaps(frame: LoadedFrame, files: list[ParsedFile]) -> LoadedFrame:
     return frame.without_rows(is_gap)
 
 
-def _copy_what_parsers_found(frame: LoadedFrame, files: list[ParsedFile]) -> None:
-    """Set the frame's hint, padding and title lines from those of its files.
-
-    It gets the first hint that any file has, and the sum of their title lines. It counts as padded
-    if any file is.
-    """
-    hints = (file.missing_column_hint for file in files if file.missing_column_hint)
-    frame.missing_column_hint = next(hints, None)
-    frame.blanks_are_padding = any(file.blanks_are_padding for file in files)
-    frame.title_lines = sum(file.title_lines for file in files)
-
-
-def _add_file_column(frame: LoadedFrame) -> None:
-    """Add a column "file" with the short name of each row's file, unless there is one."""
+def _columns_with_file_names(frame: LoadedFrame) -> dict[str, ColumnCells]:
+    """Give a frame's columns, and a column "file" with each row's file, unless there is one."""
+    if "file" in frame.columns:
+        return frame.columns
     file_names = np.array(frame.files, dtype=object)[frame.file_of_row]
-    frame.columns.setdefault("file", ColumnCells(file_names))
+    return frame.columns | {"file": ColumnCells(file_names)}
 
 
 def _parse_or_explain(name: str, path: Path, dialect: Dialect) -> ParsedFile:
@@ -153,29 +85,52 @@ def _parse_or_explain(name: str, path: Path, dialect: Dialect) -> ParsedFile:
 
 
 def _parse(name: str, path: Path, dialect: Dialect) -> ParsedFile:
-    """Parse one file by its suffix. `name` is what messages call it."""
-    match path.suffix.lower():
-        case ".csv" | ".tsv" | ".txt":
-            return _parse_csv(name, _read_text(path, dialect), dialect)
-        case ".jsonl" | ".ndjson" | ".json":
-            return parse_json(name, _read_text(path, dialect), dialect.rows)
-        case ".xlsx":
-            return parse_excel(name, path, dialect.sheet, dialect.skip)
-        case ".parquet":
-            return parse_parquet(name, path)
+    """Parse one file in its format. `name` is what messages call it."""
+    file_format = _format_of(name, path, dialect)
+    _refuse_options_of_other_formats(name, file_format, dialect)
+    if file_format == "CSV":
+        return _parse_csv(name, _read_text(path, dialect), dialect)
+    if file_format == "JSON":
+        return parse_json(name, _read_text(path, dialect), dialect.rows)
+    if file_format == "Excel":
+        return parse_excel(name, path, dialect)
+    return parse_parquet(name, path)
+
+
+def _format_of(name: str, path: Path, dialect: Dialect) -> str:
+    """Name a file's format by its suffix. Options for CSV make any unknown suffix a CSV file's."""
+    suffix = path.suffix.lower()
+    if suffix in _FORMAT_OF_SUFFIX:
+        return _FORMAT_OF_SUFFIX[suffix]
+    if dialect.columns or dialect.delimiter:
+        return "CSV"
     raise ClaimError(
         f"The file {name} is no .csv, .tsv, .txt, .jsonl, .json, .xlsx or .parquet file. Save it "
-        "as one."
+        "as one. If it is text in columns, give delimiter= or columns=."
     )
+
+
+def _refuse_options_of_other_formats(name: str, file_format: str, dialect: Dialect) -> None:
+    """Refuse `rows=` for anything but JSON, and `columns=` for a format that has its own names."""
+    if dialect.rows is not None and file_format != "JSON":
+        raise ClaimError(
+            f"The keyword rows= is a path into JSON, and {name} is no JSON file. Leave it "
+            "out, and choose rows with .where."
+        )
+    if dialect.columns is not None and file_format in ("JSON", "Parquet"):
+        raise ClaimError(
+            f"The keyword columns= is for a file with no header, and {name} is a {file_format} "
+            "file, which names its own columns. Leave it out."
+        )
 
 
 def _parse_csv(name: str, text: str, dialect: Dialect) -> ParsedFile:
     """Parse the text of a CSV file, with the user's delimiter or else a guessed one."""
-    delimiter = dialect.delimiter or guess_delimiter(text, dialect.skip, dialect.decimal)
+    delimiter = dialect.delimiter or guess_delimiter(text, dialect)
     is_one_column = delimiter not in text
     if is_one_column:
         text = _with_nan_for_missing_values(text)
-    return parse_delimited(name, text, delimiter, dialect.skip)
+    return parse_delimited(name, text, delimiter, dialect)
 
 
 def _with_nan_for_missing_values(text: str) -> str:

@@ -13,29 +13,26 @@ from typing import Any
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.formats.columns import ParsedFile
-from pytest_claims.frames.formats.objects import columns_of_records, columns_of_table
-from pytest_claims.frames.logs.trainer_state import with_best_checkpoint
+from pytest_claims.frames.formats.nested_rows import parse_nested
+from pytest_claims.frames.formats.objects import columns_of_rows, columns_of_table, flatten
 
 _NOT_A_SPACE = re.compile(r"\S")
 
 
-def parse_json(name: str, text: str, rows_key: str | None) -> ParsedFile:
-    """Parse the text of the file `name`.
-
-    `rows_key` is the user's `rows=`: the key of the list in each object that holds the rows.
-    """
+def parse_json(name: str, text: str, path: str | None) -> ParsedFile:
+    """Parse the text of the file `name`. `path` is the user's `rows=`, which leads to the rows."""
     values = list(_decode_values(name, text))
-    if rows_key is None and len(values) == 1 and isinstance(values[0], dict):
+    if path is not None:
+        return parse_nested(values, path, name)
+    if len(values) == 1 and isinstance(values[0], dict):
         return _parse_single_object(name, values[0])
-    return ParsedFile(columns_of_records(_rows_in(name, values, rows_key), name))
+    return ParsedFile(columns_of_rows(_rows_in(values), name))
 
 
-def _rows_in(name: str, values: list[Any], rows_key: str | None) -> Iterator[Any]:
-    """Yield the rows of a file's values, each of which is a row or holds a list of rows."""
+def _rows_in(values: list[Any]) -> Iterator[Any]:
+    """Yield the rows of a file's values, each of which is a row or a list of rows."""
     for value in values:
-        if rows_key is not None:
-            yield from _rows_under_key(name, value, rows_key)
-        elif isinstance(value, list):
+        if isinstance(value, list):
             yield from value
         else:
             yield value
@@ -72,17 +69,6 @@ def _decoding_error(
     )
 
 
-def _rows_under_key(name: str, value: Any, key: str) -> list[Any]:
-    """Give the list of rows that a JSON object has under this key, and refuse if it has none.
-
-    If the object names a best checkpoint, as Transformers' `trainer_state.json` does, that is
-    added to each row, where `.last()` needs it.
-    """
-    if not isinstance(value, dict) or not isinstance(value.get(key), list):
-        raise ClaimError(f"The file {name} has no list named {key!r}, which rows= asks for.")
-    return with_best_checkpoint(value, value[key])
-
-
 def _parse_single_object(name: str, data: dict[str, Any]) -> ParsedFile:
     """Parse a file's only object, as whole columns or else as a single row.
 
@@ -95,7 +81,7 @@ def _parse_single_object(name: str, data: dict[str, Any]) -> ParsedFile:
     if _is_lists_of_runs(data):
         return ParsedFile(columns_of_table(_padded(data), name), blanks_are_padding=True)
     hint = _hint_for_one_row(name, data)
-    return ParsedFile(columns_of_records([data], name), missing_column_hint=hint)
+    return ParsedFile(columns_of_rows([data], name), missing_column_hint=hint)
 
 
 def _is_from_pandas(data: dict[str, Any]) -> bool:
@@ -131,9 +117,9 @@ def _padded(lists: dict[str, list[Any]]) -> dict[str, list[Any]]:
 
 def _hint_for_one_row(name: str, data: dict[str, Any]) -> str:
     """Say how to get at the rows of an object that was read as a single row."""
-    for key, value in data.items():
+    for path, value in flatten(data):
         if isinstance(value, list) and value and isinstance(value[0], dict):
-            return f"To read the rows in a list of {name}, give rows={key!r}."
+            return f"To read the rows in a list of {name}, give rows={path!r}."
     return (
         f"The file {name} is one object, and so one row. Save a list of rows, as pandas does with "
         'to_json(orient="records").'

@@ -11,6 +11,8 @@ from collections import Counter
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from pytest_claims.frames.formats.dialect import Dialect
+
 if TYPE_CHECKING:
     from _csv import Reader
 
@@ -47,37 +49,59 @@ def filled_width(row: list[str]) -> int:
     return width
 
 
-def guess_delimiter(text: str, skip: int | None, decimal: str) -> str:
-    """Guess the delimiter: the one that splits the most rows into equally many cells.
-
-    `skip` is the number of lines above the header, if the user has given it.
-    """
+def guess_delimiter(text: str, dialect: Dialect) -> str:
+    """Guess the delimiter of a file, for which the user has given these other options."""
     start = text[:_CHARACTERS_FOR_THE_DELIMITER]
-    sample = start.split("\n", maxsplit=skip or 0)[-1]  # without the lines above the header
-    best = max(_DELIMITERS, key=lambda delimiter: _count_rows_of_one_width(sample, delimiter))
-    if _separates_columns(sample, best, decimal):
-        return best
+    sample = start.split("\n", maxsplit=dialect.skip or 0)[-1]  # without the skipped lines
+    if dialect.columns is None:
+        delimiter = _delimiter_of_most_even_rows(sample, dialect.decimal)
+    else:
+        delimiter = _delimiter_for_width(sample, len(dialect.columns), dialect.decimal)
+    if delimiter is not None:
+        return delimiter
     # The file has one column, so any delimiter will do that leaves its numbers whole.
-    return ";" if decimal == "," else ","
+    return ";" if dialect.decimal == "," else ","
 
 
-def _separates_columns(sample: str, delimiter: str, decimal: str) -> bool:
-    """Tell whether the delimiter splits any row, and is not merely the decimal comma."""
+def _delimiter_of_most_even_rows(sample: str, decimal: str) -> str | None:
+    """Find the delimiter that splits the most rows into equally many cells, if any splits one."""
+    even_rows = {
+        delimiter: max(_count_split_rows_by_width(sample, delimiter).values(), default=0)
+        for delimiter in _DELIMITERS
+    }
+    best = max(even_rows, key=even_rows.__getitem__)
     # The header has names and no numbers, so only a comma there shows that commas separate cells.
     header = sample.partition("\n")[0]
-    if delimiter == "," and decimal == "," and "," not in header:
-        return False
-    return _count_rows_of_one_width(sample, delimiter) > 0
+    is_the_decimal_comma = best == "," and decimal == "," and "," not in header
+    if even_rows[best] == 0 or is_the_decimal_comma:
+        return None
+    return best
 
 
-def _count_rows_of_one_width(sample: str, delimiter: str) -> int:
-    """Score a delimiter: split the rows by it, and count those that have the commonest width.
+def _delimiter_for_width(sample: str, width: int, decimal: str) -> str | None:
+    """Find the delimiter that splits the most rows of a file without a header into `width` cells.
 
-    A row's width is its number of cells. Rows that the delimiter does not split are not counted.
+    Spaces are tried too, since many tools align such columns with them. If no delimiter gives that
+    width, the best for any width is taken, so that the error can quote a line's true cells.
     """
+    if width == 1:
+        return None
+    fitting_rows = {
+        delimiter: _count_split_rows_by_width(sample, delimiter)[width]
+        for delimiter in _DELIMITERS
+        if delimiter != decimal
+    }
+    # A row that ends in spaces would seem to have one cell more.
+    trimmed_sample = "\n".join(line.rstrip(" ") for line in sample.split("\n"))
+    fitting_rows[" "] = _count_split_rows_by_width(trimmed_sample, " ")[width]
+    best = max(fitting_rows, key=fitting_rows.__getitem__)
+    return best if fitting_rows[best] else _delimiter_of_most_even_rows(sample, decimal)
+
+
+def _count_split_rows_by_width(sample: str, delimiter: str) -> Counter[int]:
+    """Count the rows that a delimiter splits into 2 cells, those it splits into 3, and so on."""
     rows = islice(csv_reader(sample, delimiter, strict=False), _ROWS_TO_GUESS_FROM)
-    widths = Counter(len(row) for row in rows if _has_content(row))
-    return max((count for width, count in widths.items() if width > 1), default=0)
+    return Counter(len(row) for row in rows if _has_content(row) and len(row) > 1)
 
 
 def guess_lines_above_header(text: str, delimiter: str) -> int:
@@ -90,12 +114,15 @@ def guess_lines_above_header(text: str, delimiter: str) -> int:
     if not rows:
         return 0
     usual_width = _commonest_width(rows)
-    for row in rows:
-        if any(_NUMBER.fullmatch(cell) for cell in row.cells):
-            return 0
-        if len(row.cells) >= usual_width:
-            return row.lines_above
-    return 0  # never reached, since some row has the commonest width
+    header = next(row for row in rows if len(row.cells) >= usual_width)
+    rows_up_to_header = [row for row in rows if row.lines_above <= header.lines_above]
+    if any(_has_a_number(row) for row in rows_up_to_header):
+        return 0
+    return header.lines_above
+
+
+def _has_a_number(row: _FilledRow) -> bool:
+    return any(_NUMBER.fullmatch(cell) for cell in row.cells)
 
 
 def _commonest_width(rows: list[_FilledRow]) -> int:

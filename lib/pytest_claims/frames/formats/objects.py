@@ -1,5 +1,6 @@
-"""Takes the columns out of Python objects: a DataFrame, a dict of columns, or a list of rows.
+"""Takes the columns out of Python objects: a table, or a list of rows.
 
+A table is what the user calls a DataFrame, or a dict with a list for each column.
 DataFrames are known by their attributes, so that neither pandas nor polars need be installed.
 """
 
@@ -13,113 +14,88 @@ import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import Array
-from pytest_claims.frames.column_names import may_name_a_run
-from pytest_claims.frames.formats.columns import FileColumns, join_files, refuse_too_many_cells
-from pytest_claims.frames.loaded import LoadedFrame
+from pytest_claims.frames.formats.columns import Column, refuse_too_many_cells
 
 # The names of some of pandas' types.
 _INDEXES_OF_DATES = ("DatetimeIndex", "PeriodIndex")
 _MISSING_VALUES = ("NAType", "NaTType")
 
 
-def frame_of_table(columns: FileColumns, title: str, decimal: str) -> LoadedFrame:
-    """Make a frame from data that were given in Python.
-
-    A row that is blank in every column is left out if the frame labels its runs. A real run would
-    have its label, so that row is a gap from a spreadsheet. Otherwise it is a run with no values.
-    """
-    frame = join_files(title, {title: columns}, decimal)
-    is_blank = frame.is_blank_row()
-    if is_blank.any() and _labels_its_runs(frame):
-        return frame.without_rows(is_blank)
-    return frame
-
-
-def _labels_its_runs(frame: LoadedFrame) -> bool:
-    """Tell whether some column labels the runs: it has a name such as `seed`, or it holds text."""
-    if len(frame.columns) == 1:  # a single column holds the values, and so is no label
-        return False
-    return any(may_name_a_run(name) or cells.texts for name, cells in frame.columns.items())
-
-
-def columns_of_table(table: Any, title: str) -> FileColumns:
-    """Give the columns of a DataFrame or of a dict of lists, which messages call `title`.
+def columns_of_table(table: Any, title: str) -> list[Column]:
+    """Give the columns of the user's table, which messages call `title`.
 
     Refuses if the columns are not lists of one length, or have too many cells.
     """
-    is_data_frame = hasattr(table, "columns")
-    columns = _names_and_values(table)
-    _refuse_unequal_columns(columns, title)
-    refuse_too_many_cells(sum(len(cells) for _, cells in columns), title)
+    named_lists = _named_lists(table)
+    _refuse_unequal_columns(named_lists, title)
+    refuse_too_many_cells(sum(len(values) for _, values in named_lists), title)
     # A DataFrame fills the cells in which nothing was logged with NaN, so there NaN is a blank.
+    is_data_frame = hasattr(table, "columns")
     return [
-        (str(name).strip(), clean_cells(cells, nan_is_blank=is_data_frame))
-        for name, cells in columns
+        Column(str(name).strip(), clean_cells(values, nan_is_blank=is_data_frame))
+        for name, values in named_lists
     ]
 
 
-def _names_and_values(data: Any) -> list[tuple[Any, Any]]:
+def _named_lists(table: Any) -> list[tuple[Any, Any]]:
     """List the name and the values of each column of a dict, or of a pandas or polars DataFrame."""
-    if _has_meaningful_index(data):
-        data = data.reset_index(allow_duplicates=True)  # makes a column of the index
-    if not hasattr(data, "items"):  # as in polars
-        data = data.to_dict()
-    return list(data.items())
+    if _has_meaningful_index(table):
+        table = table.reset_index(allow_duplicates=True)  # makes a column of the index
+    if not hasattr(table, "items"):  # as in polars
+        table = table.to_dict()
+    return list(table.items())
 
 
-def _refuse_unequal_columns(columns: list[tuple[Any, Any]], title: str) -> None:
+def _refuse_unequal_columns(named_lists: list[tuple[Any, Any]], title: str) -> None:
     """Refuse unless the values of all the columns are lists or the like, and of one length."""
-    are_lists = all(
-        hasattr(cells, "__len__") and not isinstance(cells, str) for _, cells in columns
-    )
-    if not are_lists or len({len(cells) for _, cells in columns}) > 1:
+    lists = [values for _, values in named_lists]
+    are_lists = all(hasattr(values, "__len__") and not isinstance(values, str) for values in lists)
+    if not are_lists or len(set(map(len, lists))) > 1:
         raise ClaimError(f"Each column of {title} must be a list, and all of one length.")
 
 
 def _has_meaningful_index(table: Any) -> bool:
     """Tell whether a DataFrame's index has a name or holds dates, and so counts as a column."""
     index = getattr(table, "index", None)
-    return type(index).__name__ in _INDEXES_OF_DATES or any(getattr(index, "names", ()))
+    holds_dates = type(index).__name__ in _INDEXES_OF_DATES
+    has_a_name = any(getattr(index, "names", ()))
+    return holds_dates or has_a_name
 
 
-def columns_of_records(records: Iterable[Any], title: str) -> FileColumns:
+def columns_of_rows(rows: Iterable[Any], title: str) -> list[Column]:
     """Give the columns of rows that are each a dict, a dataclass or a named tuple.
 
     Nested keys are joined by dots. A column is blank in the rows that lack its key.
     """
-    rows = []
+    flat_rows = []
     names: dict[str, object] = {}  # only its keys matter, in the order of their appearance
-    for number, record in enumerate(records, start=1):
-        fields = fields_of(record)
+    for number, row in enumerate(rows, start=1):
+        fields = fields_of(row)
         if fields is None:
             raise ClaimError(
-                f"Row {number} of {title} is {reprlib.repr(record)}, and has no named fields."
+                f"Row {number} of {title} is {reprlib.repr(row)}, and has no named fields."
             )
-        row = dict(_flatten(fields))
-        rows.append(row)
-        names.update(row)
-        refuse_too_many_cells(len(rows) * len(names), title)
-    columns = []
-    for name in names:
-        cells = [row.get(name) for row in rows]
-        columns.append((name, clean_cells(cells)))
-    return columns
+        flat_row = dict(flatten(fields))
+        flat_rows.append(flat_row)
+        names.update(flat_row)
+        refuse_too_many_cells(len(flat_rows) * len(names), title)
+    return [Column(name, clean_cells(row.get(name) for row in flat_rows)) for name in names]
 
 
-def fields_of(record: Any) -> Mapping[Any, Any] | None:
+def fields_of(row: Any) -> Mapping[Any, Any] | None:
     """Give the fields of a dict, a dataclass or a named tuple, or None for anything else."""
-    if isinstance(record, dict | Mapping):  # the test for a dict is much the quicker
-        return record
-    if is_dataclass(record) and not isinstance(record, type):
-        return asdict(record)
-    return record._asdict() if hasattr(record, "_asdict") else None
+    if isinstance(row, dict | Mapping):  # the test for a dict is much the quicker
+        return row
+    if is_dataclass(row) and not isinstance(row, type):
+        return asdict(row)
+    return row._asdict() if hasattr(row, "_asdict") else None
 
 
-def _flatten(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Yield each name with its value, such that {"params": {"lr": 1}} gives ("params.lr", 1)."""
     for name, value in fields.items():
         if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{name}.")
+            yield from flatten(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}".strip(), value
 
@@ -135,10 +111,10 @@ def clean_cells(values: Iterable[Any], nan_is_blank: bool = False) -> Array:
     if hasattr(values, "tolist"):
         values = values.tolist()
     cell_for_nan = None if nan_is_blank else math.nan
-    return np.fromiter((_clean_cell(value, cell_for_nan) for value in values), dtype=object)
+    return np.fromiter((clean_cell(value, cell_for_nan) for value in values), dtype=object)
 
 
-def _clean_cell(value: Any, cell_for_nan: float | None) -> str | float | None:
+def clean_cell(value: Any, cell_for_nan: float | None = math.nan) -> str | float | None:
     """Turn one value into a cell. Anything that is neither a number nor missing becomes text."""
     if type(value) is str:
         return value.strip() or None

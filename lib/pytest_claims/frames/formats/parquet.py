@@ -9,9 +9,8 @@ from urllib.parse import unquote
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.formats.columns import (
-    FileColumns,
+    Column,
     ParsedFile,
-    count_rows,
     missing_library_error,
     refuse_too_many_cells,
 )
@@ -31,22 +30,22 @@ def parse_parquet(name: str, path: Path) -> ParsedFile:
     """
     with _connect(name) as database:
         literal_path = glob.escape(str(path))  # DuckDB would take "[" or "*" for a glob
-        # DuckDB is to ignore the folders' names, since `_columns_from_folder_names` reads them.
+        # DuckDB is to ignore the folders' names, or they would replace the file's own columns.
         relation = database.read_parquet(literal_path, hive_partitioning=False)
         refuse_too_many_cells(len(relation) * len(relation.columns), name)
         arrays = relation.fetchnumpy()
-        columns = [(column.strip(), clean_cells(cells)) for column, cells in arrays.items()]
-    return ParsedFile(columns + _columns_from_folder_names(path, columns))
+        columns = [Column(column.strip(), clean_cells(cells)) for column, cells in arrays.items()]
+    return _with_columns_from_folder_names(ParsedFile(columns), path)
 
 
-def _columns_from_folder_names(path: Path, own_columns: FileColumns) -> FileColumns:
-    """Make a column of each folder such as "lr=0.1" on the path, unless the file has that one."""
-    own_names = {column.casefold() for column, _ in own_columns}
-    columns = []
-    for column, value in _values_in_folder_names(path).items():
-        if column.casefold() not in own_names:
-            columns.append((column, clean_cells([value] * count_rows(own_columns))))
-    return columns
+def _with_columns_from_folder_names(file: ParsedFile, path: Path) -> ParsedFile:
+    """Add a column for each folder such as "lr=0.1" on the path, unless the file has that one."""
+    own_names = {name.casefold() for name in file.column_names}
+    columns = list(file.columns)
+    for name, value in _values_in_folder_names(path).items():
+        if name.casefold() not in own_names:
+            columns.append(Column(name, clean_cells([value] * file.row_count)))
+    return ParsedFile(columns)
 
 
 def _values_in_folder_names(path: Path) -> dict[str, str | None]:

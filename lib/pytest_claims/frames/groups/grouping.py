@@ -231,4 +231,4 @@ def may_hold_groups(name: str, cells: ColumnCells) -> bool:
     """Tell whether a column holds texts or whole numbers, and is not named as a class or result."""
     if _NAMES_NO_GROUP.fullmatch(name):
         return False
-    return bool(cells.texts) or not cells.has_fractions()
+    return bool(cells.texts) or not cells.has_fractions

@@ -15,9 +15,9 @@ import numpy as np
 
 from pytest_claims.frames import column_names
 from pytest_claims.frames.cells import Array
+from pytest_claims.frames.column_reading import ColumnReading
 from pytest_claims.frames.groups import times
 from pytest_claims.frames.keys import ranks_of
-from pytest_claims.frames.reading import ColumnReading, varies_within_an_average
 
 # Fewer periods leave too few degrees of freedom, and more are too short to be independent.
 # benchmarks/rows_in_time.py measures how often this number gives a wrong verdict.
@@ -92,7 +92,7 @@ def possible_time_columns(reading: ColumnReading) -> list[str]:
     for name in _columns_to_search(reading, by):
         if not _holds_times(reading, name, is_in_by=name in by):
             continue
-        if not varies_within_an_average(query, frame, reading.counted_rows, name):
+        if not reading.varies_within_an_average(name):
             columns.append(name)
     return columns
 
@@ -106,8 +106,8 @@ def _columns_to_search(reading: ColumnReading, by: set[str | None]) -> list[str]
     """
     frame = reading.frame
     names = [name for name in frame.columns if name not in frame.duplicate_names]
-    has_last = reading.query.last is not None  # `.last()` leaves one row of each run
-    if has_last or column_names.each_row_is_a_run(frame, reading.counted_rows):
+    takes_one_row_of_each_run = reading.query.step_choice is not None
+    if takes_one_row_of_each_run or column_names.each_row_is_a_run(frame, reading.counted_rows):
         return [name for name in names if name in by]
     return names
 

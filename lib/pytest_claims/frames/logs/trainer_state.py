@@ -6,27 +6,15 @@ names the best checkpoint, but does not say whether it was loaded, so the user i
 evaluation after the end of training is surely of the model that was kept.
 """
 
-from typing import Any
-
 import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import Array
 from pytest_claims.frames.loaded import LoadedFrame
 
-_BEST_CHECKPOINT = "best_model_checkpoint"  # a path such as "out/checkpoint-500"
+# A field above the log, which `rows=` copies into each row. It is a path: "out/checkpoint-500".
+_BEST_CHECKPOINT = "best_model_checkpoint"
 _END_OF_TRAINING = "train_runtime"  # a column that is filled only in the row that ends training
-
-
-def with_best_checkpoint(state: dict[str, Any], rows: list[Any]) -> list[Any]:
-    """Copy the best checkpoint, if the JSON object `state` names one, into each of its rows.
-
-    Only the rows become a frame, and `_refuse_discarded_model` must find the checkpoint there.
-    """
-    best = state.get(_BEST_CHECKPOINT)
-    if not best:
-        return rows
-    return [row | {_BEST_CHECKPOINT: best} if isinstance(row, dict) else row for row in rows]
 
 
 def rows_of_kept_model(frame: LoadedFrame, rows: Array, column: str) -> Array:
@@ -46,7 +34,7 @@ def rows_of_kept_model(frame: LoadedFrame, rows: Array, column: str) -> Array:
 def _rows_in_one_file(frame: LoadedFrame, rows: Array, column: str) -> Array:
     """Pick the rows of one file in which `.last()` should look for `column`.
 
-    - With no value, or several trainings, all rows stay, for `find_last_rows` to judge.
+    - With no value, or several trainings, all rows stay, to be judged like any other log.
     - With a value after the end of training, only the rows from that end on stay.
     - Otherwise, the last value is from during a training, which may not have ended. All rows stay,
       but the file is refused if that value may be of a discarded model.

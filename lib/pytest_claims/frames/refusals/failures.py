@@ -12,8 +12,7 @@ import numpy as np
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import Array, ColumnCells
 from pytest_claims.frames.column_names import plain_name
-from pytest_claims.frames.loaded import LoadedFrame
-from pytest_claims.frames.query import FrameQuery
+from pytest_claims.frames.column_reading import ColumnReading
 
 # docs/recorded.md gives both lists.
 STATUS_COLUMNS = frozenset(
@@ -39,30 +38,30 @@ _FIRST_HTTP_ERROR = 400
 _MAX_VALUES_SUGGESTED = 3  # for `.where`, in the message
 
 
-def refuse_failed_rows(
-    query: FrameQuery, frame: LoadedFrame, rows: Array, value_column: str
-) -> None:
-    """Refuse if a column of statuses or of errors marks any of these rows as failed.
+def refuse_failed_rows(reading: ColumnReading) -> None:
+    """Refuse if a column of statuses or of errors marks any counted row as failed.
 
-    `value_column` is the column that the check reads. A status that the user has given to `keep=`,
-    such as "pruned", marks no row as failed.
+    A status that the user has given to `keep=`, such as "pruned", marks no row as failed. Nor is
+    a row refused that gets its value from `.fillna()`, which is meant for runs that failed.
     """
-    exempt_columns = _columns_the_user_knows_of(query, frame, value_column)
-    for name, cells in frame.columns.items():
-        if name not in exempt_columns and _may_report_failures(name):
-            is_marked = _reports_a_failure(name, cells)
-            is_kept = cells.is_among(set(query.keep))
-            is_failed = is_marked[rows] & ~is_kept[rows]
-            if is_failed.any():
-                raise _failed_rows_error(query, frame, name, rows[is_failed], rows[~is_failed])
+    rows = reading.without_filled(reading.counted_rows)
+    exempt_columns = _columns_the_user_knows_of(reading)
+    for name, cells in reading.frame.columns.items():
+        if name in exempt_columns or not _may_report_failures(name):
+            continue
+        is_kept = cells.is_among(set(reading.query.keep))
+        is_failed = _reports_a_failure(name, cells) & ~is_kept
+        if is_failed[rows].any():
+            raise _failed_rows_error(reading, name, is_failed)
 
 
-def _columns_the_user_knows_of(
-    query: FrameQuery, frame: LoadedFrame, value_column: str
-) -> set[str | None]:
-    """Return the column that is read, those that `.where` filters on, and those in `keep=`."""
-    kept_columns = {frame.spelling(name) for name in query.keep if isinstance(name, str)}
-    return {value_column, *query.where_columns(frame), *kept_columns}
+def _columns_the_user_knows_of(reading: ColumnReading) -> set[str]:
+    """Return the columns that the query reads, filters on, or has in `keep=`."""
+    query = reading.query
+    names = [reading.column.name]
+    names += [name for name, _ in query.where_values]
+    names += [name for name in query.keep if isinstance(name, str)]
+    return set(reading.frame.respell_all(names))
 
 
 def _may_report_failures(name: str) -> bool:
@@ -77,12 +76,14 @@ def _reports_a_failure(name: str, cells: ColumnCells) -> Array:
     return _has_an_error(cells)
 
 
-def _failed_rows_error(
-    query: FrameQuery, frame: LoadedFrame, name: str, failed_rows: Array, good_rows: Array
-) -> ClaimError:
-    """Make the error for rows that the column `name` marks as failed."""
+def _failed_rows_error(reading: ColumnReading, name: str, is_failed: Array) -> ClaimError:
+    """Make the error for rows that the column `name` marks as failed. `is_failed` marks them."""
+    query = reading.query
+    frame = reading.frame
     cells = frame.columns[name]
-    condition = _suggest_condition(name, cells, good_rows)
+    rows = reading.without_filled(reading.counted_rows)
+    failed_rows = rows[is_failed[rows]]
+    condition = _suggest_condition(name, cells, good_rows=rows[~is_failed[rows]])
     return ClaimError(
         f"{query.text} marks {frame.places(failed_rows)} as failed or unfinished: {name!r} "
         f"is {reprlib.repr(cells.raw[failed_rows[0]])}. Run those again, or leave them out "
@@ -123,8 +124,7 @@ def _has_an_error(cells: ColumnCells) -> Array:
     """
     messages = {text for text in cells.texts if text.lower() not in _WORDS_FOR_NO_ERROR}
     # A cell that is true may count as the number 1, and is then not among the texts.
-    is_true = np.array([str(cell).lower() == "true" for cell in cells.raw], dtype=bool)
-    return np.asarray(cells.is_among(messages) | is_true)
+    return np.asarray(cells.is_among(messages) | cells.is_true)
 
 
 def _suggest_condition(name: str, cells: ColumnCells, good_rows: Array) -> str:

@@ -63,26 +63,10 @@ def _shared_rows(first: ColumnReading, second: ColumnReading) -> Array:
     if first.frame is second.frame:
         return np.intersect1d(first.counted_rows, second.counted_rows)
     # Two frames may have been read from one file, as by a path and by a glob.
-    return _rows_shared_through_files(first, second)
-
-
-def _rows_shared_through_files(first: ColumnReading, second: ColumnReading) -> Array:
-    """Find the first reading's rows that have the same file and number as a row of the second.
-
-    A file's *identity* is its resolved path, with the sheet or the JSON list that was read.
-    """
-    our_files = first.frame.file_of_row[first.counted_rows]
-    our_numbers = first.frame.number_of_row[first.counted_rows]
-    their_files = second.frame.file_of_row[second.counted_rows]
-    their_numbers = second.frame.number_of_row[second.counted_rows]
-    # A frame knows each of its files by an index, which differs from frame to frame.
-    their_file_of = {identity: file for file, identity in enumerate(second.frame.file_identities)}
-
-    is_shared = np.zeros(len(first.counted_rows), bool)
-    for our_file, identity in enumerate(first.frame.file_identities):
-        if identity in their_file_of:
-            their_numbers_in_file = their_numbers[their_files == their_file_of[identity]]
-            is_shared |= (our_files == our_file) & np.isin(our_numbers, their_numbers_in_file)
+    if set(first.frame.file_identities).isdisjoint(second.frame.file_identities):
+        return np.zeros(0, int)
+    their_origins = set(second.frame.origins(second.counted_rows))
+    is_shared = [origin in their_origins for origin in first.frame.origins(first.counted_rows)]
     return np.asarray(first.counted_rows[is_shared])
 
 

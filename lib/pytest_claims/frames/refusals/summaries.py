@@ -4,16 +4,20 @@ Summary rows with a label such as "Mean" have been left out by then. What remain
 such a row, and means with no label or with one in another language.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import Array, ColumnCells
-from pytest_claims.frames.choosing.summary_numbers import cell_is_statistic, written_number
+from pytest_claims.frames.choosing.summary_numbers import (
+    WrittenNumber,
+    cell_is_statistic,
+    written_number,
+)
 from pytest_claims.frames.column_names import may_name_a_run
+from pytest_claims.frames.column_reading import ColumnReading
 from pytest_claims.frames.loaded import LoadedFrame
-from pytest_claims.frames.query import FrameQuery, NamedColumns
 
 # These are judgements. Looser ones would find more means, and accuse more runs by chance.
 _LAST_ROWS_TESTED = 4  # a mean may have a few other statistics under it
@@ -24,17 +28,16 @@ _EXACT_MATCH = 1e-6  # in standard deviations
 _LARGEST_NUMBER = 1e150  # the square of a much larger one overflows
 
 
-def refuse_rows_under_a_summary(
-    query: FrameQuery, frame: LoadedFrame, rows: Array, summary_above: Mapping[int, int]
-) -> None:
-    """Refuse if one of these rows stands under its file's last summary row, and so may be a note.
+def refuse_rows_under_a_summary(reading: ColumnReading, summary_above: Mapping[int, int]) -> None:
+    """Refuse if a counted row stands under its file's last summary row, and so may be a note.
 
     `summary_above` maps each row under such a summary row to that summary row. The user can vouch
     for a row by giving any one of its cells to `keep=`.
     """
     # Cells are compared as text, because the message advises `keep=` with any cell in quotes.
-    kept_cells = {str(cell) for cell in query.keep}
-    for row in np.intersect1d(rows, list(summary_above)).astype(int).tolist():
+    kept_cells = {str(cell) for cell in reading.query.keep}
+    frame = reading.frame
+    for row in sorted(summary_above.keys() & reading.counted_rows.tolist()):
         texts = [str(cells.raw[row]) for cells in frame.columns.values() if not cells.is_blank[row]]
         if kept_cells.isdisjoint(texts):
             raise ClaimError(
@@ -45,47 +48,48 @@ def refuse_rows_under_a_summary(
             )
 
 
-def refuse_unlabelled_mean(
-    query: FrameQuery, frame: LoadedFrame, rows: Array, names: NamedColumns
-) -> None:
-    """Refuse if one of the last of these rows seems to be the mean of the rows above it.
+def refuse_unlabelled_mean(reading: ColumnReading) -> None:
+    """Refuse if one of the last counted rows seems to hold the mean of the rows above it.
 
-    `names.value` is the column that is tested. A row is skipped if it has a label that the user has
-    given to `keep=`. With `independent=True`, the caller does not call this at all.
+    A row is skipped if it has a label that the user has given to `keep=`.
     """
+    frame = reading.frame
+    rows = reading.counted_rows
     first_tested = max(len(rows) - _LAST_ROWS_TESTED, _FEWEST_RUNS_ABOVE)
     for position in range(first_tested, len(rows)):
         row = int(rows[position])
-        is_kept = any(cells.raw[row] in query.keep for cells in frame.columns.values())
-        if not is_kept and _seems_to_be_the_mean(frame, row, rows[:position], names):
+        is_kept = any(cells.raw[row] in reading.query.keep for cells in frame.columns.values())
+        if not is_kept and _seems_to_be_the_mean(reading, row, above=rows[:position]):
             raise ClaimError(
-                f"The value of {names.value!r} in {frame.place(row)} is the mean of the rows above "
-                "it, so that row looks like a summary. Leave it out with .where. If it is a run, "
-                "give recorded independent=True."
+                f"The value of {reading.value_column!r} in {frame.place(row)} is the mean of the "
+                "rows above it, so that row looks like a summary. Leave it out with .where. If it "
+                "is a run, give recorded independent=True."
             )
 
 
-def _seems_to_be_the_mean(frame: LoadedFrame, row: int, above: Array, names: NamedColumns) -> bool:
+def _seems_to_be_the_mean(reading: ColumnReading, row: int, above: Array) -> bool:
     """Tell whether a row's value is the mean of those in the rows `above`, and not by chance.
 
     A run may well hit the mean to two or three digits. So a rounded match counts only in a row that
-    looks unlike the others. Any other row must match exactly, and show a further sign of being
-    computed.
+    looks unlike the others. Any other row must lack an id of its own, match exactly, and show a
+    further sign of being computed.
     """
-    cells = frame[names.value]
+    cells = reading.cells
     written = written_number(cells, row)
-    if written is None or not _have_a_usable_spread(cells.numbers[above]):
-        return False
-    half_last_digit = written.rounding  # 0.005 for "0.91"
-    if _looks_unlike(frame, row, above):
-        return _is_the_rounded_mean(cells, row, above, half_last_digit)
-
     values_above = cells.numbers[above]
-    if _differs_from_the_mean(written.value, values_above):
+    if written is None or not _have_a_usable_spread(values_above):
         return False
-    # The match is exact. Either of these two signs shows that it is no accident.
-    is_beyond_chance = _is_too_precise_for_chance(written.value, half_last_digit, values_above)
-    return is_beyond_chance or _could_be_a_formula(frame, row, values_above, names.by)
+    if _looks_unlike(reading.frame, row, above):
+        is_precise = written.half_last_digit < _COARSEST_ROUNDING * values_above.std()
+        return is_precise and cell_is_statistic(cells, row, above, [np.mean])
+    # A score such as 35/130 has endless digits, and yet is often the exact mean of a few others.
+    if _has_an_id_of_its_own(reading, row, above):
+        return False
+    if not _is_exactly_the_mean(written.value, values_above):
+        return False
+    if _is_too_precise_for_chance(written, values_above):
+        return True
+    return _could_be_a_formula(reading, row, values_above)
 
 
 def _have_a_usable_spread(values: Array) -> bool:
@@ -96,42 +100,33 @@ def _have_a_usable_spread(values: Array) -> bool:
     return bool(values.std() != 0)  # where all runs score the same, each of them equals the mean
 
 
-def _is_the_rounded_mean(
-    cells: ColumnCells, row: int, above: Array, half_last_digit: float
-) -> bool:
-    """Tell whether a cell is the mean of those above to its last digit, and has enough digits."""
-    has_enough_digits = half_last_digit < _COARSEST_ROUNDING * cells.numbers[above].std()
-    return has_enough_digits and cell_is_statistic(cells, row, above, [np.mean])
+def _is_exactly_the_mean(value: float, values_above: Array) -> bool:
+    """Tell whether a value is within a tiny share of the spread from the mean."""
+    return bool(abs(values_above.mean() - value) <= _EXACT_MATCH * values_above.std())
 
 
-def _differs_from_the_mean(value: float, values_above: Array) -> bool:
-    """Tell whether a value is further from the mean than a tiny share of the spread."""
-    return bool(abs(values_above.mean() - value) > _EXACT_MATCH * values_above.std())
-
-
-def _is_too_precise_for_chance(value: float, half_last_digit: float, values_above: Array) -> bool:
-    """Tell whether a value that equals the mean has too many digits to do so by chance."""
-    has_many_digits = half_last_digit < _EXACT_MATCH * values_above.std()
+def _is_too_precise_for_chance(written: WrittenNumber, values_above: Array) -> bool:
+    """Tell whether a number that equals the mean has too many digits to do so by chance."""
+    has_many_digits = written.half_last_digit < _EXACT_MATCH * values_above.std()
     # A value that a run above has too is evidently one that a run can have.
-    return bool(has_many_digits and value not in values_above)
+    return bool(has_many_digits and written.value not in values_above)
 
 
-def _could_be_a_formula(
-    frame: LoadedFrame, row: int, values_above: Array, by: Collection[str]
-) -> bool:
+def _could_be_a_formula(reading: ColumnReading, row: int, values_above: Array) -> bool:
     """Tell whether a row that equals the mean is likely to be a spreadsheet's formula for it.
 
     The row must come from a file, as a spreadsheet does, and lack the id that a run would have.
     """
     # Reading a frame from files adds the column "file", with the name of each row's file.
-    is_from_a_file = "file" in frame.columns
+    is_from_a_file = "file" in reading.frame.columns
+    has_an_id = any(ids.numbers[row] % 1 == 0 for ids in _id_columns(reading))
     # Whole numbers often hit their mean exactly, so a match among them shows nothing.
-    are_whole = (values_above % 1 == 0).all()
-    return is_from_a_file and not _has_an_id(frame, row, by) and not are_whole
+    has_fractions = bool((values_above % 1 != 0).any())
+    return is_from_a_file and has_fractions and not has_an_id
 
 
 def _looks_unlike(frame: LoadedFrame, row: int, above: Array) -> bool:
-    """Tell whether a row has a blank, or text, in a column in which no row above it has."""
+    """Tell whether a row is the first to have a blank, or the first to have text, in a column."""
     for cells in frame.columns.values():
         is_first_blank = cells.is_blank[row] and not cells.is_blank[above].any()
         is_first_text = cells.is_text[row] and not cells.is_text[above].any()
@@ -140,10 +135,20 @@ def _looks_unlike(frame: LoadedFrame, row: int, above: Array) -> bool:
     return False
 
 
-def _has_an_id(frame: LoadedFrame, row: int, by: Collection[str]) -> bool:
-    """Tell whether a row has a whole number in a column that may tell runs apart."""
-    return any(
-        cells.numbers[row] % 1 == 0
-        for name, cells in frame.columns.items()
-        if name in by or may_name_a_run(name)
-    )
+def _has_an_id_of_its_own(reading: ColumnReading, row: int, above: Array) -> bool:
+    """Tell whether a row has a whole number for an id, unlike the ids above and their mean."""
+    for ids in _id_columns(reading):
+        ids_above = ids.numbers[above]
+        own_id = ids.numbers[row]
+        if own_id % 1 == 0 and own_id not in ids_above and own_id != ids_above.mean():
+            return True
+    return False
+
+
+def _id_columns(reading: ColumnReading) -> list[ColumnCells]:
+    """List the columns that may tell runs apart: those of `by`, and those named like `seed`."""
+    return [
+        cells
+        for name, cells in reading.frame.columns.items()
+        if name in reading.by_columns or may_name_a_run(name)
+    ]

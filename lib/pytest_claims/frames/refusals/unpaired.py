@@ -1,16 +1,32 @@
 """Refuses rows that can't be paired one to one by their key: their cells in the columns of `by`."""
 
 from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import Array, ColumnCells, parse_number
+from pytest_claims.frames.column_reading import ColumnReading
 from pytest_claims.frames.keys import has_commonest_code
-from pytest_claims.frames.reading import ColumnReading
+from pytest_claims.frames.pair_keys import KeyedReading
 
 _MAX_KEYS_LISTED = 3  # in a message
 
 
-def refuse_repeated_keys(reading: ColumnReading, keys: Array) -> None:
+def refuse_unpairable_rows(keyed_readings: Sequence[KeyedReading]) -> None:
+    """Refuse if rows of a reading wrongly share a key, or if one lacks a partner in another."""
+    for keyed in keyed_readings:
+        if keyed.reading.query.average:  # rows that are to be averaged rightly share a key
+            _refuse_two_spellings_of_a_number(keyed.reading)
+        else:
+            _refuse_repeated_keys(keyed.reading, keyed.counted_keys)
+        for other in keyed_readings:
+            if other is not keyed:
+                _refuse_missing_partners(keyed, other)
+
+
+def _refuse_repeated_keys(reading: ColumnReading, keys: Array) -> None:
     """Refuse if two counted rows have the same key. `keys` has a number for each such row."""
     rows = reading.counted_rows[has_commonest_code(keys)]  # the rows of the most frequent key
     if len(rows) > 1:
@@ -21,10 +37,12 @@ def refuse_repeated_keys(reading: ColumnReading, keys: Array) -> None:
         )
 
 
-def refuse_missing_partners(
-    reading: ColumnReading, has_partner: Array, other: ColumnReading
-) -> None:
-    """Refuse unless every counted row is marked in `has_partner` as having one in `other`."""
+def _refuse_missing_partners(keyed: KeyedReading, other: KeyedReading) -> None:
+    """Refuse unless every counted row of the first reading has a partner in the other."""
+    # An empty row is a partner too. `.dropna()` then leaves out both.
+    keys_of_other = np.concatenate([other.counted_keys, other.empty_keys])
+    has_partner = np.isin(keyed.counted_keys, keys_of_other)
+    reading = keyed.reading
     rows = reading.counted_rows[~has_partner]
     if not len(rows):
         return
@@ -33,12 +51,12 @@ def refuse_missing_partners(
         keys.append("...")
     raise ClaimError(
         f"The run with {'; '.join(keys)} ({reading.frame.places(rows)}) has no partner in "
-        f"{other.query.text}. Add the missing runs, leave these out with .where, or drop by= to "
-        "compare the two samples as independent."
+        f"{other.reading.query.text}. Add the missing runs, leave these out with .where, or "
+        "drop by= to compare the two samples as independent."
     )
 
 
-def refuse_two_spellings_of_a_number(reading: ColumnReading) -> None:
+def _refuse_two_spellings_of_a_number(reading: ColumnReading) -> None:
     """Refuse if a column of `by` has cells such as "1.1" and "1.10", which would be averaged.
 
     Keys are compared as numbers, but these may name two things, such as two versions.

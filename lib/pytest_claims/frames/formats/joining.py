@@ -1,0 +1,116 @@
+"""Puts the rows of one or more parsed files under each other, in one frame."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.frames.cells import Array, ColumnCells
+from pytest_claims.frames.formats.columns import Column, ParsedFile, refuse_too_many_cells
+from pytest_claims.frames.loaded import LoadedFrame, as_subject
+
+
+def join_files(title: str, files_by_name: Mapping[str, ParsedFile], decimal: str) -> LoadedFrame:
+    """Make one frame with the rows of all these files.
+
+    `title` is what messages call the frame, and `decimal` is the decimal sign of its numbers.
+    "Loss" in one file and "loss" in another become one column, and a column is blank in the rows
+    of a file that lacks it. Refuses a frame that has too many cells, or no rows.
+    """
+    files = _with_one_spelling(list(files_by_name.values()))
+    _refuse_path_that_leads_nowhere(files)
+    columns = _stack_columns(files, title, decimal)
+    if all(cells.is_blank.all() for cells in columns.values()):
+        raise ClaimError(f"{as_subject(title)} has no rows.")
+    sizes = [file.row_count for file in files]
+    hints = (file.missing_column_hint for file in files if file.missing_column_hint)
+    return LoadedFrame(
+        title=title,
+        columns=columns,
+        files=list(files_by_name),
+        # Files of 2 and 3 rows give the files [0, 0, 1, 1, 1], and the numbers [1, 2, 1, 2, 3].
+        file_of_row=np.repeat(np.arange(len(sizes)), sizes),
+        number_of_row=np.concatenate([np.arange(1, size + 1) for size in sizes]),
+        duplicate_names={name for file in files for name in _repeated(file.column_names)},
+        missing_column_hint=next(hints, None),
+        blanks_are_padding=any(file.blanks_are_padding for file in files),
+        title_lines=sum(file.title_lines for file in files),
+    )
+
+
+def _refuse_path_that_leads_nowhere(files: list[ParsedFile]) -> None:
+    """Refuse if the path of `rows=` leads to no rows in any of the files."""
+    if all(file.dead_end for file in files):
+        raise ClaimError(files[0].dead_end)
+
+
+def _stack_columns(files: list[ParsedFile], title: str, decimal: str) -> dict[str, ColumnCells]:
+    """Put the files' columns of each name under each other. Refuse if that makes too many cells."""
+    # For each name, every file's column of that name, by the frame's row at which the file starts.
+    # Of two with one name in a file the later stays, but the frame refuses to give either.
+    parts_by_name: dict[str, dict[int, Column]] = {}
+    row_count = 0
+    for file in files:
+        for column in file.columns:
+            parts_by_name.setdefault(column.name, {})[row_count] = column
+        row_count += file.row_count
+    refuse_too_many_cells(row_count * len(parts_by_name), title)
+    return {name: _stack(parts, row_count, decimal) for name, parts in parts_by_name.items()}
+
+
+def _stack(parts: dict[int, Column], row_count: int, decimal: str) -> ColumnCells:
+    """Make a frame's column of the files' columns, each given by the row at which it starts.
+
+    A field of the rows themselves wins over one that was copied from above them, also if they are
+    in different files.
+    """
+    own_parts = {start: part for start, part in parts.items() if part.copied_from is None}
+    raw = np.full(row_count, None, dtype=object)
+    for start, part in (own_parts or parts).items():
+        raw[start : start + len(part.cells)] = part.cells
+    if own_parts:
+        return ColumnCells(raw, decimal)
+    return ColumnCells(raw, decimal, copied_from=_number_originals(parts, row_count))
+
+
+def _number_originals(parts: dict[int, Column], row_count: int) -> Array:
+    """Number the objects that a column was copied from, so that no two files share a number."""
+    originals = np.arange(row_count)
+    for start, part in parts.items():
+        assert part.copied_from is not None
+        originals[start : start + len(part.cells)] = start + part.copied_from
+    return originals
+
+
+def _with_one_spelling(files: list[ParsedFile]) -> list[ParsedFile]:
+    """Rename columns that differ only in letter case to the spelling that comes first.
+
+    "Loss" in one file and "loss" in another are then one column. If any file has both, they are
+    different columns, and keep their names.
+    """
+    first_spellings = _first_spellings(files)
+    renamed_files = []
+    for file in files:
+        columns = [
+            column._replace(name=first_spellings.get(column.name.casefold(), column.name))
+            for column in file.columns
+        ]
+        renamed_files.append(file._replace(columns=columns))
+    return renamed_files
+
+
+def _first_spellings(files: list[ParsedFile]) -> dict[str, str]:
+    """Map each name in lower case to its first spelling, unless some file has that name twice."""
+    first_spellings: dict[str, str] = {}
+    in_one_file_twice: set[str] = set()
+    for file in files:
+        in_one_file_twice |= _repeated(name.casefold() for name in file.column_names)
+        for name in file.column_names:
+            first_spellings.setdefault(name.casefold(), name)
+    return {key: name for key, name in first_spellings.items() if key not in in_one_file_twice}
+
+
+def _repeated(names: Iterable[str]) -> set[str]:
+    """Pick the names that come more than once."""
+    return {name for name, count in Counter(names).items() if count > 1}
