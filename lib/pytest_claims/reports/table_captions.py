@@ -145,10 +145,15 @@ def _count_observations(cells: list[Cell]) -> str:
 
 def diagram_caption(table: TableEntry) -> str:
     """Return the sentences that say how to read a ranking's critical-difference diagram."""
-    return (
+    text = (
         f"Mean ranks over {_ranked_columns(table)}, where 1 is best. A bar joins the rows that it "
         f"marks with a dot: no two of them are told apart by {_test_of_ranks(table)}."
     )
+    if _cells_of_kind(table, "published"):
+        text += " Some of the ranked numbers are published, and were not measured here."
+    if _cells_of_kind(table, "diverged"):
+        text += " A row ranks last in a column in which any of its runs diverged."
+    return text
 
 
 def ranking_in_words(table: TableEntry) -> str:
