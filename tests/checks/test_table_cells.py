@@ -101,8 +101,8 @@ def test_diverged_examples_are_counted(claim):
 
 def test_a_recorded_infinity_has_diverged_and_a_recorded_nan_needs_the_authors_word(claim):
     runs = recorded({"inf": [1.0, math.inf, 2.0], "nan": [1.0, math.nan, math.nan]})
-    table = claim.table(column(a=runs["inf"]))
-    assert table.to_frame("diverged")["x"].tolist() == [1]
+    table = claim.table(column(a=runs["inf"], b=runs["nan"].fillna(math.inf)))
+    assert table.to_frame("diverged")["x"].tolist() == [1, 2]
     with pytest.raises(ClaimError, match="empty or NaN"):
         claim.table(column(b=runs["nan"]))
 

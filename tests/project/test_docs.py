@@ -149,7 +149,7 @@ def test_the_reference_lists_every_option_and_field():
     reference = (ROOT / "docs" / "reference.md").read_text()
     structs = [record.RunEntry, record.ClaimEntry, record.Check, record.TrialCounts]
     structs += [record.Environment, record.CountedRows, record.ConditionEntry, record.Selection]
-    structs += [record.TableEntry, record.Cell]
+    structs += [record.TableEntry, record.Cell, record.Ranking]
     structs += [record.RowSource, record.Citation]
     names = {field for struct in structs for field in struct.__struct_fields__}
     names |= {f"claims_{name}" for name in settings.SETTING_TYPES}

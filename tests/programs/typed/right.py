@@ -127,6 +127,12 @@ def sizes(claim: Claim, q: Quantity) -> None:
     assert_type(table["ours", "wine"].mean - table["ours", "wine"].interval[0], float)
     assert_type(table.to_latex() + table.to_markdown(caption=False), str)
 
+    ranked = claim.table({"ours": {"wine": q}, "Smith": {"wine": 0.9}}, overall="rank", caption="A")
+    assert_type(ranked["ours", "wine"].diverged, int)
+    if ranked.ranking:
+        assert_type(ranked.ranking.mean_ranks["ours"], float)
+        assert_type(ranked.ranking.joined, list[list[str]])
+
 
 def script() -> None:
     with pytest_claims.Session(seed=1, report=Path("report")) as session:

@@ -30,6 +30,7 @@ def misspelt_keywords(claim: Claim, q: Quantity) -> None:
 
 def wrong_values(claim: Claim, q: Quantity) -> None:
     claim.table({"ours": {"wine": q}}, overall="meen")  # wrong
+    claim.table({"ours": {"wine": q}, "Smith": {"wine": "0.9"}})  # wrong
     claim.table({"ours": {"wine": q}}, best="higest")  # wrong
     across({"wine": q}, "median")  # wrong
     q.across("task", "median")  # wrong
