@@ -142,7 +142,7 @@ def test_of_candidates_that_tie_the_first_is_chosen(claim):
     check = claim.measure(tuned, seeds=2)
     assert [candidate.is_best for candidate in check.choices[0].candidates] == [False, True, True]
     assert check.choices[0].chosen == "first"
-    assert "the first of 2 candidates that tied" in in_full(check.choices[0])
+    assert "the first of 2 candidates that tied" in repr(check)
 
 
 def fragile(*, seed, mean, to):
@@ -155,7 +155,7 @@ def test_a_candidate_that_diverges_on_any_seed_is_not_chosen(claim, to):
     check = claim.measure(best_of({"fast": best_if_stable.log(), "slow": trial(normal)}), seeds=2)
     fast, _ = check.choices[0].candidates
     assert (check.choices[0].chosen, fast.mean, fast.diverged) == ("slow", None, 2)
-    assert "fast: diverged on 2 of 5" in in_full(check.choices[0])
+    assert "fast diverged on 2 of 5" in repr(check)
     with pytest.raises(ClaimError, match=r"Every candidate .* has diverged"):
         claim.measure(best_of({"fast": best_if_stable}), seeds=2)
 
@@ -266,7 +266,7 @@ def test_noisy_candidates_are_chosen_among_once_for_all_claims(session, seeds):
     tuned = best_of({variant: trial(timing, variant=variant) for variant in "ab"}, seeds=seeds)
     first, second = [session.claim(name).measure(tuned, seeds=3) for name in ("One.", "Two.")]
     assert first.choices == second.choices
-    assert "No repeat has confirmed the scores" in in_full(first.choices[0])
+    assert "No repeat has confirmed the scores" in repr(first)
 
 
 def test_a_mistake_in_the_score_names_the_candidate_and_makes_the_check_an_error(folder):

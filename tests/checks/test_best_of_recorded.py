@@ -1,5 +1,6 @@
 """`best_of` on recorded runs: it chooses on the first runs, which every paired side leaves out."""
 
+import math
 import random
 
 import pytest
@@ -7,7 +8,6 @@ import pytest
 from experiments import normal
 from harness import QUICK
 from pytest_claims import ClaimError, Session, across, best_of, recorded, trial
-from pytest_claims.reports.choices import in_full
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -51,7 +51,7 @@ def test_it_chooses_on_the_first_runs_and_is_the_winner_on_the_rest(claim):
     (choice,) = check.choices
     assert (choice.chosen, choice.seeds, choice.run_column) == ("0.01", [0, 1, 2], "seed")
     assert [candidate.mean for candidate in choice.candidates] == pytest.approx([0.811, 0.801])
-    assert "on 3 runs that the checks leave out (seed 0, 1, 2)" in in_full(check.choices[0])
+    assert "on 3 runs that the checks leave out (seed 0, 1, 2)" in repr(check)
 
 
 def test_columns_are_candidates_too(claim):
@@ -104,6 +104,27 @@ def test_an_outer_choice_takes_the_next_runs(claim):
 def test_only_the_winner_needs_runs_beyond_those_of_the_tuning(claim):
     rows = [row for row in all_rows() if row["rate"] == 0.01 or row["seed"] < 3]
     assert claim.measure(tune(recorded(rows, by="seed"))["test"]).values == column("ours", 0.01)
+
+
+@pytest.mark.parametrize("value", [None, math.nan, math.inf])
+def test_a_candidate_that_diverged_is_not_chosen_even_after_dropna(claim, value):
+    rows = all_rows()
+    next(row for row in rows if (row["rate"], row["seed"]) == (0.01, 1))["val"] = value
+    runs = recorded(rows, by="seed")
+    for tuned in (tune(runs), tune(runs.dropna())):
+        (choice,) = claim.measure(tuned["test"]).choices
+        assert (choice.chosen, choice.candidates[0].diverged) == ("0.1", 1)
+
+
+def test_the_methods_of_runs_and_of_columns_reach_the_winner(claim):
+    rows = all_rows()
+    next(row for row in rows if (row["rate"], row["seed"]) == (0.01, 7))["test"] = None
+    tuned = tune(recorded(rows, by="seed"))
+    finished = column("ours", 0.01, seeds=[3, 4, 5, 6])
+    assert claim.measure(tuned.dropna()["test"]).values == finished
+    assert claim.measure(tuned["test"].dropna()).values == finished
+    assert claim.measure(tuned["test"].fillna(0)).values == [*finished, 0]
+    assert claim.measure(tuned.where(seed=[2, 3, 4])["test"]).values == finished[:2]
 
 
 def test_a_log_is_scored_and_read_at_the_steps_that_the_author_names(claim):

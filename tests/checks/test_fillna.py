@@ -5,7 +5,7 @@ import math
 import pytest
 
 from experiments import normal
-from pytest_claims import ClaimError, across, trial
+from pytest_claims import ClaimError, across, recorded, trial
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -55,3 +55,41 @@ def test_the_value_must_be_a_number(value):
 def test_a_summary_is_filled_part_by_part():
     with pytest.raises(ClaimError, match="each of its parts"):
         across({"a": RIVAL, "b": OURS}).fillna(0)
+
+
+RUNS = {
+    "seed": [0, 1, 2, 3],
+    "ours": [1.0, 1.5, 1.25, 1.75],
+    "rival": [2.0, None, math.nan, 3.0],
+}
+
+
+def test_empty_recorded_cells_count_and_the_report_says_so(claim):
+    runs = recorded(RUNS, by="seed")
+    with pytest.raises(ClaimError, match=r"empty or NaN.*\.fillna\(value\)"):
+        claim.measure(runs["rival"])
+    check = claim.measure(runs["rival"].fillna(9))
+    assert (check.values, check.names) == ([2, 9, 9, 3], ["rival"])
+    assert any("2 rows" in note and "fillna" in note for note in check.notes)
+    assert claim.measure((runs["rival"] - runs["ours"]).fillna(9)).values == [1, 9, 9, 1.25]
+    assert claim.usually(runs["ours"] < runs["rival"].fillna(math.inf), share=0.1).hits == 4
+
+
+def test_of_dropna_and_fillna_the_first_decides(claim):
+    runs = recorded(RUNS)
+    assert claim.measure(runs["rival"].dropna().fillna(9)).values == [2, 3]
+    assert claim.measure(runs.dropna()["rival"].fillna(9)).values == [2, 3]
+    assert claim.measure(runs["rival"].fillna(9).dropna()).values == [2, 3, 9, 9]
+    assert claim.measure(runs["rival"].fillna(9).fillna(0)).values == [2, 3, 9, 9]
+
+
+def test_a_column_is_filled_before_its_rows_are_averaged(claim):
+    runs = recorded(RUNS | {"task": list("aabb")}, by="task", average=True)
+    assert claim.measure(runs["rival"].fillna(9)).values == [5.5, 6]
+
+
+def test_a_failed_run_without_a_value_counts_as_the_author_says(claim):
+    runs = recorded(RUNS | {"status": ["finished", "failed", "failed", "finished"]}, by="seed")
+    assert claim.measure(runs["rival"].fillna(9)).values == [2, 9, 9, 3]
+    with pytest.raises(ClaimError, match="failed"):
+        claim.measure(runs["ours"].fillna(9))

@@ -12,7 +12,8 @@ from dataclasses import dataclass, replace
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.verb_arguments import as_plain_number
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.base import Candidates, constant_value, inputs_of
+from pytest_claims.quantities.base import constant_value
+from pytest_claims.quantities.inputs import Candidates, inputs_of
 from pytest_claims.quantities.values import is_whole
 from pytest_claims.rules.samples import FIRST_LOOK
 from pytest_claims.seeds import MAX_SEEDS

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.base import Summary, Tuning
+from pytest_claims.quantities.inputs import Summary, Tuning
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.record import Verb
 from pytest_claims.rules.ranges import USUAL_LEVEL

@@ -10,6 +10,8 @@ What makes a quantity:
 - `trial.py`: `trial`, for an experiment.
 - `recorded.py`: `recorded` and `RecordedRuns`, for runs that were done earlier.
 - `summaries.py`: `metric` and `across`, which give one number for many rows or tasks.
+- `best_of.py`: `best_of`, the best of several candidates.
+- `slope.py`: `slope`, of a quantity against a setting.
 
 The class `Quantity` is built up in four modules, each on top of the one before:
 
@@ -18,11 +20,19 @@ The class `Quantity` is built up in four modules, each on top of the one before:
 - `numpy_calls.py`: numpy's functions, such as `np.sqrt(q)`.
 - `quantity.py`: `Quantity` itself with its named methods, and `combine`.
 
-What those rest on:
+The longer methods of `Quantity` have modules of their own:
 
+- `raw_values.py`: `q[key]`, and the user's functions in `map` and `combine`.
+- `filling.py`: `fillna`.
+- `substitution.py`: the same computation on other inputs, for `at`, `dropna` and their like.
+
+What all those rest on:
+
+- `inputs.py`: the kinds of input that a quantity is computed from.
 - `values.py`: reading a raw result as numbers or conditions, and how much of it is rounding.
 - `operations.py`: applying one operator or function to the values of one seed.
 - `numpy_functions.py`: which kind of operation each of numpy's functions is.
 - `summary_kinds.py`: `Metric` and `Across`, the inputs that `metric` and `across` make.
+- `shared_text.py`: one text and one name for several quantities that are alike.
 - `sentence_scores.py`: sacrebleu's metrics.
 """

@@ -9,16 +9,26 @@ computed until a check passes an `Evaluator`, which supplies the value of each i
 """
 
 import reprlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.query import ColumnQuery, FrameQuery
+from pytest_claims.frames.query import ColumnQuery
+from pytest_claims.quantities.inputs import (
+    AnyQuantity,
+    Input,
+    Summary,
+    Winners,
+    inputs_inside,
+    inputs_of,
+    tunings_inside,
+    with_candidates_unpacked,
+)
+from pytest_claims.quantities.inputs import tunings_of as tunings_of
 from pytest_claims.quantities.operations import Evaluated, Operation, labels_of
 from pytest_claims.quantities.values import (
     NUMERIC_KINDS,
@@ -28,7 +38,6 @@ from pytest_claims.quantities.values import (
     read_conditions,
     rounding_in,
 )
-from pytest_claims.record import BestDirection
 from pytest_claims.trials.experiments.experiment import Experiment
 
 __tracebackhide__ = True
@@ -41,70 +50,18 @@ _KEPT_OF_END = 250
 # A name that is put together from others is dropped beyond this, since no sentence could hold it.
 _MAX_NAME_LENGTH = 200
 
-# A quantity that is part of another. Checks use it as the `Quantity` that it is, but that class
-# lies above this module and can't be named here.
-Part = Any
-
-
-@dataclass(frozen=True, eq=False)
-class Summary:
-    """One number from all the rows or runs of some quantities: a metric, or a mean across tasks."""
-
-    parts: tuple[Part, ...]  # those quantities: a metric's recorded columns, or the tasks' runs
-
-    @property
-    def is_by_seed(self) -> bool:
-        """Whether the summary also has a value on each seed, and is the mean of those values.
-
-        `across({"pong": trial(pong), "go": trial(go)})` has one: the mean of the two results on
-        that seed. A metric such as F1 has none. The subclass `Across` overrides this.
-        """
-        return False
-
-
-@dataclass(frozen=True, eq=False)
-class Tuning:
-    """One call of `best_of`: how its candidates are to be scored, and which score wins."""
-
-    id: str  # tells this call from all others, also in the other workers of the run
-    text: str  # such as "best_of(train(rate=...))"
-    label: str | None  # the author's name for the choice
-    names: tuple[str, ...]  # of the candidates
-    scores: tuple[Part, ...]  # for each candidate, the quantity by which it is scored
-    score_name: str  # what reports call those quantities, such as "val_accuracy"
-    best: BestDirection
-    seed_count: int  # on how many seeds or recorded runs each candidate is scored
-    inner: tuple["Tuning", ...]  # those inside the scores, if a candidate is itself a `best_of`
-
-    @property
-    def is_recorded(self) -> bool:
-        """Whether the candidates are scored on recorded runs, and not on trials."""
-        return bool(self.scores[0].columns)
-
-
-@dataclass(frozen=True, eq=False)
-class Candidates:
-    """Several quantities, of which only the winner of a tuning will be read."""
-
-    parts: tuple[Part, ...]  # those quantities, in the order of the tuning's names
-    tuning: Tuning
-
-
-Input = Experiment | ColumnQuery | Summary | Candidates
-Winners = Mapping[Tuning, int]  # for each tuning, the position of the candidate that it has chosen
-
 
 class Formula(NamedTuple):
     """The last step in computing a quantity, such as `a > b`."""
 
     symbol: str  # of the operator between two parts, or "" for any other step
-    parts: tuple[Part, ...]
+    parts: tuple[AnyQuantity, ...]
 
 
 class Operand(NamedTuple):
     """A raw value as it entered arithmetic or a comparison, with the quantity that gave it."""
 
-    quantity: Part
+    quantity: AnyQuantity
     value: Any
 
 
@@ -144,33 +101,46 @@ class Evaluator:
     accepted: Accepted = Accepted.FINITE
     winners: Winners = field(default_factory=dict)
 
+    @property
+    def is_on_one_seed(self) -> bool:
+        """Whether each input gives its result on one seed, and not a whole recorded column."""
+        return self.rows is None
+
     def read(self, quantity: "BaseQuantity", reader: Reader) -> Evaluated:
         """Evaluate the quantity, and convert its value with a reader such as `read_numbers`.
 
-        A raw value also gets an estimate of its rounding, and is added to `operands` if it is made
-        of numbers from an input. The reader raises ClaimError for a value that it can't convert.
+        A raw value also gets an estimate of its rounding, and is noted as an operand. The reader
+        raises ClaimError for a value that it can't convert.
         """
-        evaluator = self
-        if reader is read_conditions and self.accepted is Accepted.FINITE:
-            # Infinity has no mean, but it can take part in a condition.
-            evaluator = self.accepting(Accepted.INFINITE)
+        evaluator = self._for_reader(reader)
         evaluated = quantity.evaluate(evaluator)
         value = reader(evaluated.value, quantity, evaluator.accepted)
 
         rounding = evaluated.rounding
-        is_raw = rounding is None
-        if is_raw:
+        if evaluated.is_raw:
             rounding = rounding_in(value, self.half_precision) if value.dtype == float else 0.0
-            # Checks compare operands as numbers, to see how results vary. Text is no number, and
-            # a plain number, which has no inputs, never varies.
-            if quantity.inputs and not is_text(value):
-                self.operands.append(Operand(quantity, value))
+            self._note_operand(quantity, value)
 
         # The conversion turns bools into floats and drops the labels of a pandas Series, so these
         # two look at the value from before it.
         is_yes_or_no = np.asarray(evaluated.value).dtype == bool
         labels = evaluated.labels or labels_of(evaluated.value)
         return Evaluated(value, rounding, evaluated.compared, is_yes_or_no, labels)
+
+    def _for_reader(self, reader: Reader) -> "Evaluator":
+        """Return this evaluator, but made to accept infinity if a condition is to be read."""
+        if reader is read_conditions and self.accepted is Accepted.FINITE:
+            return self.accepting(Accepted.INFINITE)
+        return self
+
+    def _note_operand(self, quantity: "BaseQuantity", value: Any) -> None:
+        """Add a raw value to `operands`, unless it is text or a plain number.
+
+        Checks compare operands as numbers, to see how results vary. A plain number never does.
+        """
+        is_plain_number = not quantity.inputs
+        if not is_plain_number and not is_text(value):
+            self.operands.append(Operand(quantity, value))
 
     def accepting(self, accepted: Accepted) -> "Evaluator":
         """Return an evaluator with another `accepted`, which shares `operands` and `mapped`."""
@@ -190,7 +160,7 @@ class BaseQuantity:
         The summaries among its inputs, and among those of any candidates.
     experiments, columns : tuple of Experiment, tuple of ColumnQuery
         All the experiments and recorded columns that it reads, also through its summaries. They
-        include those of every candidate, until `_with_winners` has left only the chosen ones.
+        include those of every candidate, until `with_winners` has left only the chosen ones.
     tunings : tuple of Tuning
         The calls of `best_of` whose winners must be known before it can be evaluated.
     evaluate : callable
@@ -217,10 +187,10 @@ class BaseQuantity:
         self.inputs = inputs
         possible_inputs = with_candidates_unpacked(inputs)
         self.summaries = tuple(source for source in possible_inputs if isinstance(source, Summary))
-        sources = possible_inputs + with_candidates_unpacked(_inputs_inside(self.summaries))
+        sources = possible_inputs + with_candidates_unpacked(inputs_inside(self.summaries))
         self.experiments = tuple(source for source in sources if isinstance(source, Experiment))
         self.columns = tuple(source for source in sources if isinstance(source, ColumnQuery))
-        self.tunings = _tunings_inside(inputs)
+        self.tunings = tunings_inside(inputs)
         self.evaluate = evaluate
         self.functions = functions
         self.name: str | None = None
@@ -246,8 +216,7 @@ class BaseQuantity:
         """Make the quantity that applies an operation, such as + or `np.sqrt`, to these parts.
 
         `text` is the new quantity's text. `symbol` is given only for an operator between two parts,
-        such as "+". An operation with jumps, such as `floor`, is refused on a summary that has no
-        value on a single seed.
+        such as "+". An operation with jumps, such as `floor`, is refused on a metric such as F1.
         """
         if operation.has_jumps and has_summary_of_rows(parts):
             raise ClaimError(
@@ -269,93 +238,6 @@ class BaseQuantity:
         result.formula = Formula(symbol, tuple(parts))
         return result
 
-    def _with_inputs_changed(self, change: Callable[[Any], Input], text_suffix: str = "") -> Self:
-        """Return the same computation on other inputs, without its name and its unit.
-
-        `change` takes each experiment or recorded column, and returns what replaces it. For
-        example, `q.at("main")` replaces each experiment by the one at that revision, and gives
-        ".at('main')" as the `text_suffix` to append to the quantity's text.
-
-        The computation is not rebuilt. The new quantity runs the original's `evaluate`, and
-        whenever that asks for an input's value, it gets the value of the replacement.
-        """
-        replacements = self._replacements_of_inputs(change, text_suffix)
-
-        def evaluate(evaluator: Evaluator) -> Evaluated:
-            """Compute the value of `changed`, the quantity that is made below."""
-            redirected = replace(
-                evaluator,
-                result_of=lambda source: evaluator.result_of(replacements[source]),
-                operands=[],
-            )
-            evaluated = self.evaluate(redirected)
-            # A check asks an operand's quantity which experiments the value came from. These
-            # operands would answer with the original ones, so they are credited to `changed`.
-            for operand in redirected.operands:
-                evaluator.operands.append(Operand(changed, operand.value))
-            return evaluated
-
-        inputs = tuple(replacements[source] for source in self.inputs)
-        changed = type(self)(f"{self}{text_suffix}", inputs, evaluate, self.functions)
-        # These two still hold the original's parts. Checks use them only to describe the quantity.
-        changed.formula = self.formula
-        changed.comparison = self.comparison
-        return changed
-
-    def _with_rows_changed(self, change: Callable[[FrameQuery], FrameQuery]) -> Self:
-        """Return the same computation on recorded runs, with `change` made to each frame's query.
-
-        The result has no name and no unit.
-        """
-        # A check chooses rows once for each `FrameQuery` object. With the cache, two columns that
-        # shared a query before share the new one too, and so get the very same rows.
-        change_once = cache(change)
-        return self._with_inputs_changed(
-            lambda column: replace(column, frame=change_once(column.frame))
-        )
-
-    def _with_winners(self, winners: Winners) -> Self:
-        """Return this quantity with only the winner of each `best_of` among its inputs.
-
-        The result is an ordinary quantity, with the same text, name and unit.
-        """
-        if not self.tunings:
-            return self
-        replacements: dict[Input, Input] = {}
-        for source in _inputs_of_winners(self.inputs, winners):
-            replacements[source] = _with_winners_inside(source, winners)
-
-        def evaluate(evaluator: Evaluator) -> Evaluated:
-            """Run the original's `evaluate`, and tell it the winners."""
-            informed = replace(
-                evaluator,
-                winners=winners,
-                result_of=lambda source: evaluator.result_of(replacements.get(source, source)),
-            )
-            return self.evaluate(informed)
-
-        tuned = type(self)(str(self), tuple(replacements.values()), evaluate, self.functions)
-        tuned.formula = self.formula
-        tuned.comparison = self.comparison
-        return tuned._named_after(self)
-
-    def _replacements_of_inputs(
-        self, change: Callable[[Any], Input], text_suffix: str
-    ) -> dict[Input, Input]:
-        """Map each experiment and column to `change` of it, and other inputs to changed copies."""
-        # An experiment inside a summary is met twice: by the first loop, and again when the second
-        # changes the summary's parts. The cache gives it the very same replacement both times.
-        change_once = cache(change)
-        replacements: dict[Input, Input] = {}
-        for source in self.experiments + self.columns:
-            replacements[source] = change_once(source)
-        all_candidates = [source for source in self.inputs if isinstance(source, Candidates)]
-        inputs_with_parts: list[Summary | Candidates] = [*self.summaries, *all_candidates]
-        for whole in inputs_with_parts:
-            parts = [part._with_inputs_changed(change_once, text_suffix) for part in whole.parts]
-            replacements[whole] = replace(whole, parts=tuple(parts))
-        return replacements
-
     def _named_after(self, original: "BaseQuantity", prefix: str = "", suffix: str = "") -> Self:
         """Give this new quantity the original's unit, and its name between a prefix and a suffix.
 
@@ -375,71 +257,6 @@ def constant_value(quantity: BaseQuantity) -> float | None:
     if is_one_number and np.isfinite(value):
         return float(value)
     return None
-
-
-def inputs_of(quantities: Iterable[BaseQuantity]) -> tuple[Input, ...]:
-    """Return the inputs of all these quantities, each once and in their order."""
-    inputs: list[Input] = []
-    for quantity in quantities:
-        inputs += quantity.inputs
-    return tuple(dict.fromkeys(inputs))
-
-
-def _inputs_inside(summaries: Iterable[Summary]) -> tuple[Input, ...]:
-    """Return the inputs of the quantities that these summaries are computed from."""
-    parts: list[BaseQuantity] = []
-    for summary in summaries:
-        parts += summary.parts
-    return inputs_of(parts)
-
-
-def with_candidates_unpacked(inputs: tuple[Input, ...]) -> tuple[Input, ...]:
-    """Return the inputs, with those of every candidate in the place of each `Candidates`."""
-    unpacked: list[Input] = []
-    for source in inputs:
-        if isinstance(source, Candidates):
-            unpacked += with_candidates_unpacked(inputs_of(source.parts))
-        else:
-            unpacked.append(source)
-    return tuple(dict.fromkeys(unpacked))
-
-
-def _inputs_of_winners(inputs: tuple[Input, ...], winners: Winners) -> list[Input]:
-    """Return the inputs, with those of the winner in the place of each `Candidates`."""
-    chosen_inputs: list[Input] = []
-    for source in inputs:
-        if isinstance(source, Candidates):
-            winner = source.parts[winners[source.tuning]]
-            chosen_inputs += _inputs_of_winners(winner.inputs, winners)
-        else:
-            chosen_inputs.append(source)
-    return chosen_inputs
-
-
-def _with_winners_inside(source: Input, winners: Winners) -> Input:
-    """Return a summary with the winners put into its parts, and any other input as it is."""
-    if not isinstance(source, Summary) or not tunings_of(source.parts):
-        return source
-    return replace(source, parts=tuple(part._with_winners(winners) for part in source.parts))
-
-
-def tunings_of(quantities: Iterable[BaseQuantity]) -> tuple[Tuning, ...]:
-    """Return the tunings of all these quantities, each once and in their order."""
-    tunings: list[Tuning] = []
-    for quantity in quantities:
-        tunings += quantity.tunings
-    return tuple(dict.fromkeys(tunings))
-
-
-def _tunings_inside(inputs: tuple[Input, ...]) -> tuple[Tuning, ...]:
-    """Return the tunings within these inputs, each once. An inner one comes before its outer."""
-    tunings: list[Tuning] = []
-    for source in inputs:
-        if isinstance(source, Summary):
-            tunings += tunings_of(source.parts)
-        elif isinstance(source, Candidates):
-            tunings += [*tunings_of(source.parts), *source.tuning.inner, source.tuning]
-    return tuple(dict.fromkeys(tunings))
 
 
 def functions_of(quantities: Iterable[BaseQuantity]) -> tuple[Any, ...]:

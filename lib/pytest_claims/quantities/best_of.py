@@ -14,14 +14,12 @@ from pytest_claims import units
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.query import RowTest
 from pytest_claims.quantities.base import (
-    Candidates,
     Evaluator,
-    Tuning,
     functions_of,
     has_summary_of_rows,
     name_unless_too_long,
-    tunings_of,
 )
+from pytest_claims.quantities.inputs import Candidates, Tuning
 from pytest_claims.quantities.operations import Evaluated
 from pytest_claims.quantities.quantity import Quantity, QuantityLike
 from pytest_claims.quantities.recorded import RecordedRuns
@@ -140,7 +138,6 @@ def best_of(
         score_name=_name_of_score(scores, on),
         best=best,
         seed_count=int(seeds),
-        inner=tunings_of(scores),
     )
     if isinstance(values[0], RecordedRuns):
         return _TunedRuns(values, tuning)

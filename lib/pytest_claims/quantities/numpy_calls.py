@@ -5,7 +5,7 @@ call is noted as a `NumpyCall`, and becomes a quantity that makes it on each see
 `numpy_functions.py` says what each function then means.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Self
@@ -106,13 +106,12 @@ class NumpyCall:
                 "it the quantity itself. For a median, use claim.usually(q > x, share=0.5). For "
                 "any other statistic, take the .values of claim.measure(q, seeds=30)"
             )
-        # The quantities are met in the order of `parts`, so each takes the next of the values.
-        remaining_values = iter(values)
-        arguments = _replace_quantities(self.arguments, lambda _: next(remaining_values))
-        # `arguments` is one list: first the positional ones, and then the values of the keywords.
-        positional = arguments[: len(self._positional)]
-        keyword_values = arguments[len(self._positional) :]
-        keywords = dict(zip(self._keywords, keyword_values, strict=True))
+        remaining = iter(values)  # they are in the order in which the arguments have quantities
+        positional = [_with_values_put_in(argument, remaining) for argument in self._positional]
+        keywords = {
+            keyword: _with_values_put_in(argument, remaining)
+            for keyword, argument in self._keywords.items()
+        }
         return self._function(*positional, **keywords)
 
     def write(self, text_of: Callable[[BaseQuantity], str]) -> str:
@@ -258,17 +257,24 @@ def _write_argument(argument: Any, text_of: Callable[[BaseQuantity], str]) -> st
 
 
 def _quantities_in(value: Any) -> list[BaseQuantity]:
-    """List the quantities in a value, in the order in which `_replace_quantities` meets them."""
+    """List the quantities in a value from left to right, also inside nested lists and tuples."""
+    if isinstance(value, BaseQuantity):
+        return [value]
     quantities: list[BaseQuantity] = []
-    _replace_quantities(value, quantities.append)  # only to visit them; the copy is thrown away
+    if type(value) in (list, tuple):
+        for item in value:
+            quantities += _quantities_in(item)
     return quantities
 
 
-def _replace_quantities(value: Any, replacement_of: Callable[[BaseQuantity], Any]) -> Any:
-    """Return the value with each quantity replaced, also inside nested lists and tuples."""
-    if isinstance(value, BaseQuantity):
-        return replacement_of(value)
-    if type(value) in (list, tuple):
-        items = [_replace_quantities(item, replacement_of) for item in value]
-        return type(value)(items)
-    return value
+def _with_values_put_in(argument: Any, values: Iterator[Any]) -> Any:
+    """Return the argument with the next of `values` in the place of each quantity in it.
+
+    With the values 1 and 2, `[a, (0, b)]` gives `[1, (0, 2)]`.
+    """
+    if isinstance(argument, BaseQuantity):
+        return next(values)
+    if type(argument) in (list, tuple):
+        items = [_with_values_put_in(item, values) for item in argument]
+        return type(argument)(items)
+    return argument

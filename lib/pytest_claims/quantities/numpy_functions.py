@@ -8,10 +8,10 @@ whole arrays refuses single numbers and recorded columns, and says what to write
 An `Operation` describes one function. Its main fields are:
 
 - `apply`, which says how the operands' rounding is passed on to the result:
-  - `apply_smoothly` and `apply_over_entries` pass it on, as for `sqrt` and for `sum`;
-  - `apply_in_steps` passes none on, since the function has jumps, as `floor` has;
-  - `apply_exactly` is for a result that is true or false, and so has none;
-  - `apply_as_it_is` is for a function of which nothing is known.
+  - `apply_smooth_function` and `apply_array_function` pass it on, as for `sqrt` and for `sum`;
+  - `apply_step_function` passes none on, since the function has jumps, as `floor` has;
+  - `apply_yes_or_no_function` is for a result that is true or false, and so has none;
+  - `apply_unknown_function` is for a function of which nothing is known.
 - `read_operand`, which converts each operand, by default to floats.
 - `keeps_conditions`, which says that conditions give a condition, as in `np.maximum(a > 0, b > 0)`.
 - `always_accepts` and `never_accepts_beyond`, which say whether an operand may be infinite or NaN.
@@ -115,12 +115,12 @@ def _is_elementwise(function: Function) -> bool:
 def _elementwise_operation(name: str, call: Function) -> Operation:
     """Return the operation for the function of this name, which works number by number."""
     if name in _TESTS_FOR_DIVERGENCE:  # they give true or false, which has no rounding
-        return Operation(call, operations.apply_exactly)
+        return Operation(call, operations.apply_yes_or_no_function)
     if name in ("isclose", "isin"):
         # These are comparisons. Like ==, they also take text and infinity, and never NaN.
         return Operation(
             call,
-            operations.apply_exactly,
+            operations.apply_yes_or_no_function,
             read_operand=read_in_own_type,
             always_accepts=Accepted.INFINITE,
             never_accepts_beyond=Accepted.INFINITE,
@@ -128,8 +128,8 @@ def _elementwise_operation(name: str, call: Function) -> Operation:
     if name in _WITH_JUMPS:
         # The least rounding can move `floor(x)` from 0 to 1. If that whole step counted as the
         # result's rounding, a real difference of 1 would be taken for a tie.
-        return Operation(call, operations.apply_in_steps)
-    return Operation(call, operations.apply_smoothly)
+        return Operation(call, operations.apply_step_function)
+    return Operation(call, operations.apply_smooth_function)
 
 
 def _whole_array_operation(name: str, call: Function) -> Operation:
@@ -139,10 +139,10 @@ def _whole_array_operation(name: str, call: Function) -> Operation:
     other gets its operands without a conversion to floats, and no rounding is passed on.
     """
     if _without_nan_prefix(name) in _SMOOTH_OVER_ENTRIES:
-        return Operation(call, operations.apply_over_entries, is_elementwise=False)
+        return Operation(call, operations.apply_array_function, is_elementwise=False)
     return Operation(
         call,
-        operations.apply_as_it_is,
+        operations.apply_unknown_function,
         read_operand=read_in_own_type,
         # NaN is never accepted, since the function might hide it: argmax turns it into an index.
         never_accepts_beyond=Accepted.INFINITE,

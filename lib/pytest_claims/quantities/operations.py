@@ -52,9 +52,14 @@ class Evaluated(NamedTuple):
 
     value: Any
     rounding: Any = None  # how far arithmetic may have moved it; None for a raw value
-    compared: tuple[Any, ...] = ()  # the two sides, if the value is that of a comparison
+    compared: tuple[Any, ...] = ()  # the values of a and b, if this is that of `a > b` or the like
     is_yes_or_no: bool = False  # whether it was true or false before it was taken as a number
     labels: Labels | None = None  # of its values, if they come from a pandas Series
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether the value comes straight from an input or from a user's function."""
+        return self.rounding is None
 
     def pick(self, index: Any) -> "Evaluated":
         """Return `value[index]` with its share of the rounding, and without labels."""
@@ -69,12 +74,12 @@ def labels_of(value: Any) -> Labels | None:
     return tuple(value.index) if is_series(value) else None
 
 
-def apply_smoothly(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
+def apply_smooth_function(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
     """Apply a function without jumps, whose result inherits its operands' rounding."""
     return _apply_and_estimate_rounding(fn, operands, [_moved_up])
 
 
-def apply_over_entries(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
+def apply_array_function(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
     """Apply a function without jumps that mixes the entries of an array, as a norm does.
 
     Raising all entries by their rounding may leave the result where it was, as with the norm of
@@ -83,7 +88,7 @@ def apply_over_entries(fn: Function, operands: Sequence[Evaluated], text: str) -
     return _apply_and_estimate_rounding(fn, operands, [_moved_up, _moved_towards_zero])
 
 
-def apply_in_steps(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
+def apply_step_function(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
     """Apply a function with jumps, such as `floor` or `sign`.
 
     The result inherits no rounding, since moving an operand across a jump would make a whole step
@@ -99,25 +104,25 @@ def apply_in_steps(fn: Function, operands: Sequence[Evaluated], text: str) -> Ev
     return Evaluated(result, rounding)
 
 
-def apply_exactly(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
+def apply_yes_or_no_function(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
     """Apply a function that gives true or false, and so has no rounding."""
     values = [operand.value for operand in operands]
     return Evaluated(fn(*values), rounding=0.0)
 
 
-def apply_as_it_is(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
+def apply_unknown_function(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
     """Apply a function of which nothing is known. Its result is a raw value, like that of `map`."""
     values = [operand.value for operand in operands]
     return Evaluated(fn(*values))
 
 
-def apply_with_ties(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
+def apply_comparison(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
     """Compare two sides, which count as equal where they differ only by rounding."""
     left, right = operands
     if is_text(left.value) != is_text(right.value):
         raise ClaimError(f"{text} compares text with a number")
     if is_text(left.value):
-        return apply_exactly(fn, operands, text)
+        return apply_yes_or_no_function(fn, operands, text)
     is_tie = abs(left.value - right.value) <= left.rounding + right.rounding
     # At a tie the left value is compared with itself, so that <= and == hold, and < does not.
     right_with_exact_ties = np.where(is_tie, left.value, right.value)
@@ -130,28 +135,31 @@ class Operation:
     """A function, with the way in which it reads its operands and is applied to them."""
 
     fn: Function
-    apply: Callable[[Function, Sequence[Evaluated], str], Evaluated] = apply_smoothly
+    apply: Callable[[Function, Sequence[Evaluated], str], Evaluated] = apply_smooth_function
     read_operand: Reader = read_numbers  # converts each operand's raw value, by default to floats
-    # The operands may hold infinity or NaN if the result may, but always within these two limits.
-    always_accepts: Accepted = Accepted.FINITE
-    never_accepts_beyond: Accepted = Accepted.ANYTHING
+    # An operand may hold infinity or NaN where the result may. These two fields make exceptions.
+    always_accepts: Accepted = Accepted.FINITE  # `np.minimum(loss, 10)` always takes infinity
+    never_accepts_beyond: Accepted = Accepted.ANYTHING  # `a < b` never takes NaN
     is_elementwise: bool = True  # whether it works number by number, and not on whole arrays
     keeps_conditions: bool = False  # whether conditions give a condition, as with `np.maximum`
 
     @property
     def has_jumps(self) -> bool:
         """Whether the function moves in steps, as `floor` does."""
-        return self.apply is apply_in_steps
+        return self.apply is apply_step_function
 
     @property
     def is_comparison(self) -> bool:
         """Whether the function is one of < <= > >= == and !=."""
-        return self.apply is apply_with_ties
+        return self.apply is apply_comparison
 
     def accepted_in_operands(self, accepted_in_result: Accepted) -> Accepted:
         """Say which numbers the operands may hold, given those that the result may hold."""
-        within_lower_limit = max(accepted_in_result, self.always_accepts)
-        return min(within_lower_limit, self.never_accepts_beyond)
+        if accepted_in_result < self.always_accepts:
+            return self.always_accepts
+        if accepted_in_result > self.never_accepts_beyond:
+            return self.never_accepts_beyond
+        return accepted_in_result
 
     def compute(self, operands: Sequence[Evaluated], text: str, accepted: Accepted) -> Evaluated:
         """Apply the function to the operands, and return its result.
@@ -162,7 +170,7 @@ class Operation:
         Raise NotFinite, a kind of ClaimError, if the result holds a NaN or an infinity that is not
         `accepted`. `text` names the operation in errors.
         """
-        labels = next((operand.labels for operand in operands if operand.labels), None)
+        labels = _first_labels(operands)
         aligned = [_in_order_of_labels(operand, labels, text) for operand in operands]
         with np.errstate(all="ignore"):  # NaN and infinity get an error of ours, below
             if self.keeps_conditions and all(operand.is_yes_or_no for operand in operands):
@@ -170,10 +178,18 @@ class Operation:
                 result = _apply_to_conditions(self.fn, aligned)
             else:
                 result = self.apply(self.fn, aligned, text)
-        result = _checked_for_divergence(result, text, accepted)
+        result = _as_accepted_floats(result, text, accepted)
         if self.is_elementwise:
             result = result._replace(labels=labels)
         return result
+
+
+def _first_labels(operands: Sequence[Evaluated]) -> Labels | None:
+    """Return the labels of the first operand that comes from a pandas Series, if any does."""
+    for operand in operands:
+        if operand.labels:
+            return operand.labels
+    return None
 
 
 def _apply_to_conditions(fn: Function, operands: Sequence[Evaluated]) -> Evaluated:
@@ -182,13 +198,12 @@ def _apply_to_conditions(fn: Function, operands: Sequence[Evaluated]) -> Evaluat
     return Evaluated(fn(*conditions))
 
 
-def _checked_for_divergence(result: Evaluated, text: str, accepted: Accepted) -> Evaluated:
+def _as_accepted_floats(result: Evaluated, text: str, accepted: Accepted) -> Evaluated:
     """Return a numeric result as floats, and raise NotFinite if they are not all `accepted`.
 
     A raw result, or one that is true or false, is returned as it is.
     """
-    is_raw = result.rounding is None
-    if is_raw:  # it is checked later, when it is read as an operand or as a side
+    if result.is_raw:  # it is checked later, when it is read as an operand or as a side
         return result
     if np.asarray(result.value).dtype == bool:
         return result

@@ -14,9 +14,9 @@ from pytest_claims.quantities.base import BaseQuantity, name_unless_too_long
 from pytest_claims.quantities.operations import (
     Function,
     Operation,
-    apply_exactly,
-    apply_in_steps,
-    apply_with_ties,
+    apply_comparison,
+    apply_step_function,
+    apply_yes_or_no_function,
 )
 from pytest_claims.quantities.values import (
     Accepted,
@@ -38,7 +38,7 @@ def _comparison(fn: Function, read_operand: Reader = read_numbers) -> Operation:
     """
     return Operation(
         fn,
-        apply_with_ties,
+        apply_comparison,
         read_operand,
         always_accepts=Accepted.INFINITE,
         never_accepts_beyond=Accepted.INFINITE,
@@ -51,17 +51,17 @@ _OPERATIONS = {
     "*": Operation(operator.mul),
     "/": Operation(operator.truediv),
     "**": Operation(operator.pow),
-    "//": Operation(operator.floordiv, apply_in_steps),
-    "%": Operation(operator.mod, apply_in_steps),
+    "//": Operation(operator.floordiv, apply_step_function),
+    "%": Operation(operator.mod, apply_step_function),
     "<": _comparison(operator.lt),
     "<=": _comparison(operator.le),
     ">": _comparison(operator.gt),
     ">=": _comparison(operator.ge),
     "==": _comparison(operator.eq, read_numbers_or_text),
     "!=": _comparison(operator.ne, read_numbers_or_text),
-    "&": Operation(operator.and_, apply_exactly, read_conditions),
-    "|": Operation(operator.or_, apply_exactly, read_conditions),
-    "^": Operation(operator.xor, apply_exactly, read_conditions),
+    "&": Operation(operator.and_, apply_yes_or_no_function, read_conditions),
+    "|": Operation(operator.or_, apply_yes_or_no_function, read_conditions),
+    "^": Operation(operator.xor, apply_yes_or_no_function, read_conditions),
 }
 
 # The sections that the docstrings of all operators share.
@@ -251,7 +251,7 @@ class QuantityOperators(BaseQuantity):
     @_documented("~(q > 1)", gives=[1, 0, 0])
     def __invert__(self) -> Self:
         """Make the condition that this condition does not hold."""
-        negation = Operation(operator.invert, apply_exactly, read_conditions)
+        negation = Operation(operator.invert, apply_yes_or_no_function, read_conditions)
         result = self._from_operation(f"~{self}", negation, [self])
         return result._named_after(self, prefix="not ")
 

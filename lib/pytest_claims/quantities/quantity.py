@@ -5,12 +5,9 @@ says what a quantity consists of and how it is evaluated.
 """
 
 import copy
-import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from itertools import repeat
-from numbers import Real
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
@@ -19,14 +16,15 @@ from pytest_claims import units
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.query import ColumnQuery, FrameQuery
 from pytest_claims.quantities.base import (
-    Evaluator,
     functions_of,
-    inputs_of,
     reads_only_columns,
-    text_of_plain_value,
 )
+from pytest_claims.quantities.filling import filled
+from pytest_claims.quantities.inputs import inputs_of
 from pytest_claims.quantities.numpy_calls import QuantityInNumpy
 from pytest_claims.quantities.operations import Evaluated, Operation
+from pytest_claims.quantities.raw_values import evaluate_and_call, evaluate_and_pick
+from pytest_claims.quantities.substitution import with_inputs_changed, with_rows_changed
 from pytest_claims.quantities.summary_kinds import (
     Across,
     Metric,
@@ -34,10 +32,9 @@ from pytest_claims.quantities.summary_kinds import (
     evaluate_summary,
     statistic_name,
 )
-from pytest_claims.quantities.values import Accepted, describe, on_one_line
+from pytest_claims.quantities.values import describe, on_one_line
 from pytest_claims.trials.experiments.call_text import name_of
 from pytest_claims.trials.experiments.experiment import Experiment
-from pytest_claims.trials.experiments.results import Unusable
 from pytest_claims.trials.revisions.arguments import checked_same
 
 __tracebackhide__ = True
@@ -46,7 +43,7 @@ __tracebackhide__ = True
 class Quantity(QuantityInNumpy):
     """A lazy value, with one number for each seed, example or recorded row.
 
-    `trial`, `recorded`, `metric` and `across` make quantities; the class is not called directly.
+    Functions such as `trial` and `recorded` make quantities; the class is not called directly.
     Nothing runs until a verb of `Claim` reads one. Until then, each of these gives a new quantity,
     which is computed seed by seed:
 
@@ -115,7 +112,7 @@ class Quantity(QuantityInNumpy):
             raise ClaimError(f"{self} is one column already. Choose its rows with .where.")
         if self.summaries:
             raise ClaimError(f"{self} is one number. Pick from each of its parts instead.")
-        evaluate = partial(_evaluate_and_pick, self, key)
+        evaluate = partial(evaluate_and_pick, self, key)
         picked = Quantity(f"{self}[{key!r}]", self.inputs, evaluate, self.functions)
         return picked._named_after(self, suffix=f" {key}")
 
@@ -244,8 +241,8 @@ class Quantity(QuantityInNumpy):
         Raises
         ------
         ClaimError
-            If the quantity is not made of trials, an argument needs `same` and is not in it, or
-            `same` names no argument.
+            If the quantity is not made of trials or holds a `best_of`, if an argument needs `same`
+            and is not in it, or if `same` names no argument.
 
         Examples
         --------
@@ -267,8 +264,8 @@ class Quantity(QuantityInNumpy):
             )
         _refuse_if_tuned(self, "at")
         same_arguments = checked_same(self.experiments, revision, same)  # raises for a bad `same`
-        at_revision = self._with_inputs_changed(
-            lambda experiment: experiment.at(revision, same_arguments), f".at({revision!r})"
+        at_revision = with_inputs_changed(
+            self, lambda experiment: experiment.at(revision, same_arguments), f".at({revision!r})"
         )
         return at_revision._named_after(self, suffix=f" at {revision}")
 
@@ -286,7 +283,7 @@ class Quantity(QuantityInNumpy):
         Raises
         ------
         ClaimError
-            If the quantity is not made of trials.
+            If the quantity is not made of trials, or holds a `best_of`.
 
         Examples
         --------
@@ -305,7 +302,7 @@ class Quantity(QuantityInNumpy):
                 f"The method local is for trials, and {self} is not made of trials alone."
             )
         _refuse_if_tuned(self, "local")
-        return self._with_inputs_changed(Experiment.as_local)._named_after(self)
+        return with_inputs_changed(self, Experiment.as_local)._named_after(self)
 
     def dropna(self) -> "Quantity":
         """Leave out the recorded runs that have no value. The report counts them.
@@ -333,8 +330,8 @@ class Quantity(QuantityInNumpy):
                 "The method dropna is for recorded runs. A trial's NaN is never dropped: give it "
                 "a value with fillna."
             )
-        without_empty = self._with_inputs_changed(
-            lambda column: replace(column, drops_empty=True), ".dropna()"
+        without_empty = with_inputs_changed(
+            self, lambda column: replace(column, drops_empty=True), ".dropna()"
         )
         return without_empty._named_after(self)
 
@@ -375,11 +372,7 @@ class Quantity(QuantityInNumpy):
         ...     session.claim("The accuracy.").measure(trial(accuracy).fillna(0.1), seeds=3).values
         [0.9, 0.1, 0.8]
         """
-        _refuse_bad_fillna(self, value)
-        fill = Operation(partial(_nan_replaced, float(value)), always_accepts=Accepted.ANYTHING)
-        text = f"{self}.fillna({text_of_plain_value(value)})"
-        filled = self._from_operation(text, fill, [self])
-        return filled._named_after(self)
+        return filled(self, value)._named_after(self)
 
     def across(self, column: str, statistic: Statistic = "mean") -> "Quantity":
         """Summarise recorded runs over the tasks that a column names. Each task counts alike.
@@ -420,7 +413,7 @@ class Quantity(QuantityInNumpy):
                 "The method across takes the name of a column of recorded runs, as in "
                 '.across("task"). For trials, write across({task: quantity}).'
             )
-        runs = _with_task_column(self, column)
+        runs = with_rows_changed(self, partial(_frame_query_with_tasks, task_column=column))
         text = f"{self}.across({column!r}, {statistic!r})"
         summary = quantity_of_summary(Across((runs,), statistic, text, column=column))
         summary.name = f"{self.name or self}, {statistic_name(statistic)}"
@@ -576,7 +569,7 @@ def combine(fn: Callable[..., object], *quantities: QuantityLike | float) -> Qua
         raise ClaimError(f"Both map and combine take a function first, not {describe(fn)}.")
     parts = [as_quantity(quantity) for quantity in quantities]
     text = f"{name_of(fn)}({', '.join(map(str, parts))})"
-    evaluate = partial(_evaluate_and_call, fn, parts)
+    evaluate = partial(evaluate_and_call, fn, parts)
     return Quantity(text, inputs_of(parts), evaluate, (fn, *functions_of(parts)))
 
 
@@ -603,81 +596,6 @@ def _refuse_if_tuned(quantity: Quantity, method: str) -> None:
             f"The method {method} would not reach the trials on which {quantity.tunings[-1].text} "
             f"chooses. Call .{method} on each candidate, and give those to best_of."
         )
-
-
-def _refuse_bad_fillna(quantity: Quantity, value: object) -> None:
-    """Refuse `quantity.fillna(value)` for a summary, or for a value that is no number."""
-    if not isinstance(value, Real) or math.isnan(value):
-        raise ClaimError(
-            "The method fillna takes the number that a diverged run is to count as, such as "
-            f"math.inf for a loss or 0 for an accuracy, not {describe(value)}."
-        )
-    if quantity.summaries:
-        raise ClaimError(f"{quantity} is one number. Call fillna on each of its parts instead.")
-
-
-def _nan_replaced(replacement: float, values: Any) -> Any:
-    """Return a number or an array with `replacement` in the place of each NaN."""
-    return np.where(np.isnan(values), replacement, values)
-
-
-def _evaluate_and_pick(quantity: Quantity, key: Any, evaluator: Evaluator) -> Evaluated:
-    """Compute the value of `quantity[key]`, and refuse a part that is missing or was not stored."""
-    whole = quantity.evaluate(evaluator)
-    # Arithmetic turns a pandas Series into a plain array, and keeps its index in `labels`. A key
-    # that is among those labels is looked up there, even if it could also be a position.
-    index = key
-    if whole.labels and isinstance(key, Hashable) and key in whole.labels:
-        index = whole.labels.index(key)
-
-    try:
-        part = whole.pick(index)
-    except (LookupError, TypeError):
-        raise ClaimError(f"{quantity} has no [{key!r}]: it is {describe(whole.value)}") from None
-    if isinstance(part.value, Unusable):  # it stands for what a result can't hold, such as a model
-        raise ClaimError(f"{quantity}[{key!r}] is {part.value.what}")
-
-    # A slice of a Series has labels of its own, which `pick` has dropped.
-    if whole.labels and isinstance(key, slice):
-        return part._replace(labels=whole.labels[key])
-    return part
-
-
-def _evaluate_and_call(
-    fn: Callable[..., object], parts: Sequence[Quantity], evaluator: Evaluator
-) -> Evaluated:
-    """Compute the value of `combine(fn, *parts)`, with one call for the seed or for each row.
-
-    The values that `fn` gets are also noted in `evaluator.mapped`, apart from plain numbers. A
-    check uses them to tell whether an experiment varies, and whether a repeat agrees.
-    """
-    values = []
-    for part in parts:
-        value = part.evaluate(evaluator).value
-        values.append(value)
-        if part.inputs:
-            evaluator.mapped.append(value)
-    is_one_seed = evaluator.rows is None
-    if is_one_seed:
-        return Evaluated(fn(*values))
-    return _call_for_each_row(fn, parts, values)
-
-
-def _call_for_each_row(
-    fn: Callable[..., object], parts: Sequence[Quantity], values: Sequence[Any]
-) -> Evaluated:
-    """Call `fn` row by row on the parts' values, and return its results as one column."""
-    # Each value is a whole column, except that a plain number has to be repeated for every row.
-    columns = []
-    for part, value in zip(parts, values, strict=True):
-        columns.append(value.tolist() if part.inputs else repeat(value))
-    results = list(map(fn, *columns))
-    return Evaluated(np.array(results))
-
-
-def _with_task_column(quantity: Quantity, task_column: str) -> Quantity:
-    """Return the same computation on recorded runs, with its rows split into tasks by a column."""
-    return quantity._with_rows_changed(partial(_frame_query_with_tasks, task_column=task_column))
 
 
 def _frame_query_with_tasks(frame: FrameQuery, task_column: str) -> FrameQuery:

@@ -140,8 +140,8 @@ def _apply_weighted_sum(
 ) -> Evaluated:
     """Compute the weighted sum `fn` of the ys, with its rounding.
 
-    `apply_smoothly` would find the rounding too, but in a time that grows as the square of the
-    number of points.
+    `apply_smooth_function` would find the rounding too, but in a time that grows as the square of
+    the number of points.
     """
     value = fn(*[y.value for y in ys])
     # Each y brings its own rounding, and loses a little more in each addition.

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from pytest_claims import units
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.base import reads_only_columns, with_candidates_unpacked
+from pytest_claims.quantities.base import reads_only_columns
+from pytest_claims.quantities.inputs import with_candidates_unpacked
 from pytest_claims.quantities.quantity import Quantity, QuantityLike, quantity_of_summary
 from pytest_claims.quantities.recorded import recorded
 from pytest_claims.quantities.sentence_scores import (

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.base import Evaluator, Part, Summary
+from pytest_claims.quantities.base import Evaluator
+from pytest_claims.quantities.inputs import AnyQuantity, Summary
 from pytest_claims.quantities.operations import Evaluated
 from pytest_claims.quantities.values import read_numbers, read_single_number
 
@@ -79,7 +80,7 @@ class Across(Summary):
         return metrics
 
 
-def _reads_rows_or_examples(task: Part) -> bool:
+def _reads_rows_or_examples(task: AnyQuantity) -> bool:
     """Tell whether any of a task's values come from recorded rows or examples, not from seeds."""
     reads_examples = any(experiment.examples is not None for experiment in task.experiments)
     return bool(task.columns) or reads_examples
@@ -98,8 +99,7 @@ def evaluate_summary(summary: Metric | Across, evaluator: Evaluator) -> Evaluate
     A check goes seed by seed only for an `Across` that `is_by_seed`, whose value is then the mean
     of its tasks. Any other check has computed the value beforehand, and given it to the evaluator.
     """
-    is_on_one_seed = evaluator.rows is None
-    if is_on_one_seed:
+    if evaluator.is_on_one_seed:
         return _mean_of_tasks(summary, evaluator)
     return Evaluated(evaluator.result_of(summary))
 

@@ -45,13 +45,19 @@ def _seeds_scored(choice: ChoiceEntry) -> str:
 
 
 def scores(choice: ChoiceEntry) -> str:
-    """List the candidates with their scores, the best first: "0.01: 92.8%; 0.1: 90.2%"."""
+    """List the candidates' scores, the best first: "92.8% for 0.01; 90.2% for 0.1"."""
     ranked = _best_first(choice)
     listed = ranked[:_MAX_CANDIDATES_LISTED]
-    items = [f"{candidate.name}: {score_text(choice, candidate)}" for candidate in listed]
+    items = [_name_with_score(choice, candidate) for candidate in listed]
     if len(ranked) > len(listed):
         items.append(f"and {len(ranked) - len(listed):,} more")
     return "; ".join(items)
+
+
+def _name_with_score(choice: ChoiceEntry, candidate: CandidateEntry) -> str:
+    """Write "92.8% for 0.01", or else "0.5 diverged on 2 of 5"."""
+    score = score_text(choice, candidate)
+    return f"{candidate.name} {score}" if candidate.diverged else f"{score} for {candidate.name}"
 
 
 def _best_first(choice: ChoiceEntry) -> list[CandidateEntry]:

@@ -10,7 +10,7 @@ estimate, or None if there is none. `check.rows` is set if the check read record
 import math
 
 from pytest_claims.record import Check, CountedRows, RowSource, as_interval
-from pytest_claims.reports import regions, sizes
+from pytest_claims.reports import choices, regions, sizes
 from pytest_claims.reports.advice import advice_on
 from pytest_claims.reports.sides import is_difference
 from pytest_claims.reports.words import percent, plural
@@ -44,6 +44,7 @@ def verdict_in_full(check: Check) -> str:
         lines.append(advice_text)
     if check.stopped_early:
         lines.append(STOPPED_EARLY)
+    lines += [choices.in_full(choice) for choice in check.choices]
     lines += what_was_read(check)
     lines += check.notes
     return "\n".join(lines)

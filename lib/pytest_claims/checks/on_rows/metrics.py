@@ -23,7 +23,7 @@ from pytest_claims.frames import pairing
 from pytest_claims.frames.choosing.chooser import RowChooser
 from pytest_claims.frames.groups import grouping
 from pytest_claims.frames.reading import ColumnReading, read_column
-from pytest_claims.quantities.base import Summary
+from pytest_claims.quantities.inputs import Summary
 from pytest_claims.quantities.sentence_scores import SentenceScorer
 from pytest_claims.quantities.summary_kinds import Metric
 from pytest_claims.quantities.values import as_numeric_array, describe

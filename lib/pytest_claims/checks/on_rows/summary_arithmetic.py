@@ -13,7 +13,8 @@ from pytest_claims.checks.on_rows.estimates import first_less_second
 from pytest_claims.checks.on_rows.for_reports import MAX_TASKS_SHOWN
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.base import Evaluator, Summary
+from pytest_claims.quantities.base import Evaluator
+from pytest_claims.quantities.inputs import Summary
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.quantities.summary_kinds import Across
 from pytest_claims.quantities.values import read_numbers, rounding_in

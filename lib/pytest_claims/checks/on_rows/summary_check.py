@@ -35,7 +35,7 @@ from pytest_claims.frames.choosing.chooser import RowChooser
 from pytest_claims.frames.groups import grouping
 from pytest_claims.frames.reading import ColumnReading
 from pytest_claims.frames.refusals import overlap
-from pytest_claims.quantities.base import Input, Summary
+from pytest_claims.quantities.inputs import Input, Summary
 from pytest_claims.quantities.summary_kinds import Across, Metric
 from pytest_claims.quantities.values import rounding_in
 from pytest_claims.record import Basis, Check, CountedRows

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pytest_claims import units
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.base import Tuning
+from pytest_claims.quantities.inputs import Tuning
 from pytest_claims.quantities.values import rounding_in
 from pytest_claims.record import CandidateEntry, ChoiceEntry
 

@@ -17,10 +17,11 @@ from pytest_claims.checks.tuning.choice import Scores, choose
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames import pairing
 from pytest_claims.frames.choosing.chooser import RowChooser
-from pytest_claims.frames.query import FrameQuery, RowTest
+from pytest_claims.frames.query import ColumnQuery, FrameQuery, RowTest
 from pytest_claims.frames.reading import ColumnReading
-from pytest_claims.quantities.base import Tuning
+from pytest_claims.quantities.inputs import Tuning
 from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.quantities.substitution import with_inputs_changed, with_rows_changed
 from pytest_claims.quantities.values import Accepted, read_numbers
 from pytest_claims.record import ChoiceEntry
 
@@ -84,7 +85,7 @@ def without_tuning_runs(quantity: Quantity, all_tuning_runs: Sequence[TuningRuns
                 query = _with_test(query, partial(_is_not_among, tuning_runs.cells, run_column))
         return query
 
-    return quantity._with_rows_changed(leave_out)._named_after(quantity)
+    return with_rows_changed(quantity, leave_out)._named_after(quantity)
 
 
 def _by_of(scores: Sequence[Quantity]) -> tuple[str, ...]:
@@ -141,15 +142,26 @@ def _numbers_before_text(cell: Hashable) -> tuple[float, str]:
 def _scores_on(tuning_runs: TuningRuns, score: Quantity, chooser: RowChooser) -> Scores:
     """Read a candidate's score in each of the tuning runs. An empty cell gives NaN."""
     is_tuning_run = partial(_is_among, tuning_runs.cells, tuning_runs.run_column)
-    in_tuning_runs = score._with_rows_changed(lambda query: _with_test(query, is_tuning_run))
+    in_tuning_runs = with_rows_changed(score, partial(_with_test, test=is_tuning_run))
+    with_empty_cells = with_inputs_changed(in_tuning_runs, _counting_empty_cells)
 
-    readings = read_side(in_tuning_runs, chooser)
+    readings = read_side(with_empty_cells, chooser)
     _refuse_dependent_runs(readings)
     evaluator = evaluator_of(pairing.align(readings, notes=[])).accepting(Accepted.ANYTHING)
-    values = evaluator.read(in_tuning_runs, read_numbers).value
+    values = evaluator.read(with_empty_cells, read_numbers).value
     if values.ndim != 1:
         raise ClaimError(f"{score} must give a single value for each row.")
     return list(values.tolist())
+
+
+def _counting_empty_cells(column: ColumnQuery) -> ColumnQuery:
+    """Return the column with NaN for its empty cells, unless `fillna` has given them a value.
+
+    This holds even after `.dropna()`, or a candidate could win by the one run that it survived.
+    """
+    if column.empty_value is None:
+        return replace(column, empty_value=math.nan)
+    return column
 
 
 def _with_test(query: FrameQuery, test: RowTest) -> FrameQuery:

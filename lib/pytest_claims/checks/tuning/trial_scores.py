@@ -26,7 +26,7 @@ from pytest_claims.checks.question import Question
 from pytest_claims.checks.tuning.choice import choose
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.base import Tuning
+from pytest_claims.quantities.inputs import Tuning
 from pytest_claims.quantities.operations import Operation
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.quantities.values import Accepted

@@ -15,8 +15,9 @@ from pytest_claims.checks.results_table import TableRequest
 from pytest_claims.checks.tuning import recorded_scores, trial_scores
 from pytest_claims.checks.tuning.recorded_scores import TuningRuns
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.base import Tuning, tunings_of
+from pytest_claims.quantities.inputs import Tuning, tunings_of
 from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.quantities.substitution import with_winners
 from pytest_claims.record import ChoiceEntry
 from pytest_claims.trials.engine import Engine
 
@@ -83,7 +84,7 @@ class Tuner:
         winners = {tuning: tuning.names.index(self._choice(tuning).chosen) for tuning in tunings}
         tuning_runs = [self._tuning_runs_of[tuning] for tuning in tunings if tuning.is_recorded]
         return [
-            recorded_scores.without_tuning_runs(quantity._with_winners(winners), tuning_runs)
+            recorded_scores.without_tuning_runs(with_winners(quantity, winners), tuning_runs)
             for quantity in quantities
         ]
 
