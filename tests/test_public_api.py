@@ -93,8 +93,8 @@ def test_the_overview_names_everything():
     ("cls", "expected"),
     [
         (Quantity, "across at conjugate dropna fillna local log map named"),
-        (RecordedRuns, "dropna last where"),
-        (Claim, "equal figure greater less measure reproduces table usually"),
+        (RecordedRuns, "dropna highest last lowest where"),
+        (Claim, "curve equal figure greater less measure reproduces table usually"),
     ],
 )
 def test_help_on_a_class_shows_no_internals(cls, expected):

@@ -22,12 +22,13 @@ Placeholders stand in the arguments of `trial` until a trial fills them in:
     FOLDER          a new, empty folder
     sampled_from    one example after another
 
-The verbs are the methods of `Claim`: `greater`, `less`, `equal`, `usually`, `reproduces`, `measure`
-and `table`. A test gets a `Claim` as the fixture `claim`, and a script gets one from a `Session`.
-They raise `CheckFailed` for a check that does not hold, and `ClaimError` for misuse.
+The verbs are the methods of `Claim`: `greater`, `less`, `equal`, `usually`, `reproduces`,
+`measure`, `table` and `curve`. A test gets a `Claim` as the fixture `claim`, and a script gets one
+from a `Session`. They raise `CheckFailed` for a check that does not hold, and `ClaimError` for
+misuse.
 
-`Quantity`, `RecordedRuns`, `Command`, `Placeholder`, `Check`, `Table`, `Cell` and `Record` are the
-types of what all these return.
+`Quantity`, `RecordedRuns`, `Command`, `Placeholder`, `Check`, `Table`, `Cell`, `Curve` and `Record`
+are the types of what all these return.
 
 Examples
 --------
@@ -60,6 +61,7 @@ from pytest_claims.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from pytest_claims.checks.claim import Claim
+    from pytest_claims.checks.curves.returned import Curve
     from pytest_claims.checks.returned import ReturnedCell as Cell
     from pytest_claims.checks.returned import ReturnedCheck as Check
     from pytest_claims.checks.returned import Table
@@ -86,6 +88,7 @@ __all__ = [
     "Claim",
     "ClaimError",
     "Command",
+    "Curve",
     "Placeholder",
     "Quantity",
     "Record",
@@ -113,6 +116,7 @@ _MODULE_OF_NAME = {
     "Claim": "checks.claim",
     "ClaimError": "errors",
     "Command": "trials.experiments.command",
+    "Curve": "checks.curves.returned",
     "Placeholder": "trials.experiments.placeholders",
     "Quantity": "quantities.quantity",
     "Record": "record",

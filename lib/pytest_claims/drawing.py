@@ -42,6 +42,14 @@ LINE_LOOKS = (
     LineLook("#56b4e9", (0, (2, 2)), "X"),
 )
 
+
+def look_of_line(number: int) -> LineLook:
+    """Return the look of a line, counted from 0. A colour that recurs gets another marker."""
+    rounds, position = divmod(number, len(LINE_LOOKS))
+    marker = LINE_LOOKS[(position + rounds) % len(LINE_LOOKS)].marker
+    return LINE_LOOKS[position]._replace(marker=marker)
+
+
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8,

@@ -5,6 +5,7 @@ Start with `claim.py`, and go on to `on_trials/trial_checks.py`.
 1. Asking. A verb of `Claim` (`claim.py`) makes a frozen `Question` of its arguments
    (`question.py`). `limits.py` adds its alpha and its numbers of seeds. A table is one question
    for each cell: see `results_table.py`, `table_measuring.py` and `table_entry.py`, in this order.
+   A curve has a package of its own, `curves/`.
 2. Deciding. `tuning/` puts a winner in the place of each `best_of`. `ClaimRun`, in `run/`, then
    hands the question to one of two packages:
    - `on_trials/` runs experiments seed by seed until the rule is satisfied, and repeats some.

@@ -17,6 +17,8 @@ from functools import partial, wraps
 from typing import Any, NoReturn, Protocol, TypedDict, TypeVar, Unpack, cast, overload
 
 from pytest_claims.checks import asking
+from pytest_claims.checks.curves.request import CurveAxes, CurveRequest, ask_curve
+from pytest_claims.checks.curves.returned import Curve
 from pytest_claims.checks.figures import FigureRequest
 from pytest_claims.checks.limits import RequestedLimits
 from pytest_claims.checks.question import Question
@@ -49,6 +51,9 @@ class CheckRunner(Protocol):
 
     def run_table(self, label: object, ask: Callable[[Question], TableRequest], /) -> Table:
         """Measure and record the cells of the table that `ask` lays out."""
+
+    def run_curve(self, label: object, ask: Callable[[Question], CurveRequest], /) -> Curve:
+        """Measure and record the lines of the curve that `ask` lays out."""
 
     def add_figure(self, request: FigureRequest, /) -> None:
         """Draw this figure when the claim ends."""
@@ -99,7 +104,8 @@ class Claim:
 
     - `greater`, `less` and `equal` test a mean over seeds, and `usually` tests a share of seeds.
     - `reproduces` compares the mean on fixed seeds with a published figure.
-    - `measure` and `table` estimate means and assert nothing, and `figure` attaches a picture.
+    - `measure`, `table` and `curve` estimate means and assert nothing.
+    - `figure` attaches a picture that you draw.
 
     Under pytest, a check that is refuted or inconclusive raises `CheckFailed`, and catching that
     does not change the verdict. In a `Session` the check is returned whatever its verdict. A claim
@@ -644,6 +650,79 @@ class Claim:
             caption=caption,
         )
         return self._runner.run_table(label, ask)
+
+    def curve(
+        self,
+        lines: Mapping[Any, Side | Mapping[Any, QuantityLike]],
+        *,
+        seeds: int | None = None,
+        x: str | None = None,
+        y: str | None = None,
+        log_x: bool = False,
+        log_y: bool = False,
+        level: float = USUAL_LEVEL,
+        label: str | None = None,
+    ) -> Curve:
+        """Measure how means change along an axis, and draw them as lines with bands.
+
+        Each point is a measurement, and its band is that one point's range. It asserts nothing. A
+        point at which a run is NaN or infinite says how many have diverged, and has no mean.
+
+        Parameters
+        ----------
+        lines : dict
+            At most 20 lines by their names, each with at most 10,000 points. A line is one of:
+
+            - a quantity whose trials each give a list of numbers, which lie at 1, 2, 3, ..., or a
+              dict from x to a number;
+            - a dict from x to a quantity, where x is a number or a name;
+            - a column of a recorded log, which ends where its shortest run does;
+            - a plain number, which is drawn as a horizontal line.
+        seeds : int, optional
+            How many seeds to run for the lines of trials, as for `measure`.
+        x : str, optional
+            The label of the x axis. A log needs it, since it names the column of the steps.
+        y : str, optional
+            The label of the y axis. By default it is the name that all the quantities share, or
+            their recorded column. The unit that `named` has given them is added.
+        log_x : bool, default=False
+            Whether the x axis is logarithmic.
+        log_y : bool, default=False
+            Whether the y axis is logarithmic.
+        level : float, default=0.95
+            The confidence level of each point's range.
+        label : str, optional
+            Names the curve in reports and in its record key. It is also saved in the report's
+            folder, as a PDF and an SVG of this name.
+
+        Returns
+        -------
+        Curve
+            The curve, whose `to_frame` gives its numbers.
+
+        Raises
+        ------
+        ClaimError
+            If a line is written wrongly, its runs have different points, or seeds affect each
+            other.
+
+        Examples
+        --------
+        >>> import random
+        >>> from pytest_claims import Session, trial
+        >>> def losses(seed, speed):
+        ...     noise = random.Random(seed)
+        ...     return [noise.gauss(1 / (speed * epoch), 0.01) for epoch in range(1, 21)]
+        >>> lines = {"ours": trial(losses, speed=2), "base": trial(losses, speed=1)}
+        >>> with Session() as session:
+        ...     curve = session.claim("The loss in training.").curve(lines, seeds=10, x="epoch")
+        >>> means = curve.to_frame()
+        >>> means.shape, round(float(means["ours"][1]), 1)
+        ((20, 2), 0.5)
+        """
+        axes = CurveAxes(x=x, y=y, log_x=log_x, log_y=log_y)
+        ask = partial(ask_curve, lines=lines, seeds=seeds, axes=axes, level=level)
+        return self._runner.run_curve(label, ask)
 
     def figure(
         self,

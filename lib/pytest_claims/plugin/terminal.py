@@ -16,7 +16,7 @@ from typing import NamedTuple
 import pytest
 
 from pytest_claims.record import Check, ClaimEntry, OmittedClaim, Record, TableEntry
-from pytest_claims.reports import choices, results_tables, sentences, words
+from pytest_claims.reports import choices, curve_words, results_tables, sentences, words
 from pytest_claims.reports.advice import advice_on
 
 # A claim's status, such as "supported", stands in a column of this width. Its statement follows,
@@ -205,10 +205,10 @@ def _lines_of_table(table: TableEntry) -> list[str]:
 
 
 def _in_brief(claim: ClaimEntry) -> _ListedClaim:
-    """Lay a claim out with one sentence, on its first check."""
+    """Lay a claim out with one sentence, on its first check or else on its first curve."""
     checks = _checks_with_values(claim)
     if not checks:
-        return _lay_out(claim, details=[])
+        return _lay_out(claim, details=[curve_words.brief(curve) for curve in claim.curves[:1]])
     sentence = sentences.brief(checks[0])
     if len(checks) > 1:
         sentence += f"; and {words.plural(len(checks) - 1, 'more check')}"
@@ -225,7 +225,8 @@ def _details_of_claim(claim: ClaimEntry) -> list[str]:
     details = []
     for check in _checks_with_values(claim):
         details += _details_of_check(check)
-    details += _notes_of_cells(claim)
+    details += [curve_words.brief(curve) for curve in claim.curves]
+    details += _notes_of_unlisted_checks(claim)
     details += [choices.in_full(choice) for choice in claim.choices]
     note_on_ending = words.expect_refuted_note(claim) or words.why_undecided(claim)
     if note_on_ending:
@@ -233,11 +234,12 @@ def _details_of_claim(claim: ClaimEntry) -> list[str]:
     return details + _notes_of_marks(claim)
 
 
-def _notes_of_cells(claim: ClaimEntry) -> list[str]:
-    """Return the notes of the cells in a claim's tables, each only once."""
+def _notes_of_unlisted_checks(claim: ClaimEntry) -> list[str]:
+    """Return the notes of the cells of a claim's tables and the lines of its curves, each once."""
+    listed_keys = {check.key for check in claim.listed_checks}
     notes = []
     for check in claim.checks:
-        if check.table:
+        if check.key not in listed_keys:
             notes += check.notes
     return list(dict.fromkeys(notes))
 

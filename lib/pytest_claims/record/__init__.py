@@ -9,11 +9,12 @@ tree, in which each class is one JSON object:
         Check         for each check: its verdict, estimate and values
         ChoiceEntry   for each `best_of`: what it chose, and what each candidate scored
         TableEntry    for each table, with its Cells and any Ranking
+        CurveEntry    for each curve, with a CurveLine for each of its lines
 
 Start with `schema.py`, and read down the tree.
 
 - `schema.py` has `Record` and `RunEntry`, and the rules for changing the format.
-- `claims.py` has `ClaimEntry`, and `tables.py` has the tables.
+- `claims.py` has `ClaimEntry`, `tables.py` the tables, and `curves.py` the curves.
 - `checks.py` has `Check`.
 - `choices.py` has `ChoiceEntry`.
 - `stored_numbers.py` says how infinity and NaN are stored.
@@ -40,6 +41,7 @@ from pytest_claims.record.claims import (
     Figure,
     Outcome,
 )
+from pytest_claims.record.curves import CurveEntry, CurveLine, CurvePoint, X
 from pytest_claims.record.schema import (
     FORMAT,
     RULES,
@@ -73,6 +75,9 @@ __all__ = [
     "ClaimEntry",
     "ConditionEntry",
     "CountedRows",
+    "CurveEntry",
+    "CurveLine",
+    "CurvePoint",
     "Environment",
     "ExperimentEntry",
     "Figure",
@@ -92,6 +97,7 @@ __all__ = [
     "UnverifiedCause",
     "Verb",
     "Verdict",
+    "X",
     "as_interval",
     "as_stored_interval",
     "as_stored_number",

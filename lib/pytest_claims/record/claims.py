@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from pytest_claims.record.checks import Check, Verdict
 from pytest_claims.record.choices import ChoiceEntry
+from pytest_claims.record.curves import CurveEntry
 from pytest_claims.record.tables import TableEntry
 
 Outcome = Literal["passed", "failed", "xfailed", "skipped", "not run"]
@@ -76,9 +77,12 @@ class ClaimEntry(Struct, kw_only=True):
     seconds : float
         The time that the claim took.
     checks : list of Check
-        Its checks and measurements, including the cells of its tables.
+        Its checks and measurements, including the cells of its tables and the last point of each
+        line of its curves.
     tables : list of TableEntry
         Its tables of results.
+    curves : list of CurveEntry
+        Its curves.
     choices : list of ChoiceEntry
         What each `best_of` that it read has chosen, whether for a check or only for a picture.
     figures : list of Figure
@@ -104,14 +108,17 @@ class ClaimEntry(Struct, kw_only=True):
     seconds: float = 0.0
     checks: list[Check] = []
     tables: list[TableEntry] = []
+    curves: list[CurveEntry] = []
     choices: list[ChoiceEntry] = []
     figures: list[Figure] = []
 
     @property
     def listed_checks(self) -> list[Check]:
-        """The checks that views list one by one: all but those that are the cells of a table."""
+        """The checks that views list one by one: all but those of its tables and its curves."""
         table_keys = {table.key for table in self.tables}
-        return [check for check in self.checks if check.table not in table_keys]
+        line_keys = {line.key for curve in self.curves for line in curve.lines}
+        outside_tables = [check for check in self.checks if check.table not in table_keys]
+        return [check for check in outside_tables if check.key not in line_keys]
 
     @property
     def is_headline(self) -> bool:

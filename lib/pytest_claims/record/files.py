@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from pytest_claims import atomic
 from pytest_claims.record.checks import Check, ConditionEntry
 from pytest_claims.record.claims import ClaimEntry
+from pytest_claims.record.curves import CurveEntry
 from pytest_claims.record.schema import FORMAT, Record
 from pytest_claims.record.tables import TableEntry
 from pytest_claims.record.upgrade import upgraded
@@ -139,9 +140,11 @@ def _fill_in_keys(claim: ClaimEntry) -> None:
 
 
 def _refuse_damaged_claim(claim: ClaimEntry) -> None:
-    """Raise `_Damage` if one of the claim's checks or tables contradicts itself."""
+    """Raise `_Damage` if one of the claim's checks, tables or curves contradicts itself."""
     for check in claim.checks:
         _refuse_contradictory_check(check)
+    for curve in claim.curves:
+        _refuse_damaged_curve(curve, claim)
     for table in claim.tables:
         _refuse_ragged_table(table)
         _refuse_ranking_of_other_rows(table)
@@ -168,6 +171,19 @@ def _refuse_contradictory_check(check: Check) -> None:
 def _has_two_sides(condition: ConditionEntry) -> bool:
     """Tell whether a condition such as `a > b` has the code, name and mean of just two sides."""
     return len(condition.sides) == len(condition.names) == len(condition.means) == 2
+
+
+def _refuse_damaged_curve(curve: CurveEntry, claim: ClaimEntry) -> None:
+    """Raise `_Damage` unless the curve has lines, each with its check and with whole points."""
+    name = f"the curve {curve.key}"
+    check_keys = {check.key for check in claim.checks}
+    if not curve.lines or any(line.key not in check_keys for line in curve.lines):
+        raise _Damage(f"{name} lacks its lines or their checks")
+    for line in curve.lines:
+        if not line.x or any(len(numbers) != len(line.x) for numbers in line.lists):
+            raise _Damage(f"{name} lacks some numbers of its line {line.name!r}")
+    if len({isinstance(x, str) for line in curve.lines for x in line.x}) > 1:
+        raise _Damage(f"{name} has points both at numbers and at names")
 
 
 def _refuse_ragged_table(table: TableEntry) -> None:

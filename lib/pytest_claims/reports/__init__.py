@@ -16,6 +16,7 @@ The words, which all views share, from the smallest to the largest:
 - `results_tables.py` lays out a table of results, from `table_numbers.py` and `table_captions.py`.
   `rank_diagram.py` draws its ranking.
 - `choices.py` says what a `best_of` has chosen, and what each candidate scored.
+- `curve_words.py` has the sentences on a curve, and `curve_markers.py` what `fill` quotes of one.
 - `words.py` has the words for whole claims and runs, and small helpers such as `plural`.
 - `escape.py` makes a user's text safe for Markdown, LaTeX and CSV. `formulas.py` finds its maths.
 
@@ -23,11 +24,12 @@ The reports of one run:
 
 - `markdown.py` draws `report.md`.
 - `pages.py` draws the HTML pages, from the Jinja templates, styles and scripts in `templates/`.
-- `plots.py` decides what each plot shows, and `canvas.py` turns that into pixels.
+- `plots/` decides what each plot shows, and `canvas.py` and `value_axis.py` turn that into pixels.
+- `curve_picture.py` draws a curve with matplotlib, and `plot_text.py` prepares names for that.
 - `source_view.py` prepares the source text for `source.html`.
 - `paper_files.py` names the files for a paper, and `table_files.py` has those of a table.
 - `files.py` writes all those. `ownership.py` and `paper_list.py` keep it off the user's files.
-- `shown.py` has the checks and tables that the verbs return, which can print themselves.
+- `shown.py` has the checks, tables and curves that verbs return, which can print themselves.
 
 Several runs:
 

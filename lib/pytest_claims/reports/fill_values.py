@@ -1,9 +1,9 @@
 """Finding the text that a marker stands for in a record.
 
 A marker's name has the form "target" or "target | part", as in "gain | range". The *target* is the
-label or the record key of a check, a table or a claim, the label of a `best_of`, or "*" for the
-run. The *part* says what to write of it. Without a part, that is a check's estimate, a whole table,
-the chosen candidate, or the run's count of verdicts. docs/texts.md lists all parts.
+label or the record key of a check, a table, a curve or a claim, the label of a `best_of`, or "*"
+for the run. The *part* says what to write of it. Without a part, that is a check's estimate, a
+whole table, the chosen candidate, or the run's count of verdicts. docs/texts.md lists all parts.
 
 A value that would mislead is refused, such as the size of a check that has failed.
 """
@@ -14,9 +14,18 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.record import Cell, Check, ChoiceEntry, ClaimEntry, Record, TableEntry
+from pytest_claims.record import (
+    Cell,
+    Check,
+    ChoiceEntry,
+    ClaimEntry,
+    CurveEntry,
+    Record,
+    TableEntry,
+)
 from pytest_claims.reports import (
     choices,
+    curve_markers,
     escape,
     results_tables,
     sizes,
@@ -35,7 +44,7 @@ class _MarkerTarget(NamedTuple):
 
     key: str
     claim: ClaimEntry | None  # the claim that the entry is or belongs to. The run has none.
-    entry: Check | Cell | TableEntry | ChoiceEntry | ClaimEntry | Record
+    entry: Check | Cell | TableEntry | CurveEntry | ChoiceEntry | ClaimEntry | Record
 
 
 def _check_verdict(check: Check) -> str:
@@ -127,6 +136,8 @@ class MarkerValues:
             for table in claim.tables:
                 self._add_entry(claim, table, table.label)
                 self._add_unmeasured_cells(claim, table)
+            for curve in claim.curves:
+                self._add_entry(claim, curve, curve.label)
             for choice in claim.choices:
                 self._add_choice(claim, choice)
 
@@ -150,7 +161,7 @@ class MarkerValues:
                 self._add_entry(claim, cell, label)
 
     def _add_entry(
-        self, claim: ClaimEntry, entry: Check | Cell | TableEntry, label: str | None
+        self, claim: ClaimEntry, entry: Check | Cell | TableEntry | CurveEntry, label: str | None
     ) -> None:
         """Let markers reach one of a claim's entries by its key, and by its label if it has one."""
         target = _MarkerTarget(entry.key, claim, entry)
@@ -210,6 +221,8 @@ def _value_of_target(marker: Marker, target: _MarkerTarget, part: str) -> str:
         return _value_of_claim(marker, target.entry, part)
     if isinstance(target.entry, TableEntry):
         return _value_of_table(marker, target.entry, target.key, part)
+    if isinstance(target.entry, CurveEntry):
+        return _escaped_for(marker, curve_markers.text_of_part(target.entry, part))
     if isinstance(target.entry, ChoiceEntry):
         _refuse_unknown_part(part, _CHOICE_PARTS, target.key)
         return _escaped_for(marker, _CHOICE_PARTS[part](target.entry))
@@ -229,7 +242,7 @@ def _value_of_claim(marker: Marker, claim: ClaimEntry, part: str) -> str:
     """Write a claim's verdict. For any other part, a claim stands for its only check or table."""
     if part == "verdict":
         return _escaped_for(marker, words.status(claim))
-    only_entry = _MarkerTarget(claim.key, claim, _only_check_or_table(claim))
+    only_entry = _MarkerTarget(claim.key, claim, _only_result(claim))
     return _value_of_target(marker, only_entry, part)
 
 
@@ -270,14 +283,15 @@ def _single_spaced(name: str) -> str:
     return " ".join(name.split())
 
 
-def _only_check_or_table(claim: ClaimEntry) -> Check | TableEntry:
-    """Return the one check or table that a claim has made, or raise a ClaimError."""
-    entries: list[Check | TableEntry] = [*claim.listed_checks, *claim.tables]
+def _only_result(claim: ClaimEntry) -> Check | TableEntry | CurveEntry:
+    """Return the one check, table or curve that a claim has made, or raise a ClaimError."""
+    entries: list[Check | TableEntry | CurveEntry] = [*claim.listed_checks, *claim.tables]
+    entries += claim.curves
     if len(entries) != 1:
         keys = ", ".join(entry.key for entry in entries[:_MAX_LISTED_KEYS])
         raise ClaimError(
-            f"The claim {claim.key} has not exactly one check or table, so its key is ambiguous. "
-            f"Use one of the keys {keys}."
+            f"The claim {claim.key} has not exactly one check, table or curve, so its key is "
+            f"ambiguous. Use one of the keys {keys}."
         )
     return entries[0]
 

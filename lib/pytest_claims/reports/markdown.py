@@ -10,7 +10,15 @@ A claim's *status* is the word shown for it: its verdict, or one of the other ke
 import re
 
 from pytest_claims.record import Check, ClaimEntry, Record
-from pytest_claims.reports import choices, regions, results_tables, sentences, sizes, words
+from pytest_claims.reports import (
+    choices,
+    curve_words,
+    regions,
+    results_tables,
+    sentences,
+    sizes,
+    words,
+)
 from pytest_claims.reports.escape import markdown as escaped
 
 _SIGN_BY_STATUS = {
@@ -141,11 +149,12 @@ def _choices(claims: list[ClaimEntry]) -> list[str]:
 
 
 def _claims_under_headings(claims: list[ClaimEntry]) -> list[str]:
-    """Return the paragraphs that list all claims and their tables, each under its heading."""
+    """Return the paragraphs that list all claims, their tables and their curves, under headings."""
     paragraphs = []
     # A claim's heading is its field `section`.
     for heading, members in words.by_section(claims).items():
-        paragraphs += [f"## {escaped(heading)}", verdict_table(members), *titled_tables(members)]
+        paragraphs += [f"## {escaped(heading)}", verdict_table(members)]
+        paragraphs += titled_tables(members) + _curves(members)
     return paragraphs
 
 
@@ -171,6 +180,20 @@ def titled_tables(claims: list[ClaimEntry]) -> list[str]:
             heading = f"**{_title(claim)}** {escaped(table.label or '')}".rstrip()
             tables.append(f"{heading}\n\n{results_tables.markdown(table)}")
     return tables
+
+
+def _curves(claims: list[ClaimEntry]) -> list[str]:
+    """Return each curve of these claims in words: the last point of each line, and its caption."""
+    paragraphs = []
+    for claim in claims:
+        for curve in claim.curves:
+            ends = [f"- {escaped(curve_words.end_of_line(curve, line))}" for line in curve.lines]
+            paragraphs += [
+                f"**{_title(claim)}** {escaped(curve.label or '')}".rstrip(),
+                "\n".join(ends),
+                escaped(curve_words.caption(curve)),
+            ]
+    return paragraphs
 
 
 def verdict_table(claims: list[ClaimEntry]) -> str:

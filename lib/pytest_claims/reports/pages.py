@@ -9,12 +9,13 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from pytest_claims.record import Check, Record, TableEntry
+from pytest_claims.record import Check, CurveEntry, Record, TableEntry
 from pytest_claims.record.files import History
 from pytest_claims.reports import (
     advice,
     canvas,
     choices,
+    curve_words,
     methods,
     paper_files,
     plots,
@@ -26,6 +27,7 @@ from pytest_claims.reports import (
     table_captions,
     words,
 )
+from pytest_claims.reports.curve_picture import curve_picture
 from pytest_claims.reports.overview import HistoryOverview
 from pytest_claims.reports.source_view import SourceView
 from pytest_claims.texts.source import SourceText
@@ -52,6 +54,8 @@ TEMPLATES.globals.update(
     advice=advice,
     canvas=canvas,
     choices=choices,
+    curve_picture=curve_picture,
+    curve_words=curve_words,
     image_address=_image_address,
     methods=methods,
     plots=plots,
@@ -104,6 +108,11 @@ def notebook_cell(check: Check) -> str:
 def notebook_table(table: TableEntry) -> str:
     """Draw a table of results for a notebook, with its caption."""
     return _render("notebook_table.html", table=table)
+
+
+def notebook_curve(curve: CurveEntry) -> str:
+    """Draw a curve for a notebook, with its caption."""
+    return _render("notebook_curve.html", curve=curve)
 
 
 def _render(template_name: str, **variables: object) -> str:

@@ -10,8 +10,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from pytest_claims.record import ClaimEntry, Figure, Record
+from pytest_claims.record import ClaimEntry, CurveEntry, Figure, Record
 from pytest_claims.reports import table_files
+from pytest_claims.reports.curve_picture import curve_picture
 
 Renderer = Callable[[], str | bytes]  # makes the content of one file
 
@@ -86,6 +87,8 @@ def _files_of_claim(claim: ClaimEntry) -> Iterator[PaperFile]:
         return
     for figure in claim.figures:
         yield from _named_files(figure.label, claim, _renderers_of_figure(figure))
+    for curve in claim.curves:
+        yield from _named_files(curve.label, claim, _renderers_of_curve(curve))
     for table in claim.tables:
         yield from _named_files(table.label, claim, table_files.renderers(table))
 
@@ -105,3 +108,8 @@ def _renderers_of_figure(figure: Figure) -> dict[str, Renderer]:
     if pdf is None:
         return {}
     return {".pdf": lambda: pdf, ".svg": lambda: figure.svg}
+
+
+def _renderers_of_curve(curve: CurveEntry) -> dict[str, Renderer]:
+    """Return functions that draw the curve's PDF and its SVG."""
+    return {".pdf": lambda: curve_picture(curve).pdf(), ".svg": lambda: curve_picture(curve).svg()}

@@ -1,4 +1,4 @@
-"""Lets the checks and tables that the verbs return show themselves.
+"""Lets the checks, tables and curves that the verbs return show themselves.
 
 `record/` and `checks/` may not import `reports/`, so their classes can't put anything into words.
 These subclasses add that, for a terminal and for a notebook.
@@ -7,8 +7,9 @@ These subclasses add that, for a terminal and for a notebook.
 import shutil
 
 from pytest_claims.checks import returned
+from pytest_claims.checks.curves.returned import Curve
 from pytest_claims.record import Check
-from pytest_claims.reports import results_tables, sentences
+from pytest_claims.reports import curve_words, results_tables, sentences
 
 
 class ShownCheck(Check, frozen=True):
@@ -45,3 +46,16 @@ class ShownTable(returned.Table, frozen=True):
         from pytest_claims.reports.pages import notebook_table
 
         return notebook_table(self)
+
+
+class ShownCurve(Curve, frozen=True):
+    """A `Curve` that prints as one line, and that a notebook shows as a picture."""
+
+    def __repr__(self) -> str:
+        return curve_words.brief(self)
+
+    def _repr_html_(self) -> str:
+        """Return the HTML that a notebook shows for this curve."""
+        from pytest_claims.reports.pages import notebook_curve
+
+        return notebook_curve(self)

@@ -19,6 +19,8 @@ from msgspec import Struct, structs
 
 from pytest_claims.checks.build_check import unanswered_check
 from pytest_claims.checks.claim import Claim
+from pytest_claims.checks.curves.lines import LineMeasurer, replayed_questions
+from pytest_claims.checks.curves.request import CurveRequest, LineRequest
 from pytest_claims.checks.decision import Aborted, DecidedCheck
 from pytest_claims.checks.figures import FigureRequest
 from pytest_claims.checks.on_rows import recorded_check, summary_check
@@ -34,9 +36,9 @@ from pytest_claims.checks.tuning.tuner import Tuner, with_tunings_of_columns
 from pytest_claims.errors import CheckFailed, ClaimError, explain
 from pytest_claims.quantities.base import tunings_of
 from pytest_claims.quantities.quantity import Quantity
-from pytest_claims.record import Check, ClaimEntry, TableEntry, Verb
+from pytest_claims.record import Check, ClaimEntry, CurveEntry, CurveLine, TableEntry, Verb
 from pytest_claims.reports import choices
-from pytest_claims.reports.shown import ShownCheck, ShownTable
+from pytest_claims.reports.shown import ShownCheck, ShownCurve, ShownTable
 from pytest_claims.run.claim_figures import ClaimFigures
 from pytest_claims.run.judgement import ClaimEnding, Judgement, failure_of, judge
 from pytest_claims.run.location import location_of
@@ -96,6 +98,7 @@ class ClaimRun:
         # The copies that the claim's code was given. `judge` looks for failed assertions on them.
         self._returned_checks: list[Check] = []
         self._tables: list[TableEntry] = []
+        self._curves: list[CurveEntry] = []
         self._record_keys: set[str] = set()  # of the checks and tables so far
         self._replay_lines: list[str] = []
         self._noted_error: str | None = None  # see `note_error`
@@ -178,6 +181,7 @@ class ClaimRun:
             self._entry,
             checks=self._checks,
             tables=self._tables,
+            curves=self._curves,
             choices=self._tuner.choices,
             figures=self._figures.drawn,
         )
@@ -232,6 +236,42 @@ class ClaimRun:
                 entry = filled_entry(request, key, measured)
             self._tables.append(entry)
         return ShownTable(**structs.asdict(entry))  # the same fields, in a class that can print
+
+    def run_curve(self, label: object, build: Callable[[Question], CurveRequest]) -> ShownCurve:
+        """Measure each line of a curve, keep the curve for the record, and return it for the user.
+
+        `build` gets a blank question, as in `run_checks`. It returns the curve's layout, with the
+        questions of its lines. In a replay the curve has no lines, and is not kept.
+        """
+        self._begin_verb()
+        request = self._build_questions("measure", label, build)
+        name = request.label or f"curve {len(self._curves) + 1}"
+        key = self._new_record_key(name)
+        if self._settings.replay is not None:
+            self._decide_all(replayed_questions(request, name))
+            return ShownCurve(**structs.asdict(request.entry(key, lines=[])))
+
+        measurer = LineMeasurer(
+            request.x_name, self._trial_checks, self._tuner, self._settings.root, self._decide
+        )
+        lines = [self._measure_and_keep_line(measurer, line, name) for line in request.lines]
+        self._update_patched_figures()
+        with self._keeping_misuse(self._blank_question("measure", label)):
+            entry = request.entry(key, lines)
+        self._curves.append(entry)
+        return ShownCurve(**structs.asdict(entry))
+
+    def _measure_and_keep_line(
+        self, measurer: LineMeasurer, line: LineRequest, curve_name: str
+    ) -> CurveLine:
+        """Measure a curve's line, and keep the check that stands for it, or else its error."""
+        label = f"{curve_name}: {line.name}"
+        question = self._with_record_key(dataclasses.replace(line.questions[-1], label=label))
+        measured = self._keeping_error(
+            question, lambda: measurer.measure(line, question.key, label)
+        )
+        self._checks.append(measured.check)
+        return measured.line
 
     def add_figure(self, request: FigureRequest) -> None:
         """Keep a figure, to be drawn when the claim ends, unless `before_verb` refuses it."""
@@ -312,20 +352,26 @@ class ClaimRun:
         If deciding raises, a check with the verdict "error" is kept, and the error is raised again.
         """
         question = self._with_record_key(question)
+        decided = self._keeping_error(question, lambda: self._decide_with_unit_checked(question))
+        self._checks.append(decided.check)
+        return decided
+
+    def _decide_with_unit_checked(self, question: Question) -> DecidedCheck:
+        """Decide a question. Add a note, or raise, if a side in "%" seems to be no fraction."""
+        if question.is_cell:
+            decided = measure_or_count_diverged(question, self._decide)
+        else:
+            decided = self._decide(question)
+        return decided._replace(check=with_unit_checked(question, decided.check))
+
+    def _keeping_error(self, question: Question, answer: Callable[[], _Built]) -> _Built:
+        """Return `answer()`. If that raises, keep a check with the error, and raise it again."""
         try:
-            if question.is_cell:
-                decided = measure_or_count_diverged(question, self._decide)
-            else:
-                decided = self._decide(question)
-            # This adds a note, or raises, if a side with the unit "%" seems to be no fraction.
-            decided = decided._replace(check=with_unit_checked(question, decided.check))
+            return answer()
         except Aborted as error:  # it holds the original error, and what was known of the check
             aborted = error
         except BaseException as error:  # nothing is known of the check but its question
             aborted = Aborted(unanswered_check(question), error)
-        else:
-            self._checks.append(decided.check)
-            return decided
         # Both handlers lead here. Raising within one would chain `Aborted` to the user's error.
         self._keep_and_raise(aborted)
 

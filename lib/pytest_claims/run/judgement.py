@@ -130,7 +130,8 @@ def _judge_checks(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
     if not checks and not ending.has_table:
         return _misuse(
             "This claim makes no check. Call claim.greater, claim.less, claim.equal, "
-            "claim.usually or claim.reproduces, or else claim.measure or claim.table."
+            "claim.usually or claim.reproduces, or else claim.measure, claim.table or "
+            "claim.curve."
         )
     # Skips have been dealt with, so only `--claims-replay` can have left a check without a verdict.
     is_replay = any(check.verdict is None for check in checks)

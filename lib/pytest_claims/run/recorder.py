@@ -29,6 +29,7 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.record import (
     Check,
     ClaimEntry,
+    CurveEntry,
     Environment,
     Record,
     RunEntry,
@@ -293,10 +294,10 @@ def _repeated_record_keys(claims: Iterable[ClaimEntry]) -> set[str]:
 
 
 def _keyed_by_id(claim: ClaimEntry) -> ClaimEntry:
-    """Return a copy of a claim whose record key is its id, with its checks and tables to match."""
+    """Return a copy of a claim whose record key is its id, with the keys within it to match."""
 
     def new_key(key: str) -> str:
-        """Turn the record key of a check or a table from "OLD_KEY#label" into "ID#label"."""
+        """Turn the record key of a part of the claim from "OLD_KEY#label" into "ID#label"."""
         return claim.id + key.removeprefix(claim.key)
 
     def renamed_check(check: Check) -> Check:
@@ -311,9 +312,15 @@ def _keyed_by_id(claim: ClaimEntry) -> ClaimEntry:
             rows.append([replace(cell, key=new_key(cell.key)) if cell else None for cell in row])
         return replace(table, key=new_key(table.key), cells=rows)
 
+    def renamed_curve(curve: CurveEntry) -> CurveEntry:
+        """Return a curve with new keys for itself and its lines."""
+        lines = [replace(line, key=new_key(line.key)) for line in curve.lines]
+        return replace(curve, key=new_key(curve.key), lines=lines)
+
     checks = [renamed_check(check) for check in claim.checks]
     tables = [renamed_table(table) for table in claim.tables]
-    return replace(claim, key=claim.id, checks=checks, tables=tables)
+    curves = [renamed_curve(curve) for curve in claim.curves]
+    return replace(claim, key=claim.id, checks=checks, tables=tables, curves=curves)
 
 
 def _without_duplicates(sentences: Iterable[str]) -> list[str]:
