@@ -24,11 +24,13 @@ from typing import Any
 
 from pytest_claims.digest import sha
 from pytest_claims.trials.fingerprints.describer import Describer, ReadingMode
-from pytest_claims.trials.fingerprints.descriptions import ATOMIC_TYPES as ATOMIC_TYPES  # BRIDGE
-from pytest_claims.trials.fingerprints.descriptions import ValueDescription, are_all_atomic
+from pytest_claims.trials.fingerprints.descriptions import (
+    ATOMIC_TYPES,
+    ValueDescription,
+    are_all_atomic,
+)
 from pytest_claims.trials.fingerprints.findings import Findings
-from pytest_claims.trials.fingerprints.names import GlobalName, importable_name, project_members
-from pytest_claims.trials.fingerprints.names import is_patch as is_patch  # BRIDGE
+from pytest_claims.trials.fingerprints.names import GlobalName, importable_name
 from pytest_claims.trials.fingerprints.project import CannotIdentify
 
 # So many values of one global are read. It is a judgement, which trades the time of every check
@@ -109,9 +111,6 @@ class Fingerprint:
     def describe(self, value: Any) -> ValueDescription:
         """Take one object apart as `digest_value` would, and go no deeper."""
         return self._describer_for_global(None).describe(value)
-
-    def project_members(self, kind: type) -> dict[str, Any]:  # BRIDGE
-        return project_members(kind, self._is_project)
 
     def _describer_for_global(self, name: GlobalName | None) -> Describer:
         """Make a describer that accepts any kind of object, since a global may hold anything."""

@@ -8,6 +8,8 @@ path, or refuse the check where it can't be closed.
 Start with `resolver`. In the order in which a gate uses them:
 
 - `arguments` asks the author about arguments that today's code may have built.
+  - `call_arguments` lists them with their source, and `syntax` reads that source.
+  - `own_versions` recognises the paths and functions of which each side gets its own.
 - `resolver` turns the experiment into a `call` of the revision's code, with the help of these:
   - `git` finds the commit, and copies its files.
   - `installed` finds the project's packages that pip has installed, which hold today's code.

@@ -29,7 +29,7 @@ _LOOKING_FOR_A_FILE = re.compile(
 _DOWNLOADS = ("models--", "datasets--")
 
 
-def may_keep_a_cache(reached: Iterable[Any]) -> bool:
+def code_may_keep_a_cache(reached: Iterable[Any]) -> bool:
     """Say whether code has both halves of a cache: it saves a file, and looks whether one is there.
 
     `reached` are the values of the globals that an experiment reaches. A `try` counts as looking,
@@ -44,10 +44,10 @@ def may_keep_a_cache(reached: Iterable[Any]) -> bool:
     return saves_a_file and looks_for_a_file
 
 
-def may_be_cached(path: PurePath, keeps_a_cache: bool) -> bool:
+def file_may_be_a_cache(path: PurePath, keeps_a_cache: bool) -> bool:
     """Say whether the project may have computed this file. `path` is relative to the checkout.
 
-    `keeps_a_cache` is the answer of `may_keep_a_cache`. A download is never the project's work.
+    It may if the code `keeps_a_cache`, or if the path says "cache". A download never counts.
     """
     if any(part.startswith(_DOWNLOADS) for part in path.parts):
         return False

@@ -7,7 +7,7 @@ from types import ModuleType
 
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.revisions import git
-from pytest_claims.trials.revisions.caches import may_be_cached
+from pytest_claims.trials.revisions.caches import file_may_be_a_cache
 from pytest_claims.trials.revisions.loader import RevisionLayout, load_in_copy
 from pytest_claims.trials.revisions.patches import GlobalDigests
 from pytest_claims.trials.system.temporary import TemporaryFolder, using_the_disk
@@ -59,7 +59,7 @@ class RevisionCall:
             return False
         if any(file.is_relative_to(todays_path) for todays_path in self.todays_paths):
             return False
-        return may_be_cached(file.relative_to(self.layout.top), self.keeps_a_cache)
+        return file_may_be_a_cache(file.relative_to(self.layout.top), self.keeps_a_cache)
 
     def prepared(self) -> "RevisionCall":
         """Copy the commit's files to this machine, and return this call with that copy's path.

@@ -36,7 +36,7 @@ class Edits:
             return None
         reached_globals = explore(functions, self._is_project).global_values
         for module, name in self._edited:
-            if _is_among((module, name), reached_globals):
+            if _is_reached((module, name), reached_globals):
                 return f"{module}.{name}"
         return None
 
@@ -67,12 +67,17 @@ class Edits:
         return [name for name in old.keys() & new.keys() if old[name] != new[name]]
 
 
-def _is_among(wanted: GlobalName, values: dict[GlobalName, Any]) -> bool:
-    """Say whether a global is among these, in its own module or in one that has imported it."""
-    _, wanted_name = wanted
-    wanted_value = look_up_global(wanted)
-    # After `from model import RATE`, another module has the same name for the same value.
-    return any(name == wanted_name and value is wanted_value for (_, name), value in values.items())
+def _is_reached(definition: GlobalName, reached_globals: dict[GlobalName, Any]) -> bool:
+    """Say whether a definition is among the reached globals, in whichever module.
+
+    After `from model import RATE` in `main`, the global `main.RATE` counts as `model.RATE`.
+    """
+    _, defined_name = definition
+    defined_value = look_up_global(definition)
+    return any(
+        name == defined_name and value is defined_value
+        for (_, name), value in reached_globals.items()
+    )
 
 
 def _definitions(source: str) -> dict[str, list[str]]:

@@ -43,48 +43,77 @@ def find_installed_modules(top: str, tracked: list[str]) -> InstalledModules:
 
     This raises ClaimError if an installed copy is what gets imported, and is out of date.
     """
-    candidates = _candidates_by_module(tracked)
-    installed = InstalledModules(folders={}, unplaced=[])
-    # A distribution is what pip installs. Each provides one or more top-level modules.
+    candidates_by_module = _candidates_by_module(tracked)
+    folders = {}
+    unplaced = []
+    for module, distribution in _modules_with_distributions():
+        installation = _Installation(distribution, Path(top))
+        candidates = candidates_by_module.get(module, [])
+        confirmed = installation.confirmed_among(candidates)
+        if len(confirmed) == 1:
+            folders[module] = confirmed[0].folder
+            _refuse_stale_copy(module, installation.changed_files(confirmed[0]))
+        elif len(confirmed) > 1 or installation.may_be_the_repositorys(candidates):
+            unplaced.append(module)
+    return InstalledModules(folders, unplaced)
+
+
+def _modules_with_distributions() -> Iterator[tuple[str, metadata.Distribution]]:
+    """Yield each installed top-level module, with the distribution that pip has it from."""
     for module, distribution_names in metadata.packages_distributions().items():
         # The plugin is today's on both sides, and a name such as "my-data" can't be imported.
-        if module == "pytest_claims" or not module.isidentifier():
-            continue
-        for distribution_name in distribution_names:
-            distribution = metadata.distribution(distribution_name)
-            _add_module(module, distribution, candidates.get(module, []), Path(top), installed)
-    return installed
+        if module != "pytest_claims" and module.isidentifier():
+            for name in distribution_names:
+                yield module, metadata.distribution(name)
 
 
-def _add_module(
-    module: str,
-    distribution: metadata.Distribution,
-    candidates: list[_Candidate],
-    top: Path,
-    installed: InstalledModules,
-) -> None:
-    """Enter one installed module in `installed`, according to where it seems to come from.
+class _Installation:
+    """One distribution that pip has installed, as compared with the repository at `top`."""
 
-    - From one confirmed folder of the repository: it goes into `installed.folders`. This raises
-      ClaimError if today's side would import a stale copy of it.
-    - Perhaps from the repository, but from no single folder: it goes into `installed.unplaced`.
-    - From another project: it is not entered.
-    """
-    # pip writes this note for a package from a folder, a file or git, but not from an index.
-    pip_note = json.loads(distribution.read_text("direct_url.json") or "{}")
-    source = _source_folder(pip_note, top)
-    if not candidates and source is None:
-        return  # The repository has no module of this name, and pip did not install it from there.
-    site_packages = Path(str(distribution.locate_file("")))
-    confirmed = _confirmed_candidates(candidates, top, source, site_packages)
-    if len(confirmed) == 1:
-        installed.folders[module] = confirmed[0].folder
-        _refuse_stale_copy(module, _changed_files(confirmed[0], top, site_packages))
-    elif len(confirmed) > 1:  # Several folders fit.
-        installed.unplaced.append(module)
-    elif pip_note:
-        # No folder fits. But the package came from no index, so it may be this repository's.
-        installed.unplaced.append(module)
+    def __init__(self, distribution: metadata.Distribution, top: Path) -> None:
+        self._top = top
+        self._site_packages = Path(str(distribution.locate_file("")))
+        # pip writes this note for a package from a folder, a file or git, but not from an index.
+        pip_note = json.loads(distribution.read_text("direct_url.json") or "{}")
+        self._is_from_an_index = not pip_note
+        self._source_in_repository = _source_folder(pip_note, top)
+
+    def confirmed_among(self, candidates: list[_Candidate]) -> list[_Candidate]:
+        """Return the candidates for which something shows that pip has installed from them."""
+        confirmed = list(filter(self._is_confirmed, candidates))
+        if len(confirmed) > 1:
+            # A single candidate that equals the installed copy in all its files beats the others.
+            unchanged = [candidate for candidate in confirmed if not self.changed_files(candidate)]
+            if len(unchanged) == 1:
+                return unchanged
+        return confirmed
+
+    def may_be_the_repositorys(self, candidates: list[_Candidate]) -> bool:
+        """Say whether a module may come from the repository, though no candidate is confirmed."""
+        if self._source_in_repository is not None:
+            return True
+        # The repository has a module of this name, and the installed one is no published library.
+        return bool(candidates) and not self._is_from_an_index
+
+    def changed_files(self, candidate: _Candidate) -> list[str]:
+        """List a candidate's files that differ from their installed copies, relative to `top`."""
+        changed = []
+        for file in candidate.files:
+            with suppress(OSError):  # an editable install has no copy
+                in_repository = (self._top / candidate.folder / file).read_bytes()
+                if in_repository != (self._site_packages / file).read_bytes():
+                    changed.append(os.path.normpath(os.path.join(candidate.folder, file)))
+        return changed
+
+    def _is_confirmed(self, candidate: _Candidate) -> bool:
+        """Say whether a candidate lies where pip has installed from, or has an identical file."""
+        folder = self._top / candidate.folder
+        source = self._source_in_repository
+        if source is not None and folder.is_relative_to(source):
+            return True
+        return any(
+            _same_code(folder / file, self._site_packages / file) for file in candidate.files
+        )
 
 
 def _candidates_by_module(tracked: list[str]) -> dict[str, list[_Candidate]]:
@@ -129,32 +158,6 @@ def _source_folder(pip_note: dict[str, Any], top: Path) -> Path | None:
     return folder if folder.is_relative_to(top) else None
 
 
-def _confirmed_candidates(
-    candidates: list[_Candidate], top: Path, source: Path | None, site_packages: Path
-) -> list[_Candidate]:
-    """Return the candidates for which something shows that the module was installed from them."""
-    confirmed = [one for one in candidates if _is_confirmed(one, top, source, site_packages)]
-    if len(confirmed) > 1:
-        # A single candidate that equals the installed copy in all its files beats the others.
-        unchanged = [one for one in confirmed if not _changed_files(one, top, site_packages)]
-        if len(unchanged) == 1:
-            return unchanged
-    return confirmed
-
-
-def _is_confirmed(
-    candidate: _Candidate, top: Path, source: Path | None, site_packages: Path
-) -> bool:
-    """Say whether a candidate lies in `source`, or has a file that equals the installed one.
-
-    `source` is the folder that pip says it has installed from, if any.
-    """
-    folder = top / candidate.folder
-    if source is not None and folder.is_relative_to(source):
-        return True
-    return any(_same_code(folder / file, site_packages / file) for file in candidate.files)
-
-
 def _same_code(first: Path, second: Path) -> bool:
     """Say whether two files have the same content. Empty ones prove nothing, and don't count."""
     try:
@@ -162,16 +165,6 @@ def _same_code(first: Path, second: Path) -> bool:
         return bool(code) and code == second.read_bytes().strip()
     except OSError:
         return False
-
-
-def _changed_files(candidate: _Candidate, top: Path, site_packages: Path) -> list[str]:
-    """List the candidate's files that differ from their installed copies, relative to the top."""
-    changed = []
-    for file in candidate.files:
-        with suppress(OSError):  # an editable install has no copy
-            if (top / candidate.folder / file).read_bytes() != (site_packages / file).read_bytes():
-                changed.append(os.path.normpath(os.path.join(candidate.folder, file)))
-    return changed
 
 
 def _refuse_stale_copy(module: str, changed_files: list[str]) -> None:

@@ -73,18 +73,14 @@ def installed_copy_error(module: str) -> ClaimError:
 
 def _redirect_imports(layout: RevisionLayout) -> None:
     """Make this process, and the Python programs that it starts, import from the copy."""
-    sys.path[:] = [layout.in_copy(entry) for entry in sys.path]
-
-    project_folders = _project_folders_in_copy(layout, redirected_path=sys.path)
-    # site-packages may have a copy of today's project, so these must come before it.
-    position = _position_of_site_packages()
-    sys.path[position:position] = project_folders
+    search_path = [layout.in_copy(entry) for entry in sys.path]
+    project_folders = _project_folders_in_copy(layout, search_path)
+    sys.path[:] = _inserted_before_site_packages(project_folders, search_path)
+    sys.meta_path.insert(0, _RevisionFinder(layout))
 
     inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     redirected = [layout.in_copy(entry) for entry in inherited if entry]
     os.environ["PYTHONPATH"] = os.pathsep.join(project_folders + redirected)
-
-    sys.meta_path.insert(0, _RevisionFinder(layout))
 
 
 def _project_folders_in_copy(layout: RevisionLayout, redirected_path: list[str]) -> list[str]:
@@ -99,12 +95,12 @@ def _project_folders_in_copy(layout: RevisionLayout, redirected_path: list[str])
     return installed_from + on_sys_path + usual
 
 
-def _position_of_site_packages() -> int:
-    """Return the index of the first folder of installed packages in `sys.path`, or else its end."""
-    for position, entry in enumerate(sys.path):
+def _inserted_before_site_packages(folders: list[str], search_path: list[str]) -> list[str]:
+    """Add folders to a search path ahead of site-packages, which may have today's project."""
+    for position, entry in enumerate(search_path):
         if "-packages" in entry:  # site-packages, or Debian's dist-packages
-            return position
-    return len(sys.path)
+            return search_path[:position] + folders + search_path[position:]
+    return search_path + folders
 
 
 class _RevisionFinder:
@@ -198,19 +194,18 @@ class _RevisionUnpickler(pickle.Unpickler):
             raise ClaimError(f"its {module} has no {name}") from None
 
     def _load_test_file(self, module: str, needed: str) -> None:
-        """Make sure that a test file's module is loaded, and has the `needed` name if possible.
+        """Load a test file's module, unless it is loaded and has the `needed` name.
 
         The revision's version of the file is tried first, and then today's. Today's is needed in
         the pull request that adds a gate, since the revision does not have the gate yet.
         """
         todays_file = self._layout.test_files[module]
         file_in_copy = self._layout.in_copy(todays_file)
-        existing_versions = filter(os.path.exists, (file_in_copy, todays_file))
-        for file in existing_versions:
-            if hasattr(sys.modules.get(module), needed):
-                return  # An earlier call has loaded it, or the version that was just tried has it.
-            # Even today's text runs as the copy's file, so that `__file__` leads to the copy.
-            _run_as_module(module, Path(file).read_bytes(), file_in_copy)
+        for version in (file_in_copy, todays_file):
+            has_needed_name = hasattr(sys.modules.get(module), needed)
+            if not has_needed_name and os.path.exists(version):
+                # Even today's text runs as the copy's file, so that `__file__` leads to the copy.
+                _run_as_module(module, Path(version).read_bytes(), file_in_copy)
 
 
 def _run_as_module(name: str, source: bytes, file: str) -> None:

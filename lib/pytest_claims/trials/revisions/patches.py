@@ -42,26 +42,29 @@ Digests = dict[GlobalName, str]
 
 @dataclass(frozen=True)
 class GlobalDigests:
-    """The digests that some globals have in the claim's process, to be sent to another process.
+    """The digests that some globals have in the claim's process, to be compared in another process.
 
-    They are sent twice, each time to be compared with the receiver's globals of the same names:
-
-    1. To find patches, `digests_after_import` sends them to a new interpreter with today's code.
-    2. The patched ones go to the revision's process, which calls `refuse_if_different_here`.
+    Attributes
+    ----------
+    digests
+        The digest of each global.
+    project, exact
+        What the other process needs in order to digest them alike: the names of the project's
+        modules, and whether large values are read in full.
     """
 
     digests: Digests
-    project: frozenset[str]  # the names of the project's modules
-    exact: bool  # whether large values were read in full
+    project: frozenset[str]
+    exact: bool
 
     def import_and_digest(self) -> Digests:
-        """In the receiver, import and digest the same globals. Those that fail are left out."""
+        """In the other process, import and digest the same globals. Skip those that fail."""
         for module in sorted({module for module, _ in self.digests}):
             with suppress(Exception):
                 import_module(module)
         return _digest_globals(self.digests, lambda module: module in self.project, self.exact)
 
-    def digests_after_import(self, plan: ImportPlan) -> Digests:
+    def digests_in_new_interpreter(self, plan: ImportPlan) -> Digests:
         """Digest the same globals in a new interpreter, which imports today's code by this plan.
 
         That interpreter runs `main`, below. If it fails, this raises ClaimError.
@@ -114,25 +117,22 @@ class PatchFinder:
         return self._patched[todays_side.digest]
 
     def _find_patched(self, todays_side: KeyedExperiment) -> GlobalDigests:
-        """Return the digests of the experiment's globals that differ from what an import gives.
+        """Return the digests of the experiment's globals that differ from their unpatched ones.
 
         A global whose unpatched value is not known can't be judged, and is left out.
         """
         current = self._current_digests(todays_side)
         module_names = self._project_module_names(todays_side)
-        after_import = self._stable_unpatched_digests(current, module_names)
-        # Test files are not imported again. Their globals were digested before any fixture ran.
-        unpatched = after_import | self._test_file_digests
-
-        patched = {}
-        for name, digest in sorted(current.items()):
-            if name in unpatched and unpatched[name] != digest:
-                patched[name] = digest
-        if not patched:
-            # `module_names` is left out, since the answer enters the experiment's key. The key
-            # would otherwise change with the modules that happen to be loaded.
-            return GlobalDigests({}, frozenset(), self._key_maker.exact)
-        return GlobalDigests(patched, module_names, self._key_maker.exact)
+        unpatched = self._unpatched_digests(current, module_names) | self._test_file_digests
+        patched = {
+            name: digest
+            for name, digest in sorted(current.items())
+            if name in unpatched and unpatched[name] != digest
+        }
+        # The answer enters the experiment's key, which should not vary with the modules that happen
+        # to be loaded. So they are named only if there is something to digest.
+        needed_modules = module_names if patched else frozenset()
+        return GlobalDigests(patched, needed_modules, self._key_maker.exact)
 
     def _current_digests(self, todays_side: KeyedExperiment) -> Digests:
         """Return the digests of the experiment's globals, except those that trials have changed."""
@@ -149,11 +149,11 @@ class PatchFinder:
         reached = [name for name in todays_side.reached_modules if self._key_maker.is_project(name)]
         return frozenset([*project_modules(), *reached])
 
-    def _stable_unpatched_digests(self, current: Digests, module_names: frozenset[str]) -> Digests:
+    def _unpatched_digests(self, current: Digests, module_names: frozenset[str]) -> Digests:
         """Return the digests that the globals of `current` have right after an import.
 
-        `module_names` are the project's. Two kinds of global are left out: those of test files,
-        which are never imported again, and those that differ on every import, as a time does.
+        `module_names` are the project's. A global of a test file is left out, since such a file is
+        never imported again. So is a global that differs on every import, as a time does.
         """
         test_modules = self._test_modules()
         importable = _outside_modules(current, test_modules)
@@ -161,17 +161,17 @@ class PatchFinder:
             return {}
         wanted = GlobalDigests(importable, module_names, self._key_maker.exact)
         plan = self._safe_import_plan(test_modules)
-        first = wanted.digests_after_import(plan)
+        first = wanted.digests_in_new_interpreter(plan)
         if all(current[name] == digest for name, digest in first.items()):
             return first
         # Something differs. A second import shows whether two imports even agree with each other.
-        second = wanted.digests_after_import(plan)
+        second = wanted.digests_in_new_interpreter(plan)
         return {name: digest for name, digest in first.items() if second.get(name) == digest}
 
     def _safe_import_plan(self, test_modules: set[str]) -> ImportPlan:
-        """Plan an import of the project that guards the user's files and runs no test file.
+        """Plan an import of the project that harms no file of the user's and runs no test file.
 
-        The mocks that are in force here are made again, so that the import makes no real call.
+        Any mocks that are in force here go along, so that the import makes no real call.
         """
         return ImportPlan.with_values(
             root=self._key_maker.initial_folder,

@@ -21,9 +21,9 @@ import cloudpickle
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiments.experiment import Experiment
-from pytest_claims.trials.fingerprints.names import importable_name
-from pytest_claims.trials.revisions.arguments import is_top_level, uncopied_wrapper
+from pytest_claims.trials.fingerprints.names import GlobalName, importable_name
 from pytest_claims.trials.revisions.loader import PATH_MARK, TEXT_MARK
+from pytest_claims.trials.revisions.own_versions import is_top_level, uncopied_wrapper
 
 
 class PickledExperiment(NamedTuple):
@@ -82,25 +82,25 @@ class _RevisionPickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.modules: set[str] = set()  # those in which something is to be looked up
 
     def reducer_override(self, value: Any) -> Any:
-        """Tell pickle to save a top-level callable as its name, and note its module in `modules`.
+        """Tell pickle to save a top-level callable as its name, and leave all else to cloudpickle.
 
-        pickle calls this for each object. Any other value is left to cloudpickle.
+        pickle calls this for each object.
         """
-        if not callable(value):
-            return super().reducer_override(value)
-        original = uncopied_wrapper(value)
-        if original is not value:
-            # This is `trial`'s copy of a decorated function. Only the original has a name.
-            return _pickled_as(original)
-        module_and_name = importable_name(value)
-        if module_and_name is None:  # as for a lambda, which cloudpickle sends by value
-            return super().reducer_override(value)
-        module, name = module_and_name
+        if callable(value):
+            original = uncopied_wrapper(value)
+            if original is not value:  # `trial` has copied a decorator's object, which has no name
+                return _pickled_as(original)
+            global_name = importable_name(value)
+            if global_name is not None:
+                return self._pickled_by_name(value, global_name)
+        return super().reducer_override(value)
+
+    def _pickled_by_name(self, value: Any, global_name: GlobalName) -> Any:
+        """Note a callable's module, and give the answer that makes pickle save only its name."""
+        module, name = global_name
         self.modules.add(module)
         if isinstance(value, type):
             return NotImplemented  # This asks for pickle's default, which saves a class by name.
-        # A string tells pickle to save just this name. A decorator's object gets that too, since
-        # pickling its attributes would bring today's state to the revision.
         return name
 
     def persistent_id(self, value: Any) -> bytes | None:

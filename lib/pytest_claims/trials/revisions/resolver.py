@@ -19,12 +19,12 @@ from pytest_claims.trials.experiments.launcher import Launcher
 from pytest_claims.trials.fingerprints.contents import path_state
 from pytest_claims.trials.fingerprints.project import is_test_file, module_file
 from pytest_claims.trials.revisions import git
-from pytest_claims.trials.revisions.arguments import is_path, is_top_level
-from pytest_claims.trials.revisions.caches import may_keep_a_cache
+from pytest_claims.trials.revisions.caches import code_may_keep_a_cache
 from pytest_claims.trials.revisions.call import RevisionCall
 from pytest_claims.trials.revisions.edits import Edits
 from pytest_claims.trials.revisions.installed import InstalledModules, find_installed_modules
 from pytest_claims.trials.revisions.loader import RevisionLayout, installed_copy_error
+from pytest_claims.trials.revisions.own_versions import is_path, is_top_level
 from pytest_claims.trials.revisions.patches import PatchFinder
 from pytest_claims.trials.revisions.pickling import pickle_for_revision
 
@@ -59,30 +59,22 @@ class RevisionResolver:
         commit = self._commit(revision)
         installed = self._installed_modules(commit)
         _refuse_program_with_unplaced_modules(experiment, installed)
-
         todays_paths = _todays_paths(experiment)
         pickled = pickle_for_revision(experiment, commit.top, todays_paths)
         layout = self._layout(commit, installed, pickled.modules)
-
-        # The same experiment without a revision. Its key shows which globals today's code reads.
+        # Keying the same experiment without a revision shows which globals today's code reads.
         todays_side = self._keys.key_experiment(replace(experiment, revision=None))
 
-        # Both sides share some code. An edit to it would go untested.
         edits = Edits(commit, self._keys.is_project)
         _refuse_edited_mapping(experiment, mapping_functions, edits)
         _refuse_edited_same(experiment, edits)
-
-        test_file_digests = [path_state(file) for file in layout.test_files.values()]
         return RevisionCall(
             commit=commit.hash,
             pickled=pickled.data,
             layout=layout,
-            # Today's test files may be run, so an edit to one must change the key.
-            test_files_digest=sha(test_file_digests),
-            # The revision must see the globals that the set-up has changed for today's side.
+            test_files_digest=sha([path_state(file) for file in layout.test_files.values()]),
             patched=self._patch_finder.patched_globals(todays_side),
-            # If the code keeps a cache, a file in the checkout may hold today's results.
-            keeps_a_cache=may_keep_a_cache(todays_side.global_values.values()),
+            keeps_a_cache=code_may_keep_a_cache(todays_side.global_values.values()),
             todays_paths=tuple(os.path.realpath(path) for path in todays_paths.values()),
         )
 
@@ -115,13 +107,9 @@ class RevisionResolver:
     def _layout(
         self, commit: git.Commit, installed: InstalledModules, pickled_modules: Collection[str]
     ) -> RevisionLayout:
-        """Describe where today's files are, for an experiment whose pickle names these modules.
+        """Tell the revision's interpreter where today's files are, so that it can use its copy's.
 
-        The revision's interpreter uses this to redirect paths and imports to its copy of the
-        commit. The copy stands for `top`, the repository's top folder. Packages are looked for
-        below `root`, and trials run in the copy's counterpart of `cwd`.
-
-        Test files are listed apart, since today's version of one is used if the revision lacks it.
+        `pickled_modules` are the modules in which the experiment's pickle looks something up.
         """
         test_files = self._test_files_among(pickled_modules)
         return RevisionLayout(
@@ -145,14 +133,10 @@ class RevisionResolver:
 def _refuse_program_with_unplaced_modules(
     experiment: Experiment, installed: InstalledModules
 ) -> None:
-    """Refuse to run another program if it could import an installed copy of today's code.
+    """Refuse a command if pip has installed a module whose folder in the repository is unknown.
 
-    A module is unplaced if pip has installed a copy of it, it may be this repository's, and its
-    folder in the repository is unknown.
-
-    Another program, such as `python train.py`, is led to the revision's modules by PYTHONPATH. That
-    needs their folders, so for an unplaced module it would silently get today's copy. The
-    revision's own interpreter is safe, since it refuses such an import.
+    A program such as `python train.py` finds the revision's modules by their folders, which are put
+    on PYTHONPATH. For a module without one, it would silently import today's installed copy.
     """
     runs_another_program = isinstance(experiment.fn, Launcher)  # as one made by `command` does
     if installed.unplaced and runs_another_program:

@@ -65,10 +65,6 @@ class Accesses:
     ended: int = 0
     bytes_written: float = 0
 
-    left = property(lambda self: self.changed)  # BRIDGE
-    made = property(lambda self: self.made_folders)  # BRIDGE
-    listed = property(lambda self: self.listed_output_folders)  # BRIDGE
-
     def may_have_written(self, status: FileStatus) -> bool:
         """Say whether this trial could have written a file that has this status.
 

@@ -204,6 +204,3 @@ def _state_error(evidence: str, line_to_exempt: str) -> StateError:
         "and every setting, add this to pytest.ini (as a list in TOML, or data= in a Session):"
         f"\n\n    {line_to_exempt}"
     )
-
-
-FileState = FileStateDetector  # BRIDGE

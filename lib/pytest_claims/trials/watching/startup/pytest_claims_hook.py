@@ -371,6 +371,3 @@ def _write_to_log(entry: str) -> None:
         os.write(descriptor, os.fsencode(entry))
     finally:
         os.close(descriptor)
-
-
-caller = whose_code  # BRIDGE
