@@ -98,6 +98,14 @@ def test_the_wrong_programs_get_the_messages_shown_and_the_right_ones_verify(pro
     assert (right.code, list(right.verdicts.values())) == (0, ["supported"])
 
 
+def test_the_page_on_tuning(project):
+    outputs, _ = follow(project, (ROOT / "docs/tuning.md").read_text(encoding="utf-8"))
+    run = project.run("-v")
+    assert [text for text in outputs if text not in run.text] == []
+    assert run.verdicts["wrong_nan_has_no_value"] == "error"
+    assert list(run.verdicts.values()).count("supported") == len(run.claims) - 1 == 4
+
+
 def test_the_page_on_observations(project):
     outputs, _ = follow(project, (ROOT / "docs/observations.md").read_text(encoding="utf-8"))
     run = project.run()
@@ -150,7 +158,7 @@ def test_the_reference_lists_every_option_and_field():
     structs = [record.RunEntry, record.ClaimEntry, record.Check, record.TrialCounts]
     structs += [record.Environment, record.CountedRows, record.ConditionEntry, record.Selection]
     structs += [record.TableEntry, record.Cell, record.Ranking]
-    structs += [record.RowSource, record.Citation]
+    structs += [record.RowSource, record.Citation, record.ChoiceEntry, record.CandidateEntry]
     names = {field for struct in structs for field in struct.__struct_fields__}
     names |= {f"claims_{name}" for name in settings.SETTING_TYPES}
     assert not {name for name in names if f"`{name}`" not in reference}

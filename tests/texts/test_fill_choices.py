@@ -14,7 +14,9 @@ RUNS = recorded(
     },
     by="seed",
 )
-CANDIDATES = {name: RUNS[name].named("accuracy", "%") for name in ("small_net", "huge_net", "large_net")}
+CANDIDATES = {
+    name: RUNS[name].named("accuracy", "%") for name in ("small_net", "huge_net", "large_net")
+}
 
 
 @pytest.fixture
@@ -40,11 +42,15 @@ def test_a_choice_that_two_claims_share_is_filled_by_its_label(fill):
     values = {
         "network": r"large\_net",
         "network | score": r"91.0\%",
-        "network | scores": r"91.0\% for large\_net; 81.0\% for small\_net; huge\_net diverged on 1 of 2",
+        "network | scores": (
+            r"91.0\% for large\_net; 81.0\% for small\_net; huge\_net diverged on 1 of 2"
+        ),
         "network | seeds": "2",
         "level | chosen": r"large\_net",
     }
-    assert {name: fill(name) for name in values} == {name: (0, value) for name, value in values.items()}
+    assert {name: fill(name) for name in values} == {
+        name: (0, value) for name, value in values.items()
+    }
 
 
 def test_a_check_with_two_choices_asks_for_a_label(fill):

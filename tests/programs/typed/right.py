@@ -25,11 +25,13 @@ from pytest_claims import (
     Session,
     Table,
     across,
+    best_of,
     combine,
     command,
     metric,
     recorded,
     sampled_from,
+    slope,
     trial,
 )
 
@@ -89,6 +91,20 @@ def quantities() -> None:
     assert_type(across({"digits": q, "wine": [0.9, 0.8]}, "iqm"), Quantity)
     assert_type(command(["python", Path("train.py"), "{seed}"], timeout=60), Command)
     assert_type(trial(command("python train.py {seed}")), Quantity)
+
+
+def tuning(claim: Claim, runs: RecordedRuns) -> None:
+    candidates = {rate: trial(train, rate=rate) for rate in (0.1, 0.5)}
+    tuned = best_of(candidates, seeds=5, on="accuracy", best="lowest", label="rate")
+    assert_type(tuned, Quantity)
+    assert_type(best_of(candidates, on=lambda run: run["accuracy"].log()), Quantity)
+    assert_type(best_of({"a": runs["a"], "b": runs["b"]}), Quantity)
+    selections = {rate: runs.where(rate=rate) for rate in (0.1, 0.5)}
+    assert_type(best_of(selections, on="accuracy"), RecordedRuns)
+    assert_type(best_of(selections, on=lambda log: log.last()["accuracy"]), RecordedRuns)
+    assert_type(claim.greater(tuned["accuracy"].fillna(0), 0.5).choices[0].chosen, str)
+    assert_type(slope({math.log(rate): run.log() for rate, run in candidates.items()}), Quantity)
+    assert_type(slope({0: 0.0, 1: tuned}), Quantity)
 
 
 def numpy_functions(claim: Claim, q: Quantity) -> None:

@@ -3,7 +3,18 @@
 import math
 
 import pytest_claims
-from pytest_claims import SEEDS, Claim, Quantity, Session, across, recorded, sampled_from, trial
+from pytest_claims import (
+    SEEDS,
+    Claim,
+    Quantity,
+    Session,
+    across,
+    best_of,
+    recorded,
+    sampled_from,
+    slope,
+    trial,
+)
 
 
 def misspelt_names(claim: Claim, q: Quantity) -> None:
@@ -34,6 +45,10 @@ def wrong_values(claim: Claim, q: Quantity) -> None:
     claim.table({"ours": {"wine": q}}, best="higest")  # wrong
     across({"wine": q}, "median")  # wrong
     q.across("task", "median")  # wrong
+    best_of({0.1: q}, best="max")  # wrong
+    best_of({0.1: recorded("runs.csv")})  # wrong
+    slope([q, q])  # wrong
+    q.fillna("inf")  # wrong
     claim.equal(q, q)  # wrong
     claim.greater(recorded("runs.csv"), 0)  # wrong
     claim.greater(q, 0, by="0.01")  # wrong
