@@ -1,6 +1,9 @@
 """`.at(revision)`, in real git repositories."""
 
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -91,6 +94,22 @@ def test_data_that_git_does_not_track_is_not_reused_once_changed(folder):
         write(folder / "data/value", value)
         check = gate(folder, "command('python -S run.py {seed}')", reuse=True)
         assert check.means[0] == check.means[1] > float(value)
+
+
+def test_the_pickle_in_a_revisions_key_is_the_same_in_every_run(folder):
+    program = """
+        from pytest_claims import FOLDER, SEED, trial
+        from pytest_claims.trials.revisions.pickling import pickle_for_revision
+
+        (experiment,) = trial(dict, a=1, b=2, random_state=SEED, out=FOLDER).experiments
+        print(pickle_for_revision(experiment, ".", {}).data.hex())
+    """
+    command = [sys.executable, write(folder / "pickled.py", program)]
+    pickles = {
+        subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": hash_seed})
+        for hash_seed in ("1", "2")
+    }
+    assert len(pickles) == 1
 
 
 def test_under_xdist_with_the_project_on_an_outside_path(project, monkeypatch):

@@ -76,8 +76,9 @@ class Experiment:
     fn: Callable[..., Any]
     kwargs: dict[str, Any]
     text: str
-    copied_arguments: frozenset[str] = frozenset()
-    placeholders: frozenset[str] = frozenset()
+    # These two are no sets, whose order would give a revision's pickle another key in each run.
+    copied_arguments: tuple[str, ...] = ()
+    placeholders: tuple[str, ...] = ()
     revision: str | None = None
     takes_seed: bool = True
     batch_size: int = 0
@@ -108,7 +109,7 @@ class Experiment:
             call.kwargs,
             text,
             copied_arguments=call.names_to_copy_for_each_trial(),
-            placeholders=call.placeholder_names,
+            placeholders=tuple(sorted(call.placeholder_names)),
             takes_seed=call.takes_seed(),
             batch_size=call.batch_size(),
             examples=call.examples,
@@ -121,7 +122,8 @@ class Experiment:
     @property
     def _gets_seed_keyword(self) -> bool:
         """Whether each trial passes `seed=`. A placeholder for the seed takes the place of that."""
-        return self.takes_seed and self.placeholders.isdisjoint({"SEED", "SEEDS"})
+        has_placeholder_for_seed = "SEED" in self.placeholders or "SEEDS" in self.placeholders
+        return self.takes_seed and not has_placeholder_for_seed
 
     @cached_property
     def function_id(self) -> str:
@@ -268,13 +270,13 @@ class _CopiedCall:
             return True
         return "seed" not in self.kwargs and asks_for_seed(self.fn)
 
-    def names_to_copy_for_each_trial(self) -> frozenset[str]:
+    def names_to_copy_for_each_trial(self) -> tuple[str, ...]:
         """Name the arguments of which each trial gets a copy of its own."""
         names = [name for name, argument in self._copies.items() if argument.is_copy]
         if self.examples is None:  # A trial on a seed may train any of its arguments.
-            return frozenset(names)
+            return tuple(names)
         # A trial on an example only queries a model, which may be too large to copy each time.
-        return frozenset(name for name in names if self._copies[name].placeholders)
+        return tuple(name for name in names if self._copies[name].placeholders)
 
     def batch_size(self) -> int:
         """Return the `n` of `SEEDS(n)`, or 0 without one. Refuse placeholders that conflict."""
