@@ -193,13 +193,9 @@ class KeyMaker:
 
     def _changed_globals(self, keyed: KeyedExperiment) -> Iterator[tuple[GlobalName, str]]:
         """Yield each global that has changed since the key was made, with its new digest."""
-        fingerprint = Fingerprint(self.is_project, self.exact)
         for name, digest_before in keyed.global_digests.items():
-            try:
-                digest_now = fingerprint.digest_global(name, look_up_global(name))
-            except CannotIdentify:  # it can't be read any more, so there is no digest to note
-                continue
-            if digest_now != digest_before:
+            digest_now = self._current_digest(name)
+            if digest_now is not None and digest_now != digest_before:
                 yield name, digest_now
 
     def globals_left_by_trials(
@@ -218,6 +214,21 @@ class KeyMaker:
         if include_repeats:
             return names
         return {name for name in names if self._was_changed_by_local_trial(name)}
+
+    def is_as_trials_left_it(self, dotted_name: str) -> bool:
+        """Say whether trials have changed a global such as "models.RATE", and nobody has since."""
+        for name, change in self.left_by_trials.items():
+            if ".".join(name) == dotted_name:
+                return self._current_digest(name) == change.digest
+        return False
+
+    def _current_digest(self, name: GlobalName) -> str | None:
+        """Digest a global as it is now. Return None if it can't be read."""
+        try:
+            fingerprint = Fingerprint(self.is_project, self.exact)
+            return fingerprint.digest_global(name, look_up_global(name))
+        except CannotIdentify:
+            return None
 
     def _digest_call(self, experiment: Experiment, *, for_sharing: bool) -> _CallDigests:
         """Digest the function, the arguments and the globals of an experiment.

@@ -3,10 +3,10 @@
 The engine calls this as each check begins. Each experiment's snapshot finds the changes.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.changes.change import Change
@@ -34,20 +34,24 @@ class ChangeGuard:
         self._files_written_by_trials: set[str] = set()
 
     def refuse_changes(
-        self, experiments: Iterable[Experiment], globals_left_by_trials: Collection[str]
+        self,
+        experiments: Iterable[Experiment],
+        is_as_trials_left_it: Any,  # BRIDGE
     ) -> None:
         """Refuse the experiments of one check if something that one of them reads has changed.
 
-        Each is searched for changes since its call of `trial`, and then each pair for changes
-        between their two calls. If there are none, their snapshots are marked as having passed.
-        `globals_left_by_trials` has the dotted names of the globals that trials have changed.
+        `is_as_trials_left_it` says whether trials were the last to change a global, given a name
+        such as "models.RATE". Such a change is allowed, as is a file that trials have written.
         """
-        made_by_trials = {*globals_left_by_trials, *self._files_written_by_trials}
+        is_as_trials_left_it = getattr(is_as_trials_left_it, "__contains__", is_as_trials_left_it)  # BRIDGE  # fmt: skip  # noqa: E501
         calls = _calls_in_order(experiments)
         for call in calls:
-            _refuse_changes_since(call, ignored=made_by_trials)
+            changes = call.snapshot.changes()
+            _refuse_changes_since(call, self._made_by_author(changes, is_as_trials_left_it))
         for earlier, later in combinations(calls, 2):
-            _refuse_changes_between(earlier, later, ignored=made_by_trials)
+            changes = earlier.snapshot.changes_until(later.snapshot)
+            by_author = self._made_by_author(changes, is_as_trials_left_it)
+            _refuse_changes_between(earlier, later, by_author)
         # The experiments now run as they were written, so the author may go on to change things.
         for call in calls:
             call.snapshot.has_passed_a_check = True
@@ -68,6 +72,17 @@ class ChangeGuard:
             written = [file for file in before if before[file] != after[file]]
             self._files_written_by_trials.update(written)
 
+    def _made_by_author(
+        self, changes: list[Change], is_as_trials_left_it: Callable[[str], bool]
+    ) -> set[Change]:
+        """Drop the changes to files and globals that are the work of trials."""
+        return {
+            change
+            for change in changes
+            if change.subject not in self._files_written_by_trials
+            and not is_as_trials_left_it(change.subject)
+        }
+
 
 def _calls_in_order(experiments: Iterable[Experiment]) -> list[_TrialCall]:
     """Return the call of `trial` behind each experiment that has a snapshot, the earliest first."""
@@ -79,9 +94,8 @@ def _calls_in_order(experiments: Iterable[Experiment]) -> list[_TrialCall]:
     return sorted(calls, key=lambda call: call.snapshot.serial_number)
 
 
-def _refuse_changes_since(call: _TrialCall, ignored: set[str]) -> None:
-    """Refuse what has changed between a call of `trial` and the end of its section of code."""
-    changes = _not_ignored(call.snapshot.changes(), ignored)
+def _refuse_changes_since(call: _TrialCall, changes: set[Change]) -> None:
+    """Refuse any changes that came between a call of `trial` and the end of its section."""
     if changes:
         raise ClaimError(
             f"{call.text} reads {_list_changes(changes)}, which changed between the call of "
@@ -90,20 +104,14 @@ def _refuse_changes_since(call: _TrialCall, ignored: set[str]) -> None:
         )
 
 
-def _refuse_changes_between(earlier: _TrialCall, later: _TrialCall, ignored: set[str]) -> None:
-    """Refuse what has changed between two calls of `trial` that one check uses."""
-    changes = _not_ignored(earlier.snapshot.changes_until(later.snapshot), ignored)
+def _refuse_changes_between(earlier: _TrialCall, later: _TrialCall, changes: set[Change]) -> None:
+    """Refuse any changes that came between two calls of `trial` that one check uses."""
     if changes:
         raise ClaimError(
             f"{earlier.text} depends on {_list_changes(changes)}, which changed between its call "
             f"of trial(...) and that of {later.text}. An experiment runs only when a check "
             f"needs it, so both would see the same value. {_advice_on(changes)}"
         )
-
-
-def _not_ignored(changes: Iterable[Change], ignored: set[str]) -> set[Change]:
-    """Drop the changes to the variables and files whose labels or paths are in `ignored`."""
-    return {change for change in changes if change.subject not in ignored}
 
 
 def _snapshots_still_compared(experiments: Iterable[Experiment]) -> set[Snapshot]:
