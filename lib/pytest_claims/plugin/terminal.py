@@ -33,6 +33,7 @@ _FEW_CLAIMS = 10
 _LINES_ON_A_SCREEN = 30
 
 _HEADLINES_HEADING = "Headline claims"
+_LINES_PER_HEADING = 2  # the heading itself, and the blank line after its claims
 
 
 class _ListedClaim(NamedTuple):
@@ -40,6 +41,10 @@ class _ListedClaim(NamedTuple):
 
     claim: ClaimEntry
     text: str
+
+    @property
+    def line_count(self) -> int:
+        return self.text.count("\n") + 1
 
 
 # The claims that the summary lists, by the heading that they stand under.
@@ -160,20 +165,23 @@ def _list_essentials(claims: list[ClaimEntry]) -> _Listing:
     troubled = [claim for claim in claims if claim.verdict and words.needs_attention(claim)]
 
     listing: _Listing = {}
-    _add_while_they_fit(listing, _HEADLINES_HEADING, headlines)
-    _add_while_they_fit(listing, "Findings", findings)
+    listing[_HEADLINES_HEADING] = _as_many_as_fit(headlines, below=listing)
+    listing["Findings"] = _as_many_as_fit(findings, below=listing)
     listing["Needs attention"] = [_in_full(claim) for claim in troubled]
     return listing
 
 
-def _add_while_they_fit(listing: _Listing, heading: str, claims: list[ClaimEntry]) -> None:
-    """Add claims in brief under a new heading, until one would make the listing exceed a screen."""
-    listing[heading] = []
+def _as_many_as_fit(claims: list[ClaimEntry], below: _Listing) -> list[_ListedClaim]:
+    """Lay out in brief the first claims that fit on one screen, under a heading `below` others."""
+    lines_left = _LINES_ON_A_SCREEN - _count_lines(below) - _LINES_PER_HEADING
+    fitting = []
     for claim in claims:
-        listing[heading].append(_in_brief(claim))
-        if _count_lines(listing) > _LINES_ON_A_SCREEN:
-            listing[heading].pop()
-            return
+        listed = _in_brief(claim)
+        lines_left -= listed.line_count
+        if lines_left < 0:
+            break
+        fitting.append(listed)
+    return fitting
 
 
 def _count_lines(listing: _Listing) -> int:
@@ -181,8 +189,8 @@ def _count_lines(listing: _Listing) -> int:
     count = 0
     for listed_claims in listing.values():
         if listed_claims:
-            count += 2  # the heading, and the blank line at the end
-            count += sum(listed.text.count("\n") + 1 for listed in listed_claims)
+            count += _LINES_PER_HEADING
+            count += sum(listed.line_count for listed in listed_claims)
     return count
 
 
@@ -256,7 +264,7 @@ def _notes_of_marks(claim: ClaimEntry) -> list[str]:
 
 def _details_of_check(check: Check) -> list[str]:
     """Return the sentences on one check: its size, any advice, what it has read, its notes."""
-    # `agreement` is a caveat for a check that is supported because its sides never differed.
+    # The last is a caveat for a check that is supported because its sides never differed.
     optional = [sentences.brief(check), advice_on(check), sentences.agreement_caveat(check)]
     present = [sentence for sentence in optional if sentence]
     return [*present, *sentences.what_was_read(check), *check.notes]

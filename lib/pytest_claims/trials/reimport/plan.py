@@ -14,7 +14,6 @@ import sys
 import traceback
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
 from pytest_claims.trials.backends.pickling import Pickling, load_each, stand_ins_for
@@ -125,9 +124,6 @@ class ImportPlan:
         values = load_each(self.pickled_values, stand_ins_for(self.files_by_value))
         applier = PatchApplier(self.patches, values, self.history, alarm)
         return self._load_guarded_and_patched(load, applier, alarm)
-
-    def carry_out(self, load: Callable[[Any], T], alarm: Alarm) -> T:  # BRIDGE
-        return self.run_imports(partial(load, None), alarm)
 
     def run_imports_with(self, values: Iterator[Any], load: Callable[[], T], alarm: Alarm) -> T:
         """Do as `run_imports` does, for a plan that `without_values` has made.
