@@ -1,5 +1,12 @@
-"""A simulated year of 50 claims with three planted faults, and how small a shift is seen."""
+"""Simulated years of 50 claims with three planted faults, and how small a shift is seen.
 
+`year.py [SEED ...]` simulates a year for each seed, or for the seed 0. `--more` adds the smallest
+shifts that are seen, and the false alarms of ten years without a fault.
+"""
+
+import argparse
+import contextlib
+import io
 import sys
 import tempfile
 import time
@@ -50,15 +57,16 @@ def flags(nights: list[Record]) -> dict[str, dict[str, list[int]]]:
         found.setdefault(claim, {}).setdefault(kind, []).append(number)
 
     for number, pair in enumerate(pairwise(nights), 1):
-        for was, _ in compare(*pair).worse:
-            note(was.key, "worse", number)
+        for claim in compare(*pair).worse:
+            note(claim.was.key, "worse", number)
     for trend in follow_checks(nights):
-        for kind, numbers in (("moved", trend.moved), ("drifted", trend.drifted)):
-            for number in numbers:
-                note(trend.claim.key, kind, number)
+        for shift in trend.shifts:
+            note(trend.claim.key, "moved", shift.night)
+        for drift in trend.drifts:
+            note(trend.claim.key, "drifted", drift.flagged)
     for number in range(30, len(nights), 30):
         for trend in follow_checks(nights[: number + 1]):
-            check, by_seed = trend.check_by_night[number], trend.pooled_values()
+            check, by_seed = trend.estimates[number], trend.pooled_values()
             wrong = soundness.wrong_verdict_rate(check, np.array(list(by_seed.values())))
             if wrong and wrong.is_too_often:
                 note(trend.claim.key, "unsuited", number)
@@ -79,13 +87,18 @@ def year(folder: Path) -> None:
     for claim in ("shifted", "drifting", "diverging"):
         print(claim, {kind: (len(at), at[:5]) for kind, at in found.pop(claim, {}).items()})
     print(f"false alarms in {NIGHTS} nights:", false_alarms(found))
+    (drifting,) = [trend for trend in follow_checks(nights) if trend.claim.key == "drifting"]
+    for drift in drifting.drifts:
+        print(f"the drift began between nights {drift.earliest_start} and {drift.latest_start}")
     for record in nights:
         save_night(record, folder)
-    started = time.perf_counter()
-    cli.main(["history", str(folder), "--out", str(page := folder / "history.html")])
-    print(
-        f"history page: {time.perf_counter() - started:.1f} s, {page.stat().st_size / 1e6:.1f} MB"
-    )
+    page = folder / "history.html"
+    started, cpu_started = time.perf_counter(), time.process_time()
+    with contextlib.redirect_stdout(io.StringIO()):
+        cli.main(["history", str(folder), "--out", str(page)])
+    seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
+    size = page.stat().st_size / 1e6
+    print(f"history page: {seconds:.1f} s, {cpu_seconds:.1f} s of CPU, {size:.1f} MB")
 
 
 def decade() -> None:
@@ -113,11 +126,17 @@ def smallest_shift(seeds: int, checks: int) -> float:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        year(Path(sys.argv[1] if sys.argv[1:] else scratch))
-    for count in (1, 50):
-        print(
-            f"{count} checks:",
-            {n: round(float(smallest_shift(n, count)), 1) for n in (8, 16, 32, 64)},
-        )
-    decade()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seeds", type=int, nargs="*", default=[0])
+    parser.add_argument("--more", action="store_true")
+    arguments = parser.parse_args()
+    for seed in arguments.seeds:
+        print(f"seed {seed}:")
+        rng = np.random.default_rng(seed)
+        with tempfile.TemporaryDirectory() as scratch:
+            year(Path(scratch))
+    if arguments.more:
+        for count in (1, 50):
+            shifts = {n: round(float(smallest_shift(n, count)), 1) for n in (8, 16, 32, 64)}
+            print(f"{count} checks:", shifts)
+        decade()

@@ -14,8 +14,7 @@ from typing import TypeAlias
 
 from pytest_claims import __version__, atomic
 from pytest_claims.errors import ClaimError
-from pytest_claims.history.compare import RecordComparison, compare
-from pytest_claims.history.trends import compare_with_history
+from pytest_claims.history.compare import RecordComparison, compare, compare_with_history
 from pytest_claims.record import Record
 from pytest_claims.record.files import History, RecordError, load, read_history
 from pytest_claims.reports import changes, escape, files, fill, ownership, pages, words
@@ -219,7 +218,7 @@ def _run_history(arguments: argparse.Namespace) -> int:
         _print(f"\n{overview.breakage}")
     for heading, notes in overview.notes.items():
         _print(f"\n{heading}:")
-        for trend, note in notes:  # each says of one trend what a reader should look at
+        for trend, note, _ in notes:  # each says of one trend what a reader should look at
             _print(f"  {overview.title(trend)}\n    {note}")
     page = arguments.out or arguments.folder / "history.html"
     _write_view(page, pages.history_page(overview))

@@ -4,6 +4,7 @@ The record lists them, so that a reader knows what a run ran on. The store uses 
 keep apart results that were computed on different machines.
 """
 
+import hashlib
 import os
 import platform
 import re
@@ -16,6 +17,9 @@ from typing import NamedTuple
 
 # git and nvidia-smi answer at once unless they hang, and a run should not hang with them.
 _COMMAND_TIMEOUT_SECONDS = 10
+# More untracked Python files than this are probably an installation, and are not read.
+_MAX_UNTRACKED_FILES = 500
+_DIGEST_LENGTH = 12
 
 
 def package_name(name: str) -> str:
@@ -112,6 +116,7 @@ class GitState(NamedTuple):
 
     commit: str | None  # None outside a git repository
     is_dirty: bool
+    uncommitted: str | None = None  # a digest of those edits and of untracked code, if it is known
 
 
 def git_state(root: str) -> GitState:
@@ -122,7 +127,26 @@ def git_state(root: str) -> GitState:
     if not commit:
         return GitState(commit, is_dirty=False)
     changes = _command_output(*git, "status", "--porcelain", "--untracked-files=no")
-    return GitState(commit, is_dirty=bool(changes))
+    return GitState(commit, is_dirty=bool(changes), uncommitted=_digest_uncommitted(git, root))
+
+
+def _digest_uncommitted(git: tuple[str, ...], root: str) -> str | None:
+    """Digest the edits of tracked files, and the untracked Python files below `root`.
+
+    `git` is the command that runs git in `root`. Return None if any of that can't be read.
+    """
+    edits = _command_output(*git, "diff", "--no-ext-diff", "--no-textconv", "--no-color", "HEAD")
+    listing = _command_output(*git, "ls-files", "-z", "--others", "--exclude-standard", "*.py")
+    if edits is None or listing is None:
+        return None
+    names = [name for name in listing.split("\0") if name]
+    if len(names) > _MAX_UNTRACKED_FILES:
+        return None
+    try:
+        untracked = [(name, Path(root, name).read_bytes()) for name in names]
+    except OSError:
+        return None
+    return hashlib.sha256(ascii([edits, untracked]).encode()).hexdigest()[:_DIGEST_LENGTH]
 
 
 def _command_output(*command: str) -> str | None:

@@ -92,18 +92,14 @@ def test_a_history_shows_the_first_red_night_the_shift_and_the_fragile(tmp_path,
     save_night(night(12, partial=True, steady=-30), tmp_path)
     overview = HistoryOverview(read_history(tmp_path))
     trends = {trend.claim.key: trend for trend in overview.trends}
-    assert (
-        list(trends["steady"].moved),
-        trends["steady"].red,
-        len(trends["steady"].check_by_night),
-    ) == (
-        [],
-        {},
-        12,
+    steady = trends["steady"]
+    assert (steady.shifts, steady.streaks, len(steady.states)) == ([], [], 12)
+    assert ([shift.night for shift in trends["shifts"].shifts], overview.version_changes) == (
+        [5],
+        [5],
     )
-    assert (list(trends["shifts"].moved), overview.version_changes) == ([5], [5])
-    assert list(trends["breaks"].red) == [8, 9, 10, 11]
-    ((fragile, note),) = overview.notes["Fragile claims"]
+    assert trends["breaks"].streaks == [([8, 9, 10, 11], None)]
+    ((fragile, note, _),) = overview.notes["Fragile claims"]
     assert fragile is trends["fragile"]
     cure = int(note.partition("max_seeds=")[2].split()[0])
     verdicts = {simulated_claim("f", normal_sample(0.7, n, cure)).verdict for n in range(100)}
@@ -150,7 +146,7 @@ def test_a_change_of_rule_is_not_a_change_of_result(tmp_path, command):
         False,
         True,
     ]
-    assert sections["Changed rules"].strip() == "the plugin's rules, edition 1 -> 2, in 2 checks"
+    assert sections["Changed rules"].count("#1): the plugin's rules, edition 1 -> 2\n") == 2
     assert (
         "rule: the plugin's rules, edition 1 -> 2"
         in command("history", tmp_path, "--out", tmp_path / "h.html")[1]

@@ -5,13 +5,10 @@ import re
 import numpy as np
 import pytest
 from msgspec.structs import replace
-from scipy import stats
 
 from experiments import normal
 from pytest_claims import Session, trial
-from pytest_claims.history.drifts import rank_sum_p_value
 from pytest_claims.record.files import History, dumps, read_history, save_night
-from pytest_claims.reports import plots
 from pytest_claims.reports.overview import HistoryOverview
 from records import make_record, night
 
@@ -28,7 +25,7 @@ def history_of(folder, *nights, same_seeds=False):
 
 def drawn(overview, name):
     """The heights in the first plot's path of this name, and its axis."""
-    plot = plots.nights_plot(overview.trends[0], overview.dates, [])
+    plot = overview.plot(overview.trends[0]).plot
     heights = [float(y) for y in re.findall(r"M[\d.]+ ([\d.]+)", plot.paths[name])]
     ys, labels = zip(*plot.y_ticks, strict=True)
     return np.polyval(np.polyfit(ys, list(map(float, labels)), 1), heights), plot.y_label
@@ -46,7 +43,7 @@ def test_an_edited_bar_moves_the_boundary_and_no_value(folder, command, same_see
     assert drawn(overview, "value")[0] == pytest.approx([90] * 3, abs=1)
     assert drawn(overview, "boundary")[0] == pytest.approx([80, 95], abs=0.1)
     assert "Effects that moved" not in overview.notes
-    assert "margin: above 80% -> above 95%" in overview.describe_nights(overview.trends[0])[2]
+    assert "margin: above 80% -> above 95%" in overview.texts.readings(overview.trends[0])[2].text
     text = command("compare", *sorted((folder / "history").glob("*.json"))[1:])[1]
     assert ("got worse" in text, "moved:" in text, "experiments" in text) == (True, False, False)
 
@@ -56,7 +53,7 @@ def test_a_new_unit_starts_a_new_series(folder):
         return lambda claim: claim.measure(quantity, seeds=9, label="size")
 
     overview = history_of(folder, measuring(MEMORY), measuring(MEMORY), measuring(ACCURACY))
-    assert [list(trend.check_by_night) for trend in overview.trends] == [[0, 1], [2]]
+    assert [list(trend.states) for trend in overview.trends] == [[0, 1], [2]]
     assert drawn(overview, "value") == (pytest.approx([40, 40], abs=1), "memory, MB")
     assert ["until" in overview.title(trend) for trend in overview.trends] == [True, False]
     assert overview.notes == {}
@@ -67,9 +64,7 @@ def test_a_measurement_is_followed_when_one_is_added_above_it(folder, command):
         return lambda claim: [claim.measure(trial(normal, mean=mean), seeds=9) for mean in means]
 
     overview = history_of(folder, measuring(40), measuring(1, 40))
-    means = [
-        [round(check.mean, -1) for check in t.check_by_night.values()] for t in overview.trends
-    ]
+    means = [[round(check.mean, -1) for check in t.estimates.values()] for t in overview.trends]
     assert (means, overview.notes) == ([[40, 40], [0]], {})
     assert command("compare", *sorted((folder / "history").glob("*.json")))[0] == 0
 
@@ -92,12 +87,6 @@ def test_a_measurement_of_five_seeds_that_drifts_is_flagged(folder):
     assert "downwards" in overview.notes["Effects that drifted"][0][1]
 
 
-def test_the_rank_test_takes_samples_of_two_sizes():
-    before, after = np.arange(20.0), np.arange(7.0) + 12
-    expected = stats.mannwhitneyu(before, after, use_continuity=False, method="asymptotic").pvalue
-    assert rank_sum_p_value(before, after) == pytest.approx(expected)
-
-
 @pytest.mark.parametrize("gap", ["skipped", "absent"])
 def test_changes_count_from_a_claims_last_result(tmp_path, command, gap):
     versions = [{f"library{k}": version for k in range(9)} for version in "122"]
@@ -116,7 +105,7 @@ def test_changes_count_from_a_claims_last_result(tmp_path, command, gap):
     told = [
         notes[0][1] for notes in (overview.notes["Red now"], overview.notes["Effects that moved"])
     ]
-    for text in [*told, overview.describe_night(trend, 2), *overview.turns_to_red(trend), compared]:
+    for text in [*told, overview.texts.readings(trend)[2].text, compared]:
         assert ("commit: good -> bad" in text, text.count(": 1 -> 2")) == (True, 9)
     assert (code, "supported -> refuted" in compared, "Effects that moved" in compared) == (1, 1, 1)
 
@@ -126,7 +115,12 @@ def test_a_refuted_claim_that_later_crashes():
     crash = {"verdict": "error", "checks": [], "message": "KeyError: 'x'\nmore"}
     nights[2].claims = [replace(nights[2].claims[0], **crash)]
     overview = HistoryOverview(History(nights, []))
-    ((trend, note),) = overview.notes["Red now"]
-    assert note.startswith("Red since 2026-01-02")
-    assert note.endswith("): refuted. Now: error, KeyError: 'x'.")
-    assert overview.describe_night(trend, 2).startswith("error, KeyError: 'x'")
+    check, own_code = overview.notes["Red now"]
+    assert check.text.startswith("Red since 2026-01-02")
+    assert check.text.endswith(
+        "): refuted. It was not reached while red, from 2026-01-03 03:00 UTC."
+    )
+    assert overview.texts.readings(check.trend)[2].text.startswith("not reached")
+    assert overview.title(own_code.trend) == "a holds. (outside its checks)"
+    assert own_code.text.startswith("Red since 2026-01-03")
+    assert own_code.text.endswith("): error, KeyError: 'x'.")

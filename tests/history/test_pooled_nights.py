@@ -1,22 +1,15 @@
-"""What many nights show that two can't: drift, outliers and a rule that doesn't suit its values."""
+"""What many nights show that two can't: outliers, and a rule that doesn't suit its values."""
 
 import numpy as np
 import pytest
 from msgspec.structs import replace
-from scipy import stats
 
-from pytest_claims.history import drifts
 from pytest_claims.history.trends import follow_checks
-from pytest_claims.record.files import History, save_night
+from pytest_claims.record.files import History
 from pytest_claims.reports.overview import HistoryOverview
 from records import make_record, night, normal_sample, simulated_claim
 
 UNSUITED = "Checks whose rule does not suit their values"
-
-
-def creeping(count=40):
-    """Three deviations over 60 nights, with a new release of a library on the way."""
-    return [night(n, versions={"torch": "2" if n > 5 else "1"}, a=6 - n / 20) for n in range(count)]
 
 
 def diverging(number, **fields):
@@ -26,26 +19,7 @@ def diverging(number, **fields):
 
 def notes(nights):
     found = HistoryOverview(History(nights, [])).notes
-    return {heading: " ".join(text for _, text in lines) for heading, lines in found.items()}
-
-
-def test_a_drift_is_flagged_though_no_two_nights_differ():
-    found = notes(creeping())
-    assert list(found) == ["Effects that drifted"]
-    assert "from 2026-01-01" in found["Effects that drifted"]
-    assert "against the statement (changed in between: torch: 1 -> 2)" in " ".join(found.values())
-
-
-def test_a_drift_is_an_alarm_on_the_night_that_first_shows_it(tmp_path, command):
-    nights = creeping()
-    first = min(follow_checks(nights)[0].drifted)
-    for record in nights:
-        save_night(record, tmp_path)
-    paths = sorted(tmp_path.glob("*.json"))
-    results = [command("compare", tmp_path, path) for path in paths[first - 1 : first + 2]]
-    assert [(code, "Effects that drifted" in text) for code, text in results] == [
-        (0, False), (1, True), (0, False)
-    ]  # fmt: skip
+    return {heading: " ".join(note.text for note in lines) for heading, lines in found.items()}
 
 
 def test_steady_nights_raise_no_flag():
@@ -53,12 +27,12 @@ def test_steady_nights_raise_no_flag():
 
 
 @pytest.mark.parametrize("edit", ["a step", "another experiment"])
-def test_a_change_that_was_reported_is_no_drift(edit):
-    nights = [night(n, a=3 if n < 20 else 10 if edit == "a step" else 4) for n in range(40)]
+def test_values_are_pooled_from_the_last_change(edit):
+    nights = [night(n, a=3 if n < 20 else 10 if edit == "a step" else 3) for n in range(40)]
     for record in nights[20:] if edit == "another experiment" else []:
         record.claims[0].checks = [replace(record.claims[0].checks[0], sides=["a(lr=9)", "0"])]
     (trend,) = follow_checks(nights)
-    assert not trend.drifted
+    assert not trend.drifts
     assert trend.pooled_values().keys() == {
         s for r in nights[20:] for s in r.claims[0].checks[0].seeds
     }
@@ -67,7 +41,7 @@ def test_a_change_that_was_reported_is_no_drift(edit):
 def test_the_same_seeds_on_many_nights_count_once():
     claims = [[simulated_claim("a", normal_sample(3 + (n >= 20), 0))] for n in range(40)]
     (trend,) = follow_checks([make_record(each, 0, n) for n, each in enumerate(claims)])
-    assert (trend.moved, trend.drifted, len(trend.pooled_values())) == ({20: 19}, {}, 8)
+    assert (trend.shifts, trend.drifts, len(trend.pooled_values())) == ([(20, 19, True)], [], 8)
 
 
 def test_a_run_in_twenty_that_diverges_is_flagged_with_the_verb_to_use():
@@ -100,10 +74,3 @@ def test_resampled_verdicts_are_those_of_the_rule(region, resolution):
     assert set(expected) == {"supported", "refuted", None}
     for verdict, rows in found.items():
         assert rows.tolist() == [each == verdict for each in expected]
-
-
-@pytest.mark.parametrize("digits", [0, 9])
-def test_the_rank_test_equals_scipys(digits):
-    before, after = normal_sample(0, 1).round(digits), normal_sample(0.5, 2).round(digits)
-    expected = stats.mannwhitneyu(before, after, use_continuity=False, method="asymptotic").pvalue
-    assert drifts.rank_sum_p_value(before, after) == pytest.approx(expected)

@@ -1,5 +1,7 @@
 """What is red, since when, and what changed that night."""
 
+import re
+
 import pytest
 from msgspec.structs import replace
 
@@ -21,19 +23,6 @@ def test_the_present_streak_is_blamed_and_not_an_old_one(tmp_path, command):
     text = history(tmp_path, command, nights)
     assert "Red since 2026-02-18 03:00 UTC (changed then: commit: c47 -> c48): refuted." in text
     assert "c1" not in text.partition("Effects that moved")[0]
-
-
-@pytest.mark.parametrize(
-    ("commit", "dirty", "is_known"),
-    [("abc", False, True), ("abc", True, False), (None, False, False)],
-)
-def test_only_committed_code_is_known_to_be_unchanged(tmp_path, command, commit, dirty, is_known):
-    nights = [
-        make_record(night(n, a=mean).claims, n, n, commit=commit, dirty=dirty)
-        for n, mean in enumerate((3, -3))
-    ]
-    doubt = "" if is_known else ", unless in code that was not committed"
-    assert f"(nothing changed then but the seeds{doubt})" in history(tmp_path, command, nights)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +48,7 @@ def test_a_skip_does_not_mend_a_red_claim(tmp_path, command):
     assert "Red since 2026-01-02" in text
     assert "skipped while red, from 2026-01-03" in text
     text = history(tmp_path, command, nights[4:])
-    assert ("Red now" in text, "Red on 1 night, the last 2026-01-02" in text) == (False, True)
+    assert ("Red now" in text, "Red on 1 night from 2026-01-02" in text) == (False, True)
 
 
 def test_a_file_that_cannot_be_imported_is_a_broken_night(project, command, mode):
@@ -105,3 +94,61 @@ def test_the_printed_commands_repeat_the_failure_and_leave_the_report(project):
     replay = project.paste(claim["checks"][0]["replay"])
     again = project.paste(replay.output.partition("Repeat it with: ")[2].splitlines()[0])
     assert (replay.code, again.code, path.read_bytes()) == (1, 1, report)
+
+
+def two_checks(number, first, second):
+    """A claim that goes on after a red check, as in a Session."""
+    claim, other = night(number, a=first, b=second).claims
+    claim.checks.append(replace(other.checks[0], key="a#2"))
+    if other.outcome == "failed":
+        claim.verdict, claim.outcome = other.verdict, other.outcome
+    return make_record([claim], number, number, commit=f"c{number}")
+
+
+def test_a_second_check_has_its_own_night_and_cause(tmp_path, command):
+    nights = [two_checks(n, -3 if n >= 2 else 3, -3 if n >= 5 else 3) for n in range(8)]
+    red_now = history(tmp_path, command, nights).partition("Effects that moved")[0]
+    first, second = red_now.split("(check ")[1:]
+    assert "Red since 2026-01-03 03:00 UTC (changed then: commit: c1 -> c2): refuted." in first
+    assert "Red since 2026-01-06 03:00 UTC (changed then: commit: c4 -> c5): refuted." in second
+
+
+def test_a_second_red_check_is_an_alarm_though_its_claim_was_red_already(tmp_path, command):
+    nights = [two_checks(0, -3, 1.5), two_checks(1, -3, 1.5), two_checks(2, -3, 1.5)]
+    nights[2].claims[0].checks[1] = replace(nights[2].claims[0].checks[1], verdict="inconclusive")
+    history(tmp_path, command, nights)
+    results = [command("compare", tmp_path, path) for path in sorted(tmp_path.glob("*.json"))[1:]]
+    assert [code for code, _ in results] == [0, 1]
+    assert "(a#2): supported -> inconclusive" in results[1][1]
+
+
+def test_an_allowed_inconclusive_check_is_not_red_beside_a_refuted_one(tmp_path, command):
+    record = two_checks(0, -3, 3)
+    record.claims[0].checks[1] = replace(record.claims[0].checks[1], verdict="inconclusive")
+    record.run.allows_inconclusive = True
+    red_now = history(tmp_path, command, [record]).partition("Red now")[2]
+    assert (red_now.count("Red since"), "(check 1)" in red_now) == (1, True)
+
+
+def test_a_check_that_was_not_reached_is_compared_with_its_own_last_result(tmp_path, command):
+    nights = [two_checks(0, 3, 3), two_checks(1, -3, 3), two_checks(2, 3, 12)]
+    nights[1].claims[0].checks.pop()  # pytest stops a claim at its first red check
+    text = history(tmp_path, command, nights)
+    assert "(changed since its last result on 2026-01-01: commit: c0 -> c2)" in text
+    compared = command("compare", tmp_path, max(tmp_path.glob("*.json")))[1]
+    assert "(a#2)" in compared.partition("Effects that moved")[2].partition("\n\n")[0]
+    assert not any(word in text + compared for word in ("added", "Added", "no longer", "Removed"))
+
+
+def test_every_red_streak_is_listed(tmp_path, command):
+    red_nights = {2, 5, 6, 9, 12, 15}
+    nights = [night(n, a=-3 if n in red_nights else 3) for n in range(18)]
+    before = history(tmp_path, command, nights).partition("Red before")[2]
+    starts = re.findall(r"Red on (\d) nights? from 2026-01-(\d\d)", before)
+    assert starts == [("1", "03"), ("2", "06"), ("1", "10"), ("1", "13"), ("1", "16")]
+
+
+def test_a_red_check_that_was_taken_out_is_not_red_now(tmp_path, command):
+    nights = [two_checks(0, 3, -3), night(1, a=3)]
+    text = history(tmp_path, command, nights)
+    assert ("Red now" in text, "(check 2) (until 2026-01-01)" in text) == (False, True)

@@ -98,7 +98,7 @@ def test_the_night_on_which_a_claim_went_red(tmp_path, visit):
     file = tmp_path / "history.html"
     file.write_text(pages.history_page(HistoryOverview(History(nights, []))), "utf-8")
     page = visit(file)
-    page.focus(".nights")
+    page.focus(".nights [role=slider]")
     page.keyboard.press("ArrowLeft")
     assert re.search(
         r"refuted, .*95% range.*experiment: a\(\) -> other", page.inner_text(".reading")

@@ -1,21 +1,30 @@
-"""Comparing two records, and following each check through the nights of a history.
+"""Following each check through the nights of a history, and comparing a new record with them.
 
 Everything here is computed from records alone, and runs no trial. The results are numbers and
 lists, which `reports/` puts into words and plots. docs/nightly.md describes them for users.
 
-Start with `compare.py`, and then read `trends.py`.
+Start with `trends.py`, and then read `differences.py`.
 
-Two records:
+Following a check:
 
-- `compare.py` lists all that changed between them.
-- `matching.py` finds which check of one record continues which check of the other.
-- `shifts.py` tests whether a check's size has moved from one record to the other.
+- `trends.py` sorts the checks of all nights into trends, with the help of `matching.py`.
+- `states.py` says whether a check was red on a night, and `streaks.py` finds its red streaks.
+- `tables.py` lets mean ranks, diverged cells and published numbers be followed too.
 
-Many nights:
+What has changed:
 
-- `trends.py` follows each check from night to night, and pools its values.
-- `drifts.py` tests whether a check's size has crept away over many nights.
-- `streaks.py` finds the claims that are failing, and since when.
-- `soundness.py` uses the pooled values to find outliers, and rules that don't suit their values.
-- `budgets.py` uses them to forecast which checks may run out of seeds.
+- `differences.py` finds all that differs for a check between two nights.
+- `fields.py` does the walk through the record's fields for it.
+- `compare.py` lists what a new record shows, for `pytest-claims compare`.
+
+Whether a size has moved:
+
+- `shifts.py` tests for a sudden change between two nights.
+- `drifts.py` finds slow changes, in the series of sizes that `series.py` makes. `departures.py` has
+  its test, and `ramps.py` estimates when a drift began.
+
+Advice from the pooled values of many nights:
+
+- `soundness.py` finds outliers, and rules that don't suit their values.
+- `budgets.py` forecasts which checks may run out of seeds.
 """

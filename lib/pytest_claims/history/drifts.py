@@ -1,104 +1,168 @@
-"""Testing whether a check's size has crept away, by steps too small to show between two nights.
+"""Finding the drifts in a series of sizes: slow changes, by steps too small to raise an alarm.
 
-The latest nights are compared with the first ones since the check last changed. That baseline does
-not move along, so no drift is too slow to be seen in the end.
+It does not matter where the sizes came from, or what was edited along the way. There are 3 steps.
 
-A check stops as soon as it is decided, which biases its whole sample. So each night gives only its
-first `FIRST_LOOK` values, which are read before the check can stop, or all that a smaller
-measurement has. The test is on ranks, so it holds for values of any shape.
+1. `departures.py` finds the first night on which the sizes have left their earlier level. The
+   search begins again from that night, so a long drift gives several departures.
+2. Departures in one direction are joined into one drift, unless the sizes paused between them.
+3. `ramps.py` estimates when each drift began and ended.
+
+A shift has been reported already, and must not be reported again as a drift. So the search also
+begins again at a *jump*, which is a shift that stands alone. Where sizes are very precise, each
+step of a drift is a shift. Those come close together, and are no jumps.
 """
 
-import math
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
-
-from pytest_claims.record import Check, RunEntry
-from pytest_claims.rules.samples import FIRST_LOOK, Values, mean_and_spread
+from pytest_claims.history.departures import Departure, first_departure
+from pytest_claims.history.ramps import USUAL_TOLERANCE, Ramp, fit_ramp
+from pytest_claims.history.series import NightlySize, SizeSeries
 
 # The chance of a false alarm on one night, for all checks together. `shifts.FALSE_ALARMS` says how
 # the whole allowance is divided.
 FALSE_ALARMS = 0.001
 
-# How many first nights are compared with as many latest ones. These are judgements: more nights
-# show a smaller drift, and fewer let a recent one show sooner.
-_MIN_NIGHTS = 4
-_MAX_NIGHTS = 16
+# A shift is no jump if so many others in its direction lie within so many nights. Both are
+# judgements: two unrelated shifts in a fortnight are common enough, and three are not.
+_NEIGHBOURS_OF_A_STEP = 2
+_NEARBY_NIGHTS = 14
+
+# To split a drift in two takes clearer evidence of a pause than the range of a start does.
+_TOLERANCE_FOR_A_PAUSE = 1.5 * USUAL_TOLERANCE
+
+
+class Shift(NamedTuple):
+    """A significant change of a check's size from one night with an estimate to the next."""
+
+    night: int
+    since: int  # the night that it was compared with
+    rises: bool
 
 
 class Drift(NamedTuple):
-    """A significant difference between a check's first nights and its latest ones."""
+    """A slow change of a check's size in one direction."""
 
-    since: RunEntry  # that of the first night
-    nights: int  # how many first nights were compared with as many latest ones
-    before: float  # the mean of the first nights
-    after: float  # the mean of the latest nights
+    flagged: int  # the first night on which it was significant
+    rises: bool
+    earliest_start: int  # it began after this night, unless that is the check's first
+    latest_start: int  # it had begun by this night
+    end: int  # about the night on which it ended, or the latest night if it goes on
+    before: float  # the size at its start
+    after: float  # the size at its end
 
 
-class SteadyPeriod:
-    """Collects a check's values night by night, and tests them for a drift.
+class _Span(NamedTuple):
+    """The part of a series that holds one drift, with the level sizes around it."""
 
-    A period covers the nights since the check last changed: since it shifted, drifted or was given
-    another experiment. The caller starts a new period at each such change.
+    first: int  # an index into the series
+    departure: Departure  # the drift's first
+
+
+def jump_nights(shifts: list[Shift]) -> set[int]:
+    """Return the nights of the shifts that stand alone."""
+    return {shift.night for shift in shifts if _is_jump(shift, shifts)}
+
+
+def _is_jump(shift: Shift, known_shifts: Iterable[Shift]) -> bool:
+    """Tell whether few of the known shifts lie near this one and go in its direction."""
+    neighbours = [
+        other
+        for other in known_shifts
+        if other.rises == shift.rises and 0 < abs(other.night - shift.night) <= _NEARBY_NIGHTS
+    ]
+    return len(neighbours) < _NEIGHBOURS_OF_A_STEP
+
+
+def find_drifts(
+    series: SizeSeries, shifts: list[Shift], days: list[float], alpha_by_night: list[float]
+) -> list[Drift]:
+    """Return a check's drifts, the oldest first.
+
+    `days` has the time of each night of the history, and `alpha_by_night` the chance of a false
+    alarm that one check is allowed on it.
     """
-
-    def __init__(self, since: RunEntry) -> None:
-        self.values_by_seed: dict[int, float] = {}  # from all nights, the newest seed last
-        self._since = since
-        self._first_values_by_night: list[list[float]] = []
-
-    def add_night(self, check: Check, alpha: float) -> Drift | None:
-        """Add one night's values, and return the drift that they reveal at this alpha, if any.
-
-        The values always go into `values_by_seed`. But the night is left out of the test if it
-        repeats earlier seeds, and so is no new evidence, or if it has too few values.
-        """
-        values = check.numbers
-        has_only_new_seeds = self.values_by_seed.keys().isdisjoint(check.seeds)
-        # A check that ended in an error may have fewer finite values than seeds.
-        self.values_by_seed.update(zip(check.seeds, values, strict=False))
-        if not has_only_new_seeds or len(values) < _values_needed_for_test(check):
-            return None
-        self._first_values_by_night.append(values[:FIRST_LOOK])
-        return self._test_for_drift(alpha)
-
-    def _test_for_drift(self, alpha: float) -> Drift | None:
-        """Compare the first nights with as many latest ones, once there are enough of both."""
-        nights = min(len(self._first_values_by_night) // 2, _MAX_NIGHTS)
-        if nights < _MIN_NIGHTS:
-            return None
-        before = np.concatenate(self._first_values_by_night[:nights])
-        after = np.concatenate(self._first_values_by_night[-nights:])
-        if rank_sum_p_value(before, after) >= alpha:
-            return None
-        mean_before, _ = mean_and_spread(before)
-        mean_after, _ = mean_and_spread(after)
-        return Drift(self._since, nights, mean_before, mean_after)
+    change_of_seeds = {series.end_of_fixed_seeds} if series.end_of_fixed_seeds else set()
+    # An alarm must not depend on later nights, so the search judges a shift by the earlier ones.
+    seemed_jumps = {
+        shift.night for count, shift in enumerate(shifts) if _is_jump(shift, shifts[:count])
+    }
+    departures = _all_departures(series.sizes, seemed_jumps | change_of_seeds, alpha_by_night)
+    joiner = _DepartureJoiner(series.sizes, days, jump_nights(shifts) | change_of_seeds)
+    return joiner.drifts(list(departures))
 
 
-def _values_needed_for_test(check: Check) -> int:
-    """Return how many values a night must have to take part in the test for a drift."""
-    can_stop_early = bool(check.rule)  # `rule` is set only for a sequential rule
-    if can_stop_early:
-        return FIRST_LOOK  # the values that are read before it can stop
-    return 1  # a sample of a fixed size is unbiased, however small it is
+def _all_departures(
+    sizes: list[NightlySize], restart_nights: set[int], alpha_by_night: list[float]
+) -> Iterator[Departure]:
+    """Yield each departure. The search begins again at each, and on each of `restart_nights`."""
+    restarts = [index for index, size in enumerate(sizes) if size.night in restart_nights]
+    for begin, stop in pairwise([0, *restarts, len(sizes)]):
+        while True:
+            found = first_departure(sizes[begin:stop], alpha_by_night)
+            if found is None:
+                break
+            yield Departure(begin + found.first, begin + found.last, found.rises)
+            begin += found.last
 
 
-def rank_sum_p_value(before: Values, after: Values) -> float:
-    """Return the two-sided p-value of the rank-sum test, by the normal approximation with ties.
+class _DepartureJoiner:
+    """Joins the departures of one series into drifts, by fitting ramps to parts of the series."""
 
-    A year of 50 checks makes 18,000 tests, and scipy's function takes over ten times as long.
-    """
-    both = np.concatenate((before, after))
-    ordered = np.sort(both)
-    # A value's rank is the middle of the stretch that it and its ties fill in the sorted list.
-    # These ranks run from 0.5, and their mean is half the number of values.
-    ranks = (ordered.searchsorted(both, "left") + ordered.searchsorted(both, "right")) / 2
-    expected_mean_rank = len(both) / 2
-    mean_rank_after = ranks[len(before) :].mean()
-    # The standard error of that mean, if the later ranks were drawn from all without replacement.
-    standard_error = float(ranks.std()) * math.sqrt(len(before) / len(after) / (len(both) - 1))
-    if standard_error == 0:  # all values are the same
-        return 1.0
-    z_score = abs(mean_rank_after - expected_mean_rank) / standard_error
-    return math.erfc(z_score / math.sqrt(2))  # both tails of the normal distribution
+    def __init__(self, sizes: list[NightlySize], days: list[float], jumps: set[int]) -> None:
+        self._sizes = sizes
+        self._days = days
+        self._jumps = jumps  # the nights on which a size may jump, apart from any ramp
+
+    def drifts(self, departures: list[Departure]) -> list[Drift]:
+        """Return a drift for each departure that does not continue the drift before it."""
+        if not departures:
+            return []
+        drifts = []
+        span = _Span(first=0, departure=departures[0])
+        for departure in departures[1:]:
+            end_so_far = self._end_before(departure, span)
+            if self._begins_another_drift(departure, span, end_so_far):
+                next_start = self._fit(end_so_far, departure.last, departure.rises).start
+                drifts.append(self._drift(span, last=max(next_start, span.departure.last)))
+                span = _Span(end_so_far, departure)
+        return [*drifts, self._drift(span, last=len(self._sizes) - 1)]
+
+    def _end_before(self, departure: Departure, span: _Span) -> int:
+        """Return where a span's drift ends, going by the sizes before a later departure."""
+        return self._fit(span.first, departure.first, span.departure.rises).end
+
+    def _begins_another_drift(self, departure: Departure, span: _Span, end_so_far: int) -> bool:
+        """Tell whether a departure goes the other way than a span's drift, or follows a pause."""
+        if departure.rises != span.departure.rises:
+            return True
+        ramp = self._fit(end_so_far, departure.last, departure.rises, _TOLERANCE_FOR_A_PAUSE)
+        return ramp.earliest_start > end_so_far
+
+    def _drift(self, span: _Span, last: int) -> Drift:
+        """Describe the drift of a span that ends with the size at the index `last`."""
+        departure = span.departure
+        ramp = self._fit(span.first, last, departure.rises)
+        latest_start = min(ramp.latest_start, departure.last)  # it had begun when it was flagged
+        earliest_start = min(ramp.earliest_start, latest_start - 1)
+        return Drift(
+            flagged=self._sizes[departure.last].night,
+            rises=departure.rises,
+            earliest_start=self._sizes[earliest_start].last_night,
+            latest_start=self._sizes[latest_start].night,
+            end=self._sizes[max(ramp.end, latest_start)].night,
+            before=ramp.before,
+            after=ramp.after,
+        )
+
+    def _fit(self, first: int, last: int, rises: bool, tolerance: float = USUAL_TOLERANCE) -> Ramp:
+        """Fit a ramp to the sizes between two indices. Its places are in the whole series."""
+        part = self._sizes[first : last + 1]
+        ramp = fit_ramp(part, self._days, self._jumps, rises=rises, tolerance=tolerance)
+        return ramp._replace(
+            start=first + ramp.start,
+            end=first + ramp.end,
+            earliest_start=first + ramp.earliest_start,
+            latest_start=first + ramp.latest_start,
+        )

@@ -13,14 +13,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pytest_claims.record import Check, ClaimEntry, StoredInterval
-
-
-class MatchedChecks(NamedTuple):
-    """A check of an earlier record, and the check of a later record that continues it."""
-
-    was: Check
-    now: Check
+from pytest_claims.record import Check, StoredInterval
 
 
 class _ValueScale(NamedTuple):
@@ -31,17 +24,6 @@ class _ValueScale(NamedTuple):
     unit: str | None
     first_side_is_quantity: bool  # and not a plain number
     second_side_is_quantity: bool
-
-
-def matched_checks(was: ClaimEntry, now: ClaimEntry) -> list[MatchedChecks]:
-    """Return the checks that two entries of one claim share, with constants in their regions."""
-    earlier = [with_constants_in_region(check) for check in was.checks]
-    later = [with_constants_in_region(check) for check in now.checks]
-    continued = match_positions(earlier, later)
-    return [
-        MatchedChecks(was=earlier[continued[position]], now=later[position])
-        for position in sorted(continued)
-    ]
 
 
 def match_positions(earlier: Sequence[Check], later: Sequence[Check]) -> dict[int, int]:

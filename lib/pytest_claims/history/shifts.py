@@ -66,6 +66,11 @@ def has_moved(old: Check, new: Check, test_count: int) -> bool:
     return _have_first_values_moved(old, new, alpha)
 
 
+def has_risen(old: Check, new: Check) -> bool:
+    """Return whether the new check's estimate is above the old one's. Both must have one."""
+    return (new.mean or 0.0) > (old.mean or 0.0)
+
+
 def _has_reproduction_moved(old: Check, new: Check) -> bool:
     """Return whether a `reproduces` check got another mean from the same seeds.
 
@@ -103,7 +108,7 @@ def _widened_range(check: Check, alpha_per_end: float) -> Interval:
     if check.is_share and has_independent_rows:
         return ranges.binomial_ends(check.hits, check.size, alpha_per_end)
     # A t interval's width is in proportion to its t quantile.
-    freedom = _degrees_of_freedom(check)
+    freedom = degrees_of_freedom(check)
     quoted_quantile = ranges.t_quantile(freedom, (1 - check.level) / 2)
     wanted_quantile = ranges.t_quantile(freedom, alpha_per_end)
     half_width = (high - low) / 2 * wanted_quantile / quoted_quantile
@@ -111,7 +116,7 @@ def _widened_range(check: Check, alpha_per_end: float) -> Interval:
     return mean - half_width, mean + half_width
 
 
-def _degrees_of_freedom(check: Check) -> float:
+def degrees_of_freedom(check: Check) -> float:
     """Return the recorded degrees of freedom, or else those of the check's smallest sample."""
     if check.basis and check.basis.freedom:
         return check.basis.freedom

@@ -19,7 +19,7 @@ Start with `schema.py`, and read down the tree.
 - `choices.py` has `ChoiceEntry`.
 - `stored_numbers.py` says how infinity and NaN are stored.
 - `files.py` reads and writes records, singly and in a history.
-- `upgrade.py` fills in what a record of an older release lacks.
+- `upgrade.py` fills in what a record of an older release lacks, and `absent.py` notes the rest.
 """
 
 from pytest_claims.record.checks import (

@@ -30,6 +30,9 @@ class ExperimentEntry(Struct, kw_only=True, frozen=True):
     call: str  # the function and its arguments, as text
     unshared: str | None = None  # why other checks could not borrow its results, if they could not
     seconds: float = 0.0  # the time of its trials
+    # A digest of each thing that its results depend on and that `call` does not show. The names
+    # are such as "module:models", "argument:data", "file:train.csv" and "variable:RATE".
+    inputs: dict[str, str] = {}
 
 
 class ConditionEntry(Struct, kw_only=True, frozen=True):
@@ -80,6 +83,7 @@ class CountedRows(Struct, kw_only=True, frozen=True):
     samples: list[list[float]] = []  # the values of each side, only if the sides are independent
     sources: list[RowSource] = []  # what was read of each column
     time: str | None = None  # the column by which they were cut into periods of consecutive rows
+    contents: dict[str, str] = {}  # a digest of the cells that were read, by the frame's title
 
 
 class Basis(Struct, kw_only=True, frozen=True):

@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pytest_claims import atomic
+from pytest_claims.record.absent import absent_fields
 from pytest_claims.record.checks import Check, ConditionEntry
 from pytest_claims.record.claims import ClaimEntry
 from pytest_claims.record.curves import CurveEntry
@@ -91,11 +92,14 @@ def _parse(data: bytes | str, name: str) -> Record:
     _refuse_unknown_format(content, name)
     try:
         # This also refuses an unknown value of a `Literal`, such as a verb of a later release.
-        return msgspec.convert(content, Record)
+        record = msgspec.convert(content, Record)
     except msgspec.ValidationError as error:
         raise RecordError(
             f"{name} is not a pytest-claims record: {error}. {_ADVICE_ON_OTHER_FILE}"
         ) from None
+    # An old record that has been opened and saved again has all fields, but keeps this list.
+    record.run.absent_fields = sorted({*record.run.absent_fields, *absent_fields(record, content)})
+    return record
 
 
 def _refuse_unknown_format(content: object, name: str) -> None:
@@ -221,7 +225,7 @@ def save_night(record: Record, folder: Path) -> None:
 
 
 def read_history(folder: Path) -> History:
-    """Read every JSON file in a folder as a record, without its figures.
+    """Read every JSON file in a folder as a record, without what only its pictures need.
 
     Copies of one run count as one night. A file that can't be read only gets a message in
     `History.unreadable`, so that one bad night does not hide all the others.
@@ -237,14 +241,24 @@ def read_history(folder: Path) -> History:
             message_without_folder = str(error).replace(str(path), path.name)
             unreadable.append(message_without_folder)
             continue
-        _drop_figures(record)
+        _drop_pictures(record)
         run_id = record.run.id or path.name  # records without an id must not pass for copies
         records_by_id[run_id] = record
     records = sorted(records_by_id.values(), key=lambda record: record.run.started)
     return History(records, unreadable)
 
 
-def _drop_figures(record: Record) -> None:
-    """Remove the record's figures, which are most of its size, and which no trend needs."""
+def _drop_pictures(record: Record) -> None:
+    """Remove the figures and the curves' values, which are most of a record and are in no trend."""
     for claim in record.claims:
         claim.figures = []
+        claim.curves = [_without_values(curve) for curve in claim.curves]
+
+
+def _without_values(curve: CurveEntry) -> CurveEntry:
+    """Return a curve whose lines say only where their points lie along the x axis."""
+    lines = [
+        replace(line, means=[], sds=[], lows=[], highs=[], runs=[], diverged=[])
+        for line in curve.lines
+    ]
+    return replace(curve, lines=lines)

@@ -4,7 +4,8 @@
 that object's keys.
 
 Stored records are users' data, and every later release has to open them. So a new field needs a
-default, and no field may be renamed, removed or given another meaning.
+default, and no field may be renamed, removed or given another meaning. A history compares each new
+field from night to night, unless `NOT_COMPARED` in `history/fields.py` lists it as a result.
 
 A new value of a `Literal`, such as a new verb, needs no new `FORMAT`. Earlier releases can't open a
 record that has the new value, but they still open every record that lacks it.
@@ -43,6 +44,7 @@ class Environment(Struct, kw_only=True):
     gpus: list[str] = []  # each card, with its driver
     commit: str | None = None  # the project's git commit, if it has one
     dirty: bool = False  # whether the project had changes that were not committed
+    uncommitted: str | None = None  # a digest of those changes, and of untracked Python files
     threads: int = 1  # for each trial
     versions: dict[str, str] = {}  # of every installed package, by its name
 
@@ -104,6 +106,11 @@ class RunEntry(Struct, kw_only=True):
         Which claims were asked for, and which were left out.
     environment : Environment
         The machine, the commit and the packages.
+    allows_inconclusive : bool
+        Whether the run was set to let an inconclusive claim pass.
+    absent_fields : list of str
+        The fields that the record's file lacked when it was opened, such as "Check.min_seeds",
+        because an older release wrote it. They hold their defaults.
     """
 
     id: str = ""
@@ -123,6 +130,8 @@ class RunEntry(Struct, kw_only=True):
     warnings: list[str] = []
     selection: Selection = field(default_factory=Selection)
     environment: Environment = field(default_factory=Environment)
+    allows_inconclusive: bool = False
+    absent_fields: list[str] = []
 
 
 class Record(Struct, kw_only=True):

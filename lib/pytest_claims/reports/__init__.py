@@ -33,8 +33,10 @@ The reports of one run:
 
 Several runs:
 
-- `changes.py` says what has changed between two records.
-- `overview.py` describes a history, and `pooled.py` what the values of its nights say together.
+- `changes.py` says what a new record shows against earlier ones, for `compare`.
+- `overview.py` describes a history. `trend_texts.py` words each check's nights, `timeline.py`
+  places them in time, and `pooled.py` says what their values show together.
+- `edits.py` words what differs between two nights, and `movements.py` shifts and drifts.
 
 An author's own text:
 

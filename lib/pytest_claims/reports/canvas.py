@@ -68,7 +68,7 @@ class Canvas:
 
     def __init__(
         self,
-        position_count: int,
+        position_count: float,
         values_to_fit: Iterable[float | None],
         scale: Scale,
         *,
@@ -99,12 +99,16 @@ class Canvas:
         """Put a label under a position."""
         self.plot.x_ticks.append(Tick(self.x(position), text))
 
-    def add_date_tick(self, position: int, date: str) -> None:
-        """Put a date under a position, moved inwards if it would reach beyond the picture."""
-        pixel = max(_HALF_DATE_WIDTH, min(self.x(position), WIDTH - _HALF_DATE_WIDTH))
-        self.plot.x_ticks.append(Tick(float(pixel), date))
+    def add_date_tick(self, position: float, date: str) -> None:
+        """Put a date under a position, moved inwards if it would reach beyond the picture.
 
-    def draw_region(self, region: StoredInterval, first: int, last: int) -> None:
+        The date is left out if it would overlap an earlier one.
+        """
+        pixel = max(_HALF_DATE_WIDTH, min(self.x(position), WIDTH - _HALF_DATE_WIDTH))
+        if all(abs(pixel - tick.pixel) > 2 * _HALF_DATE_WIDTH for tick in self.plot.x_ticks):
+            self.plot.x_ticks.append(Tick(float(pixel), date))
+
+    def draw_region(self, region: StoredInterval, first: float, last: float) -> None:
         """Shade a claimed region between two positions, with a line along each closed end."""
         if region == (None, None):  # a measurement claims nothing
             return
@@ -129,7 +133,7 @@ class Canvas:
         dots = [f"M{self.x(position)} {self.y(value)}h0" for position, value in points]
         self.add_path(style, "".join(dots))
 
-    def draw_interval(self, style: str, position: int, interval: StoredInterval) -> None:
+    def draw_interval(self, style: str, position: float, interval: StoredInterval) -> None:
         """Draw an interval as an upright bar. An end beyond the plot gets an arrowhead."""
         ends = as_interval(interval)
         self.draw_line(style, [(position, end) for end in ends])
@@ -137,28 +141,32 @@ class Canvas:
             if not self._axis.reaches(end):
                 self._draw_arrowhead(position, end)
 
-    def draw_cross(self, style: str, position: int, value: float) -> None:
+    def draw_cross(self, style: str, position: float, value: float) -> None:
         """Draw a cross, 8 pixels wide, around a point."""
         left = self.x(position) - 4
         top = self.y(value) - 4
         self.add_path(style, f"M{left:.1f} {top:.1f}l8 8m0 -8l-8 8")
 
-    def draw_line_before_column(self, style: str, position: int) -> None:
+    def draw_line_before_column(self, style: str, position: float) -> None:
         """Draw an upright line along the left edge of a position's column."""
         self.add_path(style, f"M{self.x(position - 0.5)} {TOP}V{BOTTOM}")
 
-    def draw_triangle_over_column(self, style: str, position: int) -> None:
+    def draw_triangle_over_column(self, style: str, position: float) -> None:
         """Draw a triangle at the top of a column. It points down, and is 10 pixels by 9."""
         tip = f"{self.x(position)} {TOP + 9}"
         self.add_path(style, f"M{tip}l-5 -9h10Z")
 
-    def shade_column(self, style: str, position: int) -> None:
-        """Shade a position's column from top to foot, but for a small gap on either side."""
-        left = self.x(position - 0.4)
-        right = self.x(position + 0.4)
+    def draw_bar_along_top(self, style: str, first: float, last: float) -> None:
+        """Draw a level line just below the top of the plot, from one position to another."""
+        self.add_path(style, f"M{self.x(first)} {TOP + 2}H{self.x(last)}")
+
+    def shade_between(self, style: str, first: float, last: float) -> None:
+        """Shade the plot from top to foot, between two positions."""
+        left = self.x(first)
+        right = self.x(last)
         self.add_path(style, f"M{left} {TOP}H{right}V{BOTTOM}H{left}Z")
 
-    def _draw_arrowhead(self, position: int, value: float) -> None:
+    def _draw_arrowhead(self, position: float, value: float) -> None:
         """Draw an arrowhead on the plot's edge, pointing at a value that lies beyond it."""
         tip = self.y(value)
         step_to_base = 5 if tip == TOP else -5  # the arrowhead is 5 pixels high, and 7 wide

@@ -38,8 +38,8 @@ def pooled_remarks(trend: Trend, last_night: int) -> PooledRemarks:
     `last_night` is the index of the history's last night. The remarks are advice on the check as it
     is now, so there are none unless it had an estimate on that night.
     """
-    check = trend.check_by_night.get(last_night)
-    if check is None or check.mean is None:
+    check = trend.estimates.get(last_night)
+    if check is None:
         return PooledRemarks()
     if check.rows:  # recorded runs have no seeds to pool
         return PooledRemarks()

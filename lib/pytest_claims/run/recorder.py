@@ -340,6 +340,7 @@ def _new_run_entry(settings: Settings) -> RunEntry:
         partial=True,
         problems=[_UNFINISHED],
         environment=_describe_environment(settings),
+        allows_inconclusive=settings.allow_inconclusive,
     )
 
 
@@ -353,6 +354,7 @@ def _describe_environment(settings: Settings) -> Environment:
         gpus=environment.gpus(),
         commit=git.commit,
         dirty=git.is_dirty,
+        uncommitted=git.uncommitted,
         threads=settings.threads,
         versions=environment.versions(),
     )

@@ -12,6 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from pytest_claims.checks.decision import DecidedCheck
+from pytest_claims.checks.on_rows.contents import content_digests
 from pytest_claims.checks.on_rows.independent import decide_independent
 from pytest_claims.checks.on_rows.paired import decide_paired
 from pytest_claims.checks.on_rows.sides import evaluator_of, read_side
@@ -100,8 +101,11 @@ def _refuse_averages_of_unlike_rows(readings_by_side: Sequence[Sequence[ColumnRe
 
 
 def _with_sources(check: Check, readings: Sequence[ColumnReading]) -> Check:
-    """Add to a check where its rows were read from, and any column that orders them in time."""
+    """Add to a check where its rows were read from, their digests, and any column of times."""
     assert check.rows is not None
     sources = [reading.source for reading in readings]
-    rows = replace(check.rows, sources=sources, time=grouping.time_column(readings))
+    time_column = grouping.time_column(readings)
+    rows = replace(
+        check.rows, sources=sources, time=time_column, contents=content_digests(readings)
+    )
     return replace(check, rows=rows)

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from pytest_claims.checks.decision import DecidedCheck
 from pytest_claims.checks.on_rows import smoothness
+from pytest_claims.checks.on_rows.contents import content_digests
 from pytest_claims.checks.on_rows.estimates import check_of_estimate, first_less_second
 from pytest_claims.checks.on_rows.metrics import MetricColumns
 from pytest_claims.checks.on_rows.summary_arithmetic import (
@@ -299,7 +300,13 @@ def _count_rows(rows: _SummaryRows) -> CountedRows:
     if len(rows.readings) <= _MAX_SOURCES_SHOWN:
         sources = [reading.source for reading in rows.readings]
     time_column = grouping.time_column(rows.readings)
-    return CountedRows(noun=rows.noun, counts=[rows.count], sources=sources, time=time_column)
+    return CountedRows(
+        noun=rows.noun,
+        counts=[rows.count],
+        sources=sources,
+        time=time_column,
+        contents=content_digests(rows.readings),
+    )
 
 
 def _with_trials_and_notes(

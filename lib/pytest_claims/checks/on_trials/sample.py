@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from pytest_claims.checks.on_trials.experiment_inputs import input_digests
 from pytest_claims.checks.on_trials.observation import Observation, make_observation, mean_of_group
 from pytest_claims.checks.on_trials.usage import TrialUse
 from pytest_claims.checks.question import Question
 from pytest_claims.quantities.base import BaseQuantity, Evaluator
 from pytest_claims.record import Basis, Check, ExperimentEntry
+from pytest_claims.trials.cache.dependencies import Dependencies
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.experiments.draws import Draw, WithAllProperties
 from pytest_claims.trials.experiments.examples import ExampleDraws
@@ -93,6 +95,8 @@ class TrialSample:
         # The trials that were read, by the experiment's key and then by the name of the draw.
         self._origins: dict[str, dict[str, TrialOrigin]] = {key: {} for key in by_key}
         self._seconds = dict.fromkeys(by_key, 0.0)  # the total time of each key's trials
+        # The files and variables that each key's trials were seen to read, for the record.
+        self._read_states: dict[str, Dependencies] = {key: {} for key in by_key}
         # The quantity behind each operand, as `observe` last saw it. Every seed evaluates the same
         # sides, so this is taken to hold for all observations.
         self._operand_sources: list[BaseQuantity] = []
@@ -170,6 +174,7 @@ class TrialSample:
             use = TrialUse.from_result(keyed, draw, result, self._run_id)
             self.uses.append(use)
             self._seconds[keyed.key] += result.seconds
+            self._read_states[keyed.key].update(result.read_states)
             origins[draw.name] = TrialOrigin(
                 result.producer, result.process, result.turn, is_reused=use.reused, positions=[]
             )
@@ -325,7 +330,10 @@ class TrialSample:
         """Describe each experiment for the record."""
         return [
             ExperimentEntry(
-                call=keyed.experiment.text, unshared=keyed.why_unshared, seconds=self.seconds(keyed)
+                call=keyed.experiment.text,
+                unshared=keyed.why_unshared,
+                seconds=self.seconds(keyed),
+                inputs=input_digests(keyed, self._read_states[keyed.key]),
             )
             for keyed in self.keyed_experiments
         ]

@@ -4,11 +4,10 @@
 - `tasks.py` gives each task of a check a bar.
 - `nights.py` plots a check over the nights of a history.
 
-The templates call the three functions below.
+The templates call the two functions below.
 """
 
 from pytest_claims.reports.plots.checks import check_plot
-from pytest_claims.reports.plots.nights import nights_plot
 from pytest_claims.reports.plots.tasks import task_bars
 
-__all__ = ["check_plot", "nights_plot", "task_bars"]
+__all__ = ["check_plot", "task_bars"]

@@ -1,104 +1,114 @@
-"""Plotting one check over the nights of a history.
+"""Deciding what the plot of one check over many nights shows.
 
-Nights are counted from 0. Each has a column on the `Canvas`, whose positions are counted from 1.
-The first argument of a drawing method is a style, such as "nightly" or "red".
+`timeline.py` gives each night its position on the `Canvas`. The first argument of a drawing method
+is a style, such as "nightly" or "red", to which `templates/nights.css` gives its look.
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from pytest_claims.history.trends import Trend
 from pytest_claims.record import Check
-from pytest_claims.reports import sides, words
+from pytest_claims.reports import sides
 from pytest_claims.reports.canvas import Canvas, Plot, style_for_count
+from pytest_claims.reports.timeline import Timeline
 
 
-def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) -> Plot:
-    """Plot a trend's estimate and range on each night, against the region claimed on that night.
+class NightsPlot(NamedTuple):
+    """A finished plot, and what its script needs to know."""
 
-    `dates` has the date of each night of the history. `version_changes` are the nights on which the
-    machine or a package had changed.
+    plot: Plot
+    night_pixels: list[float]  # how far from the left each night of the history is drawn
+
+
+def nights_plot(trend: Trend, timeline: Timeline, version_changes: Iterable[int]) -> NightsPlot:
+    """Plot a check's estimate and range on each night, against the region claimed on that night.
+
+    `version_changes` are the nights on which the machine or a package had changed.
     """
-    # These are the nights with an estimate or, if there are none, all nights that made the check.
-    shown_nights = trend.nights_with_estimate or list(trend.check_by_night)
-    checks_by_position = {_position(night): trend.check_by_night[night] for night in shown_nights}
-    canvas = _canvas_for_nights(trend, checks_by_position.values(), night_count=len(dates))
-
-    _draw_nightly_regions(canvas, checks_by_position)
-    _mark_version_changes(canvas, version_changes)
-    _draw_nightly_estimates(canvas, checks_by_position, night_count=len(dates))
-    _mark_red_nights(canvas, trend)
-    _mark_shifts_and_drifts(canvas, trend)
-    _label_dates(canvas, dates)
-    return canvas.plot
-
-
-def _position(night: int) -> int:
-    """Return the middle of a night's column. Nights count from 0, and positions from 1."""
-    return night + 1
+    checks = trend.estimates or _checks_without_estimate(trend)
+    canvas = _canvas_for(list(checks.values()), timeline)
+    _shade_gaps(canvas, timeline)
+    _draw_regions(canvas, checks, timeline)
+    for night in version_changes:
+        canvas.draw_line_before_column("version", timeline.positions[night])
+    _draw_estimates(canvas, trend, timeline)
+    _mark_red_nights(canvas, trend, timeline)
+    for shift in trend.shifts_outside_drifts():
+        canvas.draw_triangle_over_column("moved", timeline.positions[shift.night])
+    _mark_drifts(canvas, trend, timeline)
+    _label_days(canvas, timeline)
+    return NightsPlot(canvas.plot, [canvas.x(position) for position in timeline.positions])
 
 
-def _canvas_for_nights(trend: Trend, checks: Iterable[Check], night_count: int) -> Canvas:
-    """Return a canvas that fits these checks' estimates and regions, and the latest range."""
-    values_to_fit: list[float | None] = []
+def _checks_without_estimate(trend: Trend) -> dict[int, Check]:
+    """Return the check of each night, for a trend that has only ever ended in errors."""
+    return {night: state.check for night, state in trend.states.items() if state.check}
+
+
+def _canvas_for(checks: list[Check], timeline: Timeline) -> Canvas:
+    """Return a canvas that fits these checks' estimates and regions, on the last one's scale."""
+    latest = checks[-1]
+    # Only the latest range must fit. A wider one of an earlier night is cut off at the edge.
+    values_to_fit = [*latest.range]
     for check in checks:
         values_to_fit += [check.mean, *check.region]
-    # Only the latest range must fit. A wider one of an earlier night is cut off at the edge.
-    values_to_fit += trend.latest.range
     # `plot_scale` would flip a negative difference, but the sign may change from night to night.
-    scale = sides.scale_of(trend.latest)
-    y_label = sides.axis_label(trend.latest, scale)
-    return Canvas(night_count, values_to_fit, scale, x_label="night", y_label=y_label)
+    scale = sides.scale_of(latest)
+    y_label = sides.axis_label(latest, scale)
+    return Canvas(timeline.positions[-1], values_to_fit, scale, x_label="", y_label=y_label)
 
 
-def _mark_version_changes(canvas: Canvas, nights: Iterable[int]) -> None:
-    """Draw an upright line along the left edge of each of these nights' columns."""
-    for night in nights:
-        canvas.draw_line_before_column("version", _position(night))
+def _shade_gaps(canvas: Canvas, timeline: Timeline) -> None:
+    """Shade each stretch of time without a night."""
+    for night in timeline.gaps:
+        before, after = timeline.positions[night - 1], timeline.positions[night]
+        canvas.shade_between("gap", before + 0.5, after - 0.5)
 
 
-def _mark_shifts_and_drifts(canvas: Canvas, trend: Trend) -> None:
-    """Draw a triangle at the top of the plot, over each night with a shift or a drift."""
-    for night in [*trend.moved, *trend.drifted]:
-        canvas.draw_triangle_over_column("moved", _position(night))
-
-
-def _draw_nightly_regions(canvas: Canvas, checks_by_position: dict[int, Check]) -> None:
+def _draw_regions(canvas: Canvas, checks: dict[int, Check], timeline: Timeline) -> None:
     """Shade the claimed region, in one piece for each unbroken stretch of nights that share it."""
     stretch = []  # the positions that have not been shaded yet
-    for position, check in checks_by_position.items():
-        stretch.append(position)
-        following = checks_by_position.get(position + 1)
-        if following is None or following.region != check.region:
+    for night, check in checks.items():
+        stretch.append(timeline.positions[night])
+        following = checks.get(night + 1)
+        if following is None or following.region != check.region or night + 1 in timeline.gaps:
             canvas.draw_region(check.region, first=stretch[0], last=stretch[-1])
             stretch = []
 
 
-def _draw_nightly_estimates(
-    canvas: Canvas, checks_by_position: dict[int, Check], night_count: int
-) -> None:
+def _draw_estimates(canvas: Canvas, trend: Trend, timeline: Timeline) -> None:
     """Draw each night's estimate as a dot, on a bar for its range."""
-    for position, check in checks_by_position.items():
-        if check.mean is None:
-            continue
+    column_count = round(timeline.positions[-1])
+    for night, check in trend.estimates.items():
+        position = timeline.positions[night]
         if None not in check.range:
-            canvas.draw_interval(style_for_count("nightly", night_count), position, check.range)
-        canvas.draw_dots(style_for_count("value", night_count), [(position, check.mean)])
+            canvas.draw_interval(style_for_count("nightly", column_count), position, check.range)
+        canvas.draw_dots(style_for_count("value", column_count), [(position, check.mean or 0.0)])
 
 
-def _mark_red_nights(canvas: Canvas, trend: Trend) -> None:
-    """Mark each night on which the claim failed.
-
-    The night's estimate gets a cross. If the night has no estimate, its column is shaded.
-    """
-    for night in trend.red:
-        check = trend.check_by_night.get(night)
-        if check is None or check.mean is None:
-            canvas.shade_column("no-value", _position(night))
-        else:
-            canvas.draw_cross("red", _position(night), check.mean)
+def _mark_red_nights(canvas: Canvas, trend: Trend, timeline: Timeline) -> None:
+    """Put a cross on the estimate of each red night, and shade each night that has none."""
+    for night, state in trend.states.items():
+        position = timeline.positions[night]
+        if not state.has_estimate:
+            canvas.shade_between("no-value", position - 0.4, position + 0.4)
+        elif state.is_red:
+            canvas.draw_cross("red", position, trend.estimates[night].mean or 0.0)
 
 
-def _label_dates(canvas: Canvas, dates: list[str]) -> None:
-    """Put the day under the first, the middle and the last night."""
-    for night in sorted({0, len(dates) // 2, len(dates) - 1}):
-        canvas.add_date_tick(_position(night), words.day(dates[night]))
+def _mark_drifts(canvas: Canvas, trend: Trend, timeline: Timeline) -> None:
+    """Draw a bar along the top for each drift. It is dotted where the drift may have begun."""
+    for drift in trend.drifts:
+        nights = (drift.earliest_start, drift.latest_start, max(drift.end, drift.flagged))
+        earliest, latest, end = (timeline.positions[night] for night in nights)
+        canvas.draw_bar_along_top("drift unsure", earliest, latest)
+        canvas.draw_bar_along_top("drift", latest, end)
+
+
+def _label_days(canvas: Canvas, timeline: Timeline) -> None:
+    """Put the day under the first night, the last, and one near the middle if there is room."""
+    last_night = len(timeline.positions) - 1
+    middle_night = timeline.nearest_night((1 + timeline.positions[-1]) / 2)
+    for night in (0, last_night, middle_night):
+        canvas.add_date_tick(timeline.positions[night], timeline.days[night])

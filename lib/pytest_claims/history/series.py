@@ -1,0 +1,142 @@
+"""Turning a check's nights into a series of sizes, each with its standard error.
+
+The test for a drift sees only this series, so it treats trials, recorded runs and metrics alike.
+Two things must be got right here.
+
+A check stops as soon as it is decided, which biases its whole sample. So a night's size is the mean
+of its first values, which are read before the check can stop.
+
+Nights may share their evidence: the same seeds, or a file that has gained one row. Twenty such
+nights say little more than one. So each size notes whether it is *fresh*, which means that it rests
+on seeds or rows that no earlier fresh size has used.
+"""
+
+import math
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from pytest_claims.history import shifts
+from pytest_claims.record import Check
+from pytest_claims.rules import ranges
+from pytest_claims.rules.samples import FIRST_LOOK, mean_and_spread
+
+# Recorded values may be equal by chance. Rows are fresh if at most this share has been seen before.
+_MAX_SHARE_SEEN = 0.25
+# Nights that begin with this many equal seeds read the same sequence of seeds or examples.
+_SEEDS_THAT_NAME_A_SEQUENCE = 3
+# Sizes that differ by less than this share are the same but for rounding.
+ROUNDING = 1e-9
+
+
+class NightlySize(NamedTuple):
+    """A check's size on one night, or on several nights in a row that repeated it exactly."""
+
+    night: int
+    last_night: int  # the last that repeated it, or else `night`
+    size: float
+    error: float  # its standard error, or 0 if that is unknown
+    freedom: float  # the degrees of freedom of that error
+    is_fresh: bool
+
+
+class SizeSeries(NamedTuple):
+    """A check's sizes, the oldest first."""
+
+    sizes: list[NightlySize]
+    # If the history begins with fixed seeds, the first night with other seeds. See `size_series`.
+    end_of_fixed_seeds: int | None
+
+
+def size_series(check_by_night: dict[int, Check]) -> SizeSeries:
+    """Return the series of a check that has an estimate on each of these nights.
+
+    A history may run the same seeds every night. Their luck is then the same in every size, and
+    cancels when sizes are compared. So as long as the seeds have never changed, a size has no error
+    and counts as fresh. Such sizes can't be compared with those after `end_of_fixed_seeds`.
+    """
+    sizes = _distinct_sizes(check_by_night)
+    fixed_count = _count_sizes_on_first_seeds(sizes, check_by_night)
+    if fixed_count < 2:
+        return SizeSeries(sizes, end_of_fixed_seeds=None)
+    on_fixed_seeds = [size._replace(error=0.0, is_fresh=True) for size in sizes[:fixed_count]]
+    later = sizes[fixed_count:]
+    return SizeSeries(on_fixed_seeds + later, end_of_fixed_seeds=later[0].night if later else None)
+
+
+def _distinct_sizes(check_by_night: dict[int, Check]) -> list[NightlySize]:
+    """Return each night's size. A night that only repeats the one before is merged into that."""
+    sizes: list[NightlySize] = []
+    seen: set[Hashable] = set()
+    for night, check in check_by_night.items():
+        evidence = _evidence_of(check)
+        is_fresh = not sizes or _is_mostly_new(evidence, seen)
+        if is_fresh:
+            seen.update(evidence)
+        size = NightlySize(night, night, *_size_error_and_freedom(check), is_fresh)
+        if not is_fresh and math.isclose(size.size, sizes[-1].size, rel_tol=ROUNDING):
+            sizes[-1] = sizes[-1]._replace(last_night=night)
+        else:
+            sizes.append(size)
+    return sizes
+
+
+def _count_sizes_on_first_seeds(sizes: list[NightlySize], check_by_night: dict[int, Check]) -> int:
+    """Count the sizes at the start of a series that are of trials, and all on the same seeds."""
+    checks = [check_by_night[size.night] for size in sizes]
+    for count, check in enumerate(checks):
+        if check.rows or _evidence_of(check) != _evidence_of(checks[0]):
+            return count
+    return len(checks)
+
+
+def _evidence_of(check: Check) -> list[Hashable]:
+    """Return items that identify what a check has read: its recorded values, or its seeds.
+
+    A metric keeps no values, and gets an empty list.
+    """
+    if check.rows is None:
+        return [tuple(check.seeds[:_SEEDS_THAT_NAME_A_SEQUENCE])]
+    values: list[Hashable] = [*check.numbers]
+    for sample in check.rows.samples:
+        values += sample
+    return values
+
+
+def _is_mostly_new(evidence: list[Hashable], seen: set[Hashable]) -> bool:
+    """Tell whether there is evidence, and little of it has been seen before.
+
+    Values such as 0 and 1 have always been seen, so their nights cautiously count as one.
+    """
+    seen_count = sum(item in seen for item in evidence)
+    return bool(evidence) and seen_count <= _MAX_SHARE_SEEN * len(evidence)
+
+
+def _size_error_and_freedom(check: Check) -> tuple[float, float, float]:
+    """Return a check's size without the bias of stopping, its standard error, and its freedom."""
+    values = [] if check.rows else _values_before_stopping(check)
+    if len(values) > 1:
+        mean, spread = mean_and_spread(np.array(values))  # the spread's divisor is the count
+        return mean, spread / math.sqrt(len(values) - 1), len(values) - 1
+    freedom = shifts.degrees_of_freedom(check)
+    return check.mean or 0.0, _error_from_range(check, freedom), freedom
+
+
+def _values_before_stopping(check: Check) -> list[float]:
+    """Return the first values of a check on trials, whose number did not depend on them."""
+    values = check.numbers
+    if not check.rule:  # it had no sequential rule, and so a fixed number of seeds
+        return values
+    needed_for_support = max(check.least_seeds or 0, check.min_seeds or 0, FIRST_LOOK)
+    if len(values) >= needed_for_support:
+        return values[:needed_for_support]
+    return values[:FIRST_LOOK]  # a refutation may come sooner than support
+
+
+def _error_from_range(check: Check, freedom: float) -> float:
+    """Return the standard error that the check's range implies, or 0 if that has an open end."""
+    low, high = check.range
+    if low is None or high is None:
+        return 0.0
+    return (high - low) / 2 / ranges.t_quantile(freedom, (1 - check.level) / 2)

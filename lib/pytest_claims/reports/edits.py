@@ -1,0 +1,352 @@
+"""Putting into words the fields that differ between two nights.
+
+`history/differences.py` finds each `FieldChange`. The commonest fields have a wording of their own
+here. Any other is written by its name, as in "resolution 0.01 -> 0.1", so a field that is new to
+the record is named without a change to this module.
+
+In a change, `old` and `new` are the field's two values. `was` and `now` are the objects that hold
+them, such as two checks.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from pytest_claims.history.differences import BlindSpot, Differences
+from pytest_claims.history.fields import FieldChange, is_list_of_objects, items_by_name
+from pytest_claims.record import Check, Environment
+from pytest_claims.reports import regions, sentences, words
+
+EditKind = Literal[
+    "statement",
+    "paragraph",
+    "check",
+    "rule",
+    "margin",
+    "experiment",
+    "data",
+    "other",
+    "environment",
+]
+
+_SHORT_COMMIT_LENGTH = 12
+_MAX_CHECKS_NAMED = 5
+
+# The texts of the other kinds say by themselves what they are about.
+_KINDS_SAID_FIRST = {"statement", "rule", "margin", "experiment", "data"}
+
+# A change of each field on the left only repeats that of one on its right, if that has changed too.
+_IMPLIED_BY = {
+    "Check.choices": {"Check.sides"},
+    "Check.condition": {"Check.sides"},
+    "Check.constants": {"Check.sides"},
+    "Check.experiments": {"Check.sides", "ChoiceEntry.chosen"},
+    "Check.least_seeds": {"Check.min_seeds", "Check.max_seeds", "Check.rules"},
+    "ChoiceEntry.code": {"Check.sides"},
+    "ClaimEntry.curves": {"ClaimEntry.checks"},
+    "ClaimEntry.marks": {"ClaimEntry.expect_refuted", "ClaimEntry.beyond", "ClaimEntry.setting"},
+    "ClaimEntry.tables": {"ClaimEntry.checks"},
+    "ConditionEntry.constants": {"Check.sides"},
+    "ConditionEntry.sides": {"Check.sides"},
+    "ConditionEntry.symbol": {"Check.sides"},
+    "CountedRows.sources": {"Check.sides"},
+    "CurveEntry.lines": {"ClaimEntry.checks"},
+    "Environment.uncommitted": {"Environment.dirty"},
+    "ExperimentEntry.call": {"Check.sides", "ChoiceEntry.chosen"},
+    "RowSource.best": {"Check.sides"},
+    "RowSource.best_in": {"Check.sides"},
+    "RowSource.column": {"Check.sides"},
+}
+
+# The kind of each field that is written by its name. Any that is not listed is of the kind "other".
+_KIND_BY_FIELD: dict[str, EditKind] = {
+    "Check.alpha": "margin",
+    "Check.bounds": "rule",
+    "Check.examples": "data",
+    "Check.folds": "rule",
+    "Check.least_seeds": "rule",
+    "Check.min_seeds": "rule",
+    "Check.resolution": "rule",
+    "Check.rule": "rule",
+    "Check.test": "rule",
+    "Check.yes_or_no": "rule",
+    "ChoiceEntry.candidates": "experiment",
+    "ExperimentEntry.call": "experiment",
+    "RunEntry.allows_inconclusive": "rule",
+}
+
+# What to call an item of `ExperimentEntry.inputs`, such as "file:train.csv", by its first part.
+_INPUT_NAMES = {
+    "function": "the function {}",
+    "argument": "the argument {}",
+    "module": "the code or the globals that it uses from {}",
+    "revision": "the commit that {} names",
+    "file": "the file {}",
+    "variable": "the environment variable {}",
+}
+_ENVIRONMENT_NAMES = {"python": "Python", "cpu": "CPU", "gpus": "GPU"}
+_BLIND_SPOT_NAMES: dict[BlindSpot, str] = {
+    "code": "code that is not in git",
+    "inputs": "all that was read",
+    "examples": "the content of the examples",
+}
+
+
+class Edit(NamedTuple):
+    """One change in words."""
+
+    kind: EditKind
+    text: str  # such as "alpha 0.001 -> 0.05"
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.text}" if self.kind in _KINDS_SAID_FIRST else self.text
+
+
+def describe_changes(changes: list[FieldChange]) -> dict[Edit, FieldChange]:
+    """Put the changes into words, without repetition. Each edit maps to its first change."""
+    changed_fields = {change.field for change in changes}
+    edits: dict[Edit, FieldChange] = {}
+    for change in changes:
+        is_implied = not changed_fields.isdisjoint(_IMPLIED_BY.get(change.field, ()))
+        if not is_implied and change.field != "ClaimEntry.checks":
+            edits.setdefault(_describe(change), change)
+    return edits | _added_and_removed_checks(changes)
+
+
+def possible_causes(differences: Differences, when: str) -> str:
+    """Say in one clause what has changed, or that only the seeds have, if that is known.
+
+    With "then" as `when`, the clause is, for example, "changed then: numpy: 2.1.0 -> 2.2.0".
+    """
+    edits = describe_changes(differences.changes)
+    if edits:
+        return f"changed {when}: {'; '.join(map(str, edits))}"
+    return no_change(when, differences.blind_spots, differences.has_new_seeds)
+
+
+def no_change(when: str, blind_spots: set[BlindSpot], has_new_seeds: bool) -> str:
+    """Say that no change was found. That none happened is said only without a blind spot."""
+    if blind_spots:
+        missed = [name for spot, name in _BLIND_SPOT_NAMES.items() if spot in blind_spots]
+        found = "new seeds and no other change" if has_new_seeds else "no change"
+        return f"the records show {found} {when}, though they do not cover {' or '.join(missed)}"
+    return f"nothing changed {when} but the seeds" if has_new_seeds else f"nothing changed {when}"
+
+
+def check_name(check: Check) -> str:
+    """Name a check within its claim: by its label, or else by the code that it measures."""
+    return check.label or sentences.measured_code(check) or check.key
+
+
+def _describe(change: FieldChange) -> Edit:
+    """Word one change, in its field's own way if it has one."""
+    if change.field in _WORDING_BY_FIELD:
+        return _WORDING_BY_FIELD[change.field](change)
+    if change.field.startswith("Environment."):
+        return _environment_edit(change)
+    return _edit_by_name(change)
+
+
+def _edit_by_name(change: FieldChange) -> Edit:
+    """Word the change of any field by its name and its values: "resolution 0.01 -> 0.1"."""
+    name = _short_name(change) if change.item is None else f"{_short_name(change)} {change.item}"
+    kind = _KIND_BY_FIELD.get(change.field, "other")
+    return Edit(kind, f"{name} {_value_text(change.old)} -> {_value_text(change.new)}")
+
+
+def _short_name(change: FieldChange) -> str:
+    """Return the name of a changed field without its class: "alpha" for "Check.alpha"."""
+    return change.field.partition(".")[2]
+
+
+def _value_text(value: object) -> str:
+    """Write any value of the record briefly. Objects are only named."""
+    if value is None or value == []:
+        return "none"
+    if isinstance(value, Struct):
+        return "set"
+    if isinstance(value, list) and is_list_of_objects(value):
+        return f"[{', '.join(items_by_name(value))}]"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_value_text, value))}]"
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+# A check
+
+
+def _margin_edit(change: FieldChange) -> Edit:
+    """Word a change of what a check claims: "above 80% -> above 95%"."""
+    old, new = regions.claimed(change.was), regions.claimed(change.now)
+    if old == new:  # the change is in the verb alone, or too small to show
+        return _edit_by_name(change)._replace(kind="margin")
+    return Edit("margin", f"{old} -> {new}")
+
+
+def _sides_edit(change: FieldChange) -> Edit:
+    """Word a change of the code that a check compares, such as another argument or rival."""
+    old, new = sentences.measured_code(change.was), sentences.measured_code(change.now)
+    return Edit("experiment", f"{old} -> {new}")
+
+
+def _input_edit(change: FieldChange) -> Edit:
+    """Word a change of something that an experiment depends on, and that its call does not show."""
+    sort, _, name = (change.item or "").partition(":")
+    what = _INPUT_NAMES.get(sort, "{}").format(name)
+    return Edit("data" if sort == "file" else "experiment", f"{what} has changed")
+
+
+def _budget_edit(change: FieldChange) -> Edit:
+    """Word a change of `max_seeds`, which for a check with one look is its fixed count of seeds."""
+    name = "the budget, max_seeds" if change.now.rule else "seeds"
+    return Edit("rule", f"{name} {_value_text(change.old)} -> {_value_text(change.new)}")
+
+
+def _edition_edit(change: FieldChange) -> Edit:
+    return Edit("rule", f"the plugin's rules, edition {change.old} -> {change.new}")
+
+
+def _choice_edit(change: FieldChange) -> Edit:
+    """Word a change of the candidate that `best_of` has chosen."""
+    name = change.now.label or change.now.code
+    return Edit("experiment", f"the choice of {name}, {change.old} -> {change.new}")
+
+
+def _published_number_edit(change: FieldChange) -> Edit:
+    cell_name = (change.item or "").partition("#")[2]  # a record key is "claim#table: row, column"
+    numbers = f"{_value_text(change.old)} -> {_value_text(change.new)}"
+    return Edit("data", f"the published number in {cell_name}, {numbers}")
+
+
+def _curve_points_edit(change: FieldChange) -> Edit:
+    """Word a change of a line's points, of which a history follows the last."""
+    old, new = (f"{words.plural(len(x), 'point')} up to {x[-1]}" for x in (change.old, change.new))
+    return Edit("experiment", f"the line {change.now.name}, {old} -> {new}")
+
+
+def _recorded_file_edit(change: FieldChange) -> Edit:
+    return Edit("data", f"the rows read from {change.item} have changed")
+
+
+def _recorded_values_edit(_change: FieldChange) -> Edit:
+    return Edit("data", "the recorded values have changed")
+
+
+def _row_count_edit(change: FieldChange) -> Edit:
+    """Word a change in the number of recorded runs: "5 -> 8 runs", or "5 and 5 -> 8 and 5 runs"."""
+    old, new = (" and ".join(map(str, counts)) for counts in (change.old, change.new))
+    return Edit("data", f"{old} -> {new} {change.now.noun}s")
+
+
+# A claim
+
+
+def _added_and_removed_checks(changes: list[FieldChange]) -> dict[Edit, FieldChange]:
+    """Return one edit for all the checks that were added, and one for all that are gone."""
+    of_checks = [change for change in changes if change.field == "ClaimEntry.checks"]
+    added = [change for change in of_checks if change.new]
+    removed = [change for change in of_checks if change.old]
+    edits = {}
+    if added:
+        edits[_list_checks([change.new for change in added], "added")] = added[0]
+    if removed:
+        edits[_list_checks([change.old for change in removed], "no longer made")] = removed[0]
+    return edits
+
+
+def _list_checks(checks: list[Check], what_happened: str) -> Edit:
+    """Name the first few checks: "2 checks added: gain, speed"."""
+    names = ", ".join(map(check_name, checks[:_MAX_CHECKS_NAMED]))
+    if len(checks) > _MAX_CHECKS_NAMED:
+        names += ", ..."
+    return Edit("check", f"{words.plural(len(checks), 'check')} {what_happened}: {names}")
+
+
+def _new_claim_edit(_change: FieldChange) -> Edit:
+    return Edit("check", "the claim was added")
+
+
+def _statement_edit(change: FieldChange) -> Edit:
+    return Edit("statement", f'it said "{change.old}"')
+
+
+def _mark_edit(change: FieldChange) -> Edit:
+    """Word a change of a mark that has a text, such as `expect_refuted`."""
+    if change.old is None:
+        return Edit("other", f"{_short_name(change)} was added")
+    if change.new is None:
+        return Edit("other", f"{_short_name(change)} was removed")
+    return Edit("other", f'{_short_name(change)} said "{change.old}"')
+
+
+def _citations_edit(change: FieldChange) -> Edit:
+    old, new = _quoted(items_by_name(change.old)), _quoted(items_by_name(change.new))
+    return Edit("paragraph", f"it cited {old}, and now cites {new}")
+
+
+def _paragraph_edit(change: FieldChange) -> Edit:
+    return Edit("paragraph", f'the paragraph with "{change.now.phrase}" has changed')
+
+
+def _quoted(phrases: Iterable[str]) -> str:
+    """List the phrases, each in quotation marks, or say "nothing"."""
+    return ", ".join(f'"{phrase}"' for phrase in phrases) or "nothing"
+
+
+# A run
+
+
+def _environment_edit(change: FieldChange) -> Edit:
+    """Word a change of the machine or of a package: "numpy: 2.1.0 -> 2.2.0"."""
+    name = change.item or _ENVIRONMENT_NAMES.get(_short_name(change), _short_name(change))
+    old, new = _environment_value(change.old), _environment_value(change.new)
+    return Edit("environment", f"{name}: {old} -> {new}")
+
+
+def _environment_value(value: object) -> str:
+    """Write a version, a list of GPUs or the like."""
+    if isinstance(value, list):
+        return "; ".join(value) or "none"
+    return "absent" if value is None else str(value)
+
+
+def _commit_edit(change: FieldChange) -> Edit:
+    return Edit("environment", f"commit: {_commit_name(change.was)} -> {_commit_name(change.now)}")
+
+
+def _commit_name(environment: Environment) -> str:
+    """Name the code that a run used: its commit, and whether there were local changes."""
+    commit = (environment.commit or "none")[:_SHORT_COMMIT_LENGTH]
+    return f"{commit} with local changes" if environment.dirty else commit
+
+
+def _uncommitted_edit(_change: FieldChange) -> Edit:
+    return Edit("environment", "files that are not committed have changed")
+
+
+_WORDING_BY_FIELD: dict[str, Callable[[FieldChange], Edit]] = {
+    "Cell.mean": _published_number_edit,
+    "Check.max_seeds": _budget_edit,
+    "Check.printed": _margin_edit,
+    "Check.region": _margin_edit,
+    "Check.rules": _edition_edit,
+    "Check.sides": _sides_edit,
+    "Check.values": _recorded_values_edit,
+    "Check.verb": _margin_edit,
+    "ChoiceEntry.chosen": _choice_edit,
+    "Citation.paragraph": _paragraph_edit,
+    "ClaimEntry.beyond": _mark_edit,
+    "ClaimEntry.cites": _citations_edit,
+    "ClaimEntry.expect_refuted": _mark_edit,
+    "ClaimEntry.setting": _mark_edit,
+    "ClaimEntry.statement": _statement_edit,
+    "CountedRows.contents": _recorded_file_edit,
+    "CountedRows.counts": _row_count_edit,
+    "CurveLine.x": _curve_points_edit,
+    "Environment.commit": _commit_edit,
+    "Environment.dirty": _commit_edit,
+    "Environment.uncommitted": _uncommitted_edit,
+    "ExperimentEntry.inputs": _input_edit,
+    "Record.claims": _new_claim_edit,
+}

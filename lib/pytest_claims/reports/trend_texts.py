@@ -1,0 +1,190 @@
+"""Putting one check's nights into words: its title, each night, and each red streak.
+
+A night is known by its index in the history, from 0. Wherever something happened, the text names
+what had changed since the check's last result, as the likely cause.
+"""
+
+from typing import NamedTuple
+
+from pytest_claims.history.differences import NightComparer
+from pytest_claims.history.drifts import Shift
+from pytest_claims.history.states import CheckState, surely_lacks
+from pytest_claims.history.streaks import RedStreak
+from pytest_claims.history.trends import Trend
+from pytest_claims.reports import edits, movements, sizes, words
+from pytest_claims.reports.timeline import Timeline
+
+
+class Reading(NamedTuple):
+    """What a reader sees on picking one night of a plot."""
+
+    text: str
+    is_event: bool  # the check turned red or was mended, moved, was flagged or was edited
+
+
+class TrendTexts:
+    """Writes the texts about the trends of one history."""
+
+    def __init__(self, timeline: Timeline, comparer: NightComparer) -> None:
+        self._timeline = timeline
+        self._comparer = comparer
+        self._last_night = len(timeline.dates) - 1
+
+    def title(self, trend: Trend) -> str:
+        """Name a trend by its claim and its check, and say when it ended if the check is gone."""
+        title = words.title(trend.claim) + _which_check(trend.states[trend.last_night])
+        if self.is_gone(trend):
+            title += f" (until {self._timeline.days[trend.last_night]})"
+        return title
+
+    def is_gone(self, trend: Trend) -> bool:
+        """Tell whether the last night lacks the trend's claim, or its check was taken out of it."""
+        key = trend.claim.key
+        if self._comparer.claim_on(self._last_night, key) is None:
+            return True
+        last_state = trend.states[trend.last_night]
+        if last_state.check is None:  # a claim's own code lasts as long as the claim
+            return False
+        later_nights = range(trend.last_night + 1, self._last_night + 1)
+        later_claims = (self._comparer.claim_on(night, key) for night in later_nights)
+        return any(claim and surely_lacks(claim, last_state) for claim in later_claims)
+
+    def is_over(self, trend: Trend, streak: RedStreak) -> bool:
+        """Tell whether a red streak has ended, because its check was mended or taken out."""
+        return streak.mended is not None or self.is_gone(trend)
+
+    def readings(self, trend: Trend) -> list[Reading]:
+        """Return the reading of each night of the history, for a trend's plot."""
+        events = _nights_with_events(trend)
+        return [self._reading(trend, night, events) for night in range(self._last_night + 1)]
+
+    def _reading(self, trend: Trend, night: int, events: set[int]) -> Reading:
+        """Return a night's result, with what had changed if anything had or the night is red."""
+        state = trend.states.get(night)
+        if state is None:
+            return Reading(self._why_no_result(trend, night), is_event=False)
+        text = _status(state)
+        if state.check and state.has_estimate:
+            text += f", {sizes.size(state.check)}"
+        if state.check and _is_mean_rank(state):
+            text += f", {state.check.notes[0]}"
+        if night == 0:  # there is no earlier night to compare with
+            return Reading(text, night in events)
+
+        differences = self._comparer.differences(trend, night)
+        if differences.changes or state.is_red or night in events:
+            text += f" ({edits.possible_causes(differences, self._when(differences.since, night))})"
+        was_edited = bool(differences.in_check or differences.in_claim)
+        return Reading(text, night in events or was_edited)
+
+    def _why_no_result(self, trend: Trend, night: int) -> str:
+        """Say why a night did not reach a trend's check."""
+        claim = self._comparer.claim_on(night, trend.claim.key)
+        if claim is None:
+            return "no result, since the run did not have this claim"
+        if claim.verdict is None:
+            return f"no result, since the claim was {claim.status}"
+        nearest_night = min(trend.states, key=lambda reached: abs(reached - night))
+        if surely_lacks(claim, trend.states[nearest_night]):
+            return "no result, since the claim did not have this check"
+        return "not reached, since the claim failed before it"
+
+    def describe_streak(self, trend: Trend, streak: RedStreak) -> str:
+        """Say when a check was red, what had changed, how it failed, and what ended that."""
+        first_night, last_night = streak.nights[0], streak.nights[-1]
+        first_status = _status(trend.states[first_night])
+        last_status = _status(trend.states[last_night])
+        is_red_now = not self.is_over(trend, streak)
+        start = self.date_with_causes(trend, first_night)
+
+        if is_red_now:
+            text = f"Red since {start}: {first_status}."
+        else:
+            text = (
+                f"Red on {words.plural(len(streak.nights), 'night')} from {start}: {first_status}."
+            )
+        if last_status != first_status:
+            text += f" {'Now' if is_red_now else 'Later'}: {last_status}."
+        if streak.mended is not None:
+            text += f" Green again on {self.date_with_causes(trend, streak.mended)}."
+        elif is_red_now and last_night < self._last_night:
+            text += f" {self._since_when_unreached(trend, last_night + 1)}"
+        return text
+
+    def _since_when_unreached(self, trend: Trend, night: int) -> str:
+        """Say that a red check has had no result from this night on."""
+        claim = self._comparer.claim_on(night, trend.claim.key)
+        has_failed_earlier = claim is not None and claim.verdict is not None
+        what_happened = "not reached" if has_failed_earlier else "skipped"
+        return f"It was {what_happened} while red, from {self._timeline.dates[night]}."
+
+    def describe_shift(self, trend: Trend, shift: Shift) -> str:
+        """Say how and when a check's size moved, and what had changed."""
+        was, now = trend.estimates[shift.since], trend.estimates[shift.night]
+        date = self.date_with_causes(trend, shift.night)
+        return f"{movements.describe_shift(was, now)}, on {date}."
+
+    def date_with_causes(self, trend: Trend, night: int) -> str:
+        """Return a night's date, and in brackets what had changed since the check's last result.
+
+        For example: "2026-01-31 03:00 UTC (changed then: the claim was added)".
+        """
+        date = self._timeline.dates[night]
+        if night == 0:
+            return f"{date} (the history's first night)"
+        differences = self._comparer.differences(trend, night)
+        return (
+            f"{date} ({edits.possible_causes(differences, self._when(differences.since, night))})"
+        )
+
+    def _when(self, since: int, night: int) -> str:
+        """Say when a change came: "then" if that was overnight, and otherwise since which day."""
+        if since == night - 1 and night not in self._timeline.gaps:
+            return "then"
+        return f"since its last result on {self._timeline.days[since]}"
+
+
+def _nights_with_events(trend: Trend) -> set[int]:
+    """Return the nights on which a check turned red, was mended, shifted or was flagged."""
+    nights = {shift.night for shift in trend.shifts_outside_drifts()}
+    nights |= {drift.flagged for drift in trend.drifts}
+    for streak in trend.streaks:
+        nights.add(streak.nights[0])
+        if streak.mended is not None:
+            nights.add(streak.mended)
+    return nights
+
+
+def _is_mean_rank(state: CheckState) -> bool:
+    """Tell whether a state is of a row's mean rank. Those follow the claim's own checks."""
+    return state.position > len(state.claim.checks)
+
+
+def _which_check(state: CheckState) -> str:
+    """Name a check in brackets: " (gain)", " (check 2)", or "" if it needs no name."""
+    if state.check is None:
+        return " (outside its checks)"
+    if state.check.label:
+        return f" ({state.check.label})"
+    return f" (check {state.position})" if len(state.claim.checks) > 1 else ""
+
+
+def _status(state: CheckState) -> str:
+    """Write a check's own verdict, with the first line of any error or the reason for any doubt."""
+    claim, check = state.claim, state.check
+    if check is None:
+        return _with_message("error" if claim.verdict == "error" else "failed", claim.message)
+    if check.verdict == "error":
+        return _with_message("error", check.error)
+    if check.diverged:
+        return movements.describe_divergence(check)
+    status = str(check.verdict)
+    if check.verdict == "supported" and claim.expect_refuted is not None:
+        status += ", against its expect_refuted mark"
+    return f"{status} (unverified)" if check.is_unverified else status
+
+
+def _with_message(status: str, message: str | None) -> str:
+    """Add the first line of a message to a status, if there is a message."""
+    first_line = words.first_line(message).rstrip(".")
+    return f"{status}, {first_line}" if first_line else status
