@@ -188,10 +188,10 @@ def _nodes_outside_errors(tree: ast.AST) -> Iterator[ast.AST]:
 
 @cache
 def holders_filled_directly(code: CodeType) -> set[str]:
-    """Name the holders on which this code calls a method such as `append`.
+    """Name the holders on which this code calls a method such as `append`: "A" for `A.append(1)`.
 
-    The functions that it defines or calls don't count. It reads bytecode, so it serves for the code
-    of a module or of a notebook's cell too.
+    The functions that it defines or calls don't count. It reads bytecode, and not the source, so
+    that it also serves for the code of a module or of a notebook's cell.
     """
     holders = set()
     # `WORDS.append` compiles to one instruction that loads WORDS, and one that loads `append`.

@@ -2,7 +2,7 @@
 
 A snapshot has a shallow copy of each object within its value. The copy's `parts` are the items and
 attributes that the object held, each under its index, its dict key or an `AttributeKey`. Its
-`summary` has all else, such as a list's length. An *atom*, such as a number, has no copy.
+`header` has all else, such as a list's length. An *atom*, such as a number, has no copy.
 
 A part that is gone or has another value is a *change*, and so is a list or a set that has grown. A
 new key or a new attribute is only an *addition*.
@@ -61,6 +61,13 @@ class _Pair(NamedTuple):
     is_private_to_library: bool = False  # whether a library's private attribute is on the route
 
 
+class _Copies(NamedTuple):
+    """The shallow copies of the two objects of a pair."""
+
+    old: ShallowCopy
+    new: ShallowCopy
+
+
 class _ExactComparison:
     """Walks through two snapshots side by side, and takes any difference for a change."""
 
@@ -78,16 +85,24 @@ class _ExactComparison:
             if ids in seen:
                 continue
             seen.add(ids)
-            old_copy = self._earlier.copy_of(pair.old)
-            new_copy = self._later.copy_of(pair.new)
-            if old_copy is None or new_copy is None:
-                if self._uncopied_values_differ(pair.old, pair.new):
-                    return pair.route
-            elif old_copy.summary != new_copy.summary or self._keys_differ(old_copy, new_copy):
+            copies = self._copies_of(pair)
+            if self._objects_differ(pair, copies):
                 return pair.route
-            else:
-                waiting += self._pairs_of_parts(pair, old_copy, new_copy)
+            if copies is not None:
+                waiting += self._pairs_of_parts(pair, copies.old, copies.new)
         return None
+
+    def _copies_of(self, pair: _Pair) -> _Copies | None:
+        """Return the shallow copies of both objects, or None if one of them has none."""
+        old = self._earlier.copy_of(pair.old)
+        new = self._later.copy_of(pair.new)
+        return None if old is None or new is None else _Copies(old, new)
+
+    def _objects_differ(self, pair: _Pair, copies: _Copies | None) -> bool:
+        """Say whether two objects differ in themselves, whatever their parts hold."""
+        if copies is None:
+            return self._uncopied_values_differ(pair.old, pair.new)
+        return copies.old.header != copies.new.header or self._keys_differ(copies.old, copies.new)
 
     def _uncopied_values_differ(self, old: Any, new: Any) -> bool:
         """Compare two values as they are now, since one of them has no copy.

@@ -29,10 +29,10 @@ _READABLE_LIBRARIES = {*sys.stdlib_module_names, "numpy", "pandas", "torch"}
 
 
 class ShallowCopy(NamedTuple):
-    """One object as it was: a summary, and references to the values that it held."""
+    """One object as it was: a header, and references to the values that it held."""
 
     value: Any  # the object itself, kept so that no other object gets its id
-    summary: object  # all about it that is not in its parts, in values that `==` can compare
+    header: object  # all about it that is not in its parts, in values that `==` can compare
     parts: dict[Any, Any]  # by index, by a dict's key, or by AttributeKey
     is_cache: bool = False  # whether it is a cached function, which may drop entries
     is_library_object: bool = False  # if so, its private attributes may be caches
@@ -43,19 +43,18 @@ class ShallowCopy(NamedTuple):
 
         An empty dict need not count, since filling it only adds keys, which is no change.
         """
-        return self.summary in (_sized_summary(list, 0), _sized_summary(set, 0))
+        return self.header in (_sized_header(list, 0), _sized_header(set, 0))
 
 
-def _sized_summary(kind: type, length: int) -> list[object]:
-    """Return the summary of a list, a tuple or a set. With the length, a new item is a change."""
+def _sized_header(kind: type, length: int) -> list[object]:
+    """Return the header of a list, a tuple or a set. With the length, a new item is a change."""
     return [kind, length]
 
 
 class AttributeKey(NamedTuple):
     """The key under which an attribute is kept among the parts of a ShallowCopy.
 
-    A named tuple equals a plain tuple with the same items. `marker` is an arbitrary second item,
-    so that `AttributeKey("lr")` is not mistaken for a dict's key `("lr",)`.
+    `marker` has no meaning. Without it, `AttributeKey("lr")` would equal a dict's key `("lr",)`.
     """
 
     name: str
@@ -105,24 +104,24 @@ class ShallowCopier:
         """Copy a class, a function, a class method, a static method or a code object."""
         kind = type(value)
         if kind is CodeType:
-            return ShallowCopy(value, summary=value, parts={})
+            return ShallowCopy(value, header=value, parts={})
         if issubclass(kind, type):
             return self._list_and_copy_class(value)
         if kind is FunctionType or _wraps_a_function(value):
             return self._list_and_copy_function(value)
-        return ShallowCopy(value, summary=kind, parts={"wrapped": value.__func__})
+        return ShallowCopy(value, header=kind, parts={"wrapped": value.__func__})
 
     def _list_and_copy_path(self, path: Path) -> ShallowCopy:
         self.paths.append(path)
-        return ShallowCopy(path, summary=str(path), parts={})
+        return ShallowCopy(path, header=str(path), parts={})
 
     def _copy_container(self, value: Any) -> ShallowCopy:
         """Copy a plain dict by its keys, or a list, a tuple or an empty set by its indices."""
         kind = type(value)
         if kind is dict:
-            return ShallowCopy(value, summary=dict, parts=self._first_parts(value.items()))
-        summary = _sized_summary(kind, len(value))
-        return ShallowCopy(value, summary, self._first_parts(enumerate(value)))
+            return ShallowCopy(value, header=dict, parts=self._first_parts(value.items()))
+        header = _sized_header(kind, len(value))
+        return ShallowCopy(value, header, self._first_parts(enumerate(value)))
 
     def _copy_instance(self, value: Any) -> ShallowCopy | None:
         """Copy an ordinary object in the way that suits its kind. Return None if it is skipped."""
@@ -131,7 +130,7 @@ class ShallowCopier:
             return None
         if issubclass(kind, dict):
             parts = self._first_parts(dict.items(value)) | self._attributes_of(value)
-            return ShallowCopy(value, summary=dict, parts=parts)
+            return ShallowCopy(value, header=dict, parts=parts)
         if is_data_frame(value):
             return self._copy_data_frame(value)
         if _has_only_attributes(value):
@@ -155,16 +154,16 @@ class ShallowCopier:
         """Copy a DataFrame by its columns, so that a new column is an addition and no change."""
         parts = self._first_parts((name, column.array) for name, column in frame.items())
         parts[AttributeKey("index")] = frame.index
-        return ShallowCopy(frame, summary=type(frame), parts=parts)
+        return ShallowCopy(frame, header=type(frame), parts=parts)
 
     def _copy_by_fingerprint(self, value: Any) -> ShallowCopy:
-        """Copy an object by the summary and the parts that a fingerprint finds in it.
+        """Copy an object by the header and the parts that a fingerprint finds in it.
 
-        Those parts have no names. So their number goes into the summary, and a new one is a change.
+        Those parts have no names. So their number goes into the header, and a new one is a change.
         """
         description = self.fingerprint.describe(value)
         parts = self._first_parts(enumerate(description.parts))
-        return ShallowCopy(value, [description.summary, len(parts)], parts)
+        return ShallowCopy(value, [description.header, len(parts)], parts)
 
     def _list_and_copy_class(self, kind: type) -> ShallowCopy | None:
         """List a class in `code`, and with `copies_code` copy what the project has put in it.

@@ -216,13 +216,12 @@ class _ResultEncoder:
             self._enclosing_ids.discard(id(value))
 
     def _encode_key(self, key: Any) -> Any:
-        """Encode the key of a dict. It must be hashable once decoded, or else it becomes text."""
+        """Encode the key of a dict. One that would not be hashable once decoded becomes text."""
         encoded = self._encode_part(key)
-        is_tagged = isinstance(encoded, dict)
-        if not is_tagged:
+        is_plain_json = not isinstance(encoded, dict)
+        if is_plain_json or "tuple" in encoded or "float" in encoded:
             return encoded
-        has_hashable_tag = "tuple" in encoded or "float" in encoded
-        return encoded if has_hashable_tag else str(key)
+        return str(key)
 
     def _count_values(self, count: int) -> None:
         """Count values that are about to be stored, and raise ClaimError if they are too many."""

@@ -1,10 +1,10 @@
-"""Takes one object apart, into a plain summary and the values that it holds.
+"""Takes one object apart, into a plain header and the values that it holds.
 
 A `Describer` calls these functions for each object that it meets. Each knows some kinds of
 object, and returns None for all others. None of them goes deeper than the object itself.
 
-A summary is digested by its `repr`, so it holds only strings, numbers, and lists or tuples of
-them. The seed of an example is derived from its digest, so a change to any summary here changes
+A header is digested by its `repr`, so it holds only strings, numbers, and lists or tuples of
+them. The seed of an example is derived from its digest, so a change to any header here changes
 the results of claims on examples.
 """
 
@@ -37,7 +37,7 @@ ArrayDigester = Callable[[np.ndarray[Any, Any]], str]
 class ValueDescription(NamedTuple):
     """One object, taken apart one level deep."""
 
-    summary: object  # all that matters about the object apart from its parts, in plain values
+    header: object  # all that matters about the object apart from its parts, in plain values
     parts: Iterable[Any] = ()  # the values that it holds, which may be a one-shot iterator
 
 

@@ -118,22 +118,22 @@ class Fingerprint:
         return Describer(mode, self._is_project, self.found)
 
     def _digest(self, root: ValueDescription, describer: Describer) -> str:
-        """Walk through all the values within `root`, and digest the list of their summaries."""
+        """Walk through all the values within `root`, and digest the list of their headers."""
         walk = _Walk(root, describer.mode.max_values)
         waiting = walk.waiting
         found = self.found
         while waiting:
             value = waiting.popleft()
-            if type(value) in ATOMIC_TYPES:  # a number or a string is its own summary
+            if type(value) in ATOMIC_TYPES:  # a number or a string is its own header
                 found.note_constant(value)
-                walk.summaries.append(value)
+                walk.headers.append(value)
             elif id(value) in walk.position_by_id:
                 walk.add_object_met_before(value)
             else:
                 walk.add_new_object(value, describer.describe(value))
         if walk.values_left == 0:
             found.is_complete = False
-        return sha(walk.summaries)
+        return sha(walk.headers)
 
 
 class _Walk:
@@ -143,37 +143,37 @@ class _Walk:
     ----------
     waiting
         The values that are yet to be visited.
-    summaries
+    headers
         An entry for each value that has been visited.
     position_by_id
-        For each object that has been visited, the position of its entry in `summaries`.
+        For each object that has been visited, the position of its entry in `headers`.
     values_left
         How many more values may join `waiting`. Any beyond those are dropped.
     """
 
     def __init__(self, root: ValueDescription, max_values: int | None) -> None:
         self.waiting = deque(root.parts)
-        self.summaries = [root.summary]
+        self.headers = [root.header]
         self.position_by_id: dict[int, int] = {}
         self.values_left = sys.maxsize if max_values is None else max_values
         self._kept_alive: list[Any] = []  # the objects with those ids, which Python could reuse
 
     def add_new_object(self, value: Any, description: ValueDescription) -> None:
-        """Enter an object's summary, and let its parts wait for their turn."""
+        """Enter an object's header, and let its parts wait for their turn."""
         # Python may or may not merge two constants such as `(1, 2)` into one object. A digest must
         # not depend on that, so such a tuple is not remembered, and counts as new each time.
         may_be_constant = type(value) is tuple and _is_short_and_flat(value)
         if not may_be_constant:
-            self.position_by_id[id(value)] = len(self.summaries)
+            self.position_by_id[id(value)] = len(self.headers)
             self._kept_alive.append(value)
         parts = list(islice(description.parts, self.values_left))
         self.values_left -= len(parts)
         self.waiting += parts
-        self.summaries.append([description.summary, len(parts)])
+        self.headers.append([description.header, len(parts)])
 
     def add_object_met_before(self, value: Any) -> None:
         """Enter a reference to an object's earlier entry. That ends any cycle."""
-        self.summaries.append(["again", self.position_by_id[id(value)]])
+        self.headers.append(["again", self.position_by_id[id(value)]])
 
 
 def _is_short_and_flat(items: tuple[Any, ...]) -> bool:

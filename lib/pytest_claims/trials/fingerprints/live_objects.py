@@ -39,7 +39,7 @@ _MOCK_BOOKKEEPING = ("_mock_", "_spec_", "method_calls", "_is_coroutine", "__")
 def describe_live_object(value: Any) -> ValueDescription | None:
     """Describe a mock, a logger, a lock or the like. Return None for any other value.
 
-    A description is what a fingerprint digests in place of the object: a summary in plain values,
+    A description is what a fingerprint digests in place of the object: a header in plain values,
     and optionally the values within the object, which are digested in turn.
     """
     kind = type(value)  # `isinstance` would believe a mock that poses as another class

@@ -85,13 +85,14 @@ def export(commit: Commit, into: Path) -> None:
 
 
 def _write_tracked_files(commit: Commit, into: Path) -> None:
-    """Write all the commit's files into a folder."""
+    """Write all the commit's files into a folder, even if the checkout is a sparse one."""
+    read_into_index = ("-c", "core.sparseCheckout=false", "read-tree", commit.hash)
+    write_from_index = ("checkout-index", "--all", f"--prefix={into}/")
     with tempfile.TemporaryDirectory() as scratch:
         # An index of our own leaves the user's staged changes as they are.
-        index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
-        # Read all the commit's files into that index, even in a sparse checkout. Then write them.
-        _git(commit.top, "-c", "core.sparseCheckout=false", "read-tree", commit.hash, **index)
-        _git(commit.top, "checkout-index", "--all", f"--prefix={into}/", **index)
+        own_index = os.path.join(scratch, "index")
+        _git(commit.top, *read_into_index, GIT_INDEX_FILE=own_index)
+        _git(commit.top, *write_from_index, GIT_INDEX_FILE=own_index)
 
 
 def _untracked_data(top: str) -> list[str]:

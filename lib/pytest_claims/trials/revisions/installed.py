@@ -15,6 +15,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib import metadata, util
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import urlparse
@@ -138,12 +139,13 @@ def _candidates_by_module(tracked: list[str]) -> dict[str, list[_Candidate]]:
 
 
 def _import_roots(file: PurePosixPath, packages: set[PurePosixPath]) -> Iterator[PurePosixPath]:
-    """Yield the folders from which a file could be imported, from the repository's top down."""
-    for folder in reversed(file.parents):
-        is_top = not folder.parts
-        if folder in packages and not is_top:
-            return  # all below a package is imported through that package
-        yield folder
+    """Yield the folders from which a file could be imported, from the repository's top down.
+
+    They end above the first package, since all below a package is imported through it.
+    """
+    top, *folders_below_top = reversed(file.parents)
+    yield top
+    yield from takewhile(lambda folder: folder not in packages, folders_below_top)
 
 
 def _source_folder(pip_note: dict[str, Any], top: Path) -> Path | None:

@@ -48,5 +48,5 @@ def bytes_written() -> int | None:
             start = file.read(99)  # enough for the first lines, "rchar: N" and "wchar: N"
     except OSError:
         return None
-    _, _, _, written, *_ = start.split()
+    _rchar_label, _read, _wchar_label, written, *_ = start.split()
     return int(written)

@@ -47,7 +47,7 @@ class Watcher:
     """
 
     def __init__(self, names: Collection[str]) -> None:
-        self._names = names
+        self._strings = names
         self._log_folder = TemporaryFolder()
         self._log_path = str(self._log_folder.path / "accesses")
         with using_the_disk():  # turns a full disk into a ClaimError
@@ -85,7 +85,7 @@ class Watcher:
             Whether to turn off the cache of Hugging Face's `datasets` for this trial.
         """
         # The scans lie outside the logging, so that their own accesses are not the trial's.
-        scan_before = scan_named_places(self._names) if scans else {}
+        scan_before = scan_named_places(self._strings) if scans else {}
         self._pass_hook_to_subprocesses(without_caches)
         start = self._note_start()
         try:
@@ -96,7 +96,7 @@ class Watcher:
             hook.log_to(None)
             log = self._log.read()
             _enter_totals(accesses, start, log_size=len(log))
-            scan_after = scan_named_places(self._names) if scans else {}
+            scan_after = scan_named_places(self._strings) if scans else {}
             growth = growth_of_changed_files(scan_before, scan_after)
             enter_file_uses(accesses, log, growth, PathFilter(self._temporary_paths, own_folder))
             self._previous_trial_wrote = bool(accesses.written)

@@ -101,9 +101,11 @@ class _ValidationWatcher:
                 self._unrestored_arguments[frame] = argument
 
     def _after_validator(self, frame: FrameType, result: Any) -> None:
-        """Refuse a validator that was given the stand-in, unless it has returned that unchanged."""
+        """Refuse a validator that was given the stand-in, unless it has returned that unchanged.
+
+        A validator that has raised is refused too, since Python reports its result as None.
+        """
         argument = self._unrestored_arguments.pop(frame)
-        # A validator that has raised also differs here, since Python reports its result as None.
         if result != argument:
             self._uninstall()  # the error ends the watch
             raise _no_value_error(f"The validator {frame.f_code.co_name} changes or refuses it")

@@ -91,7 +91,7 @@ def log_to(path: str | None, without_caches: bool = False) -> None:
     _wants_datasets_cache_off = without_caches
     _add_hook_once()
     _switch_stat(is_watched=bool(path))
-    _unpatch_libraries()  # those that were made for the previous log
+    _unpatch_libraries()  # which may still be patched for the previous log
     if path:
         _patch_libraries()
 
@@ -164,9 +164,9 @@ def _watch_mlflow_searches(module: Any) -> None:
         """
         global _is_searching_runs
         address = str(getattr(store, "db_uri", ""))
-        if address.startswith("sqlite:///"):
-            database_file, _, _options = address[len("sqlite:///") :].partition("?")
-            _add_entry("update", database_file)  # the kind that `sqlite3.connect` would have logged
+        database = re.match(r"sqlite:///(?P<file>[^?]*)", address)
+        if database:
+            _add_entry("update", database["file"])  # as `sqlite3.connect` would have logged it
         _is_searching_runs = True
         try:
             return real_search(store, *args, **options)
