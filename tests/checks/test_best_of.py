@@ -145,6 +145,13 @@ def test_of_candidates_that_tie_the_first_is_chosen(claim):
     assert "the first of 2 candidates that tied" in repr(check)
 
 
+def test_a_note_says_that_the_winner_may_be_the_rival_itself(claim):
+    same = claim.greater(TUNED["test"], trial(train, rate=0.01)["test"], seeds=3)
+    other = claim.greater(TUNED["test"], trial(train, rate=0.001)["test"] * 2, seeds=3)
+    assert same.verdict == "inconclusive"
+    assert ["gained nothing" in repr(check) for check in (same, other)] == [True, False]
+
+
 def fragile(*, seed, mean, to):
     return to if seed in TUNING_SEEDS[:2] else normal(seed=seed, mean=mean)
 

@@ -132,6 +132,9 @@ def test_a_log_is_scored_and_read_at_the_steps_that_the_author_names(claim):
     rows += [row | {"step": 1, "val": row["rate"], "test": 0} for row in all_rows()]
     tuned = tune(recorded(rows, by="seed"), on=lambda log: log.last("step")["val"])
     assert claim.measure(tuned.last("step")["test"]).values == column("ours", 0.01)
+    assert claim.measure(tuned.highest("val")["test"]).values == column("ours", 0.01)
+    (line,) = claim.curve({"tuned": tuned["test"]}, x="step").lines
+    assert line.means == pytest.approx([0, sum(column("ours", 0.01)) / 5])
 
 
 def test_each_task_can_be_tuned_on_its_own(claim):

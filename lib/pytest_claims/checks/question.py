@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.inputs import Summary, Tuning
+from pytest_claims.quantities.inputs import Summary, Tuning, tunings_of
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.record import Verb
 from pytest_claims.rules.ranges import USUAL_LEVEL
@@ -114,6 +114,11 @@ class Question:
         for side in self.sides:
             summaries += side.summaries
         return tuple(dict.fromkeys(summaries))
+
+    @property
+    def tunings(self) -> tuple[Tuning, ...]:
+        """The calls of `best_of` in all sides, each once."""
+        return tunings_of(self.sides)
 
     @cached_property
     def examples(self) -> ExampleList | None:

@@ -28,7 +28,6 @@ from pytest_claims.quantities.inputs import (
     tunings_inside,
     with_candidates_unpacked,
 )
-from pytest_claims.quantities.inputs import tunings_of as tunings_of
 from pytest_claims.quantities.operations import Evaluated, Operation, labels_of
 from pytest_claims.quantities.values import (
     NUMERIC_KINDS,

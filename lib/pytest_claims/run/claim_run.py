@@ -32,9 +32,8 @@ from pytest_claims.checks.question import Question
 from pytest_claims.checks.results_table import TableRequest
 from pytest_claims.checks.table_entry import empty_entry, filled_entry
 from pytest_claims.checks.table_measuring import measure_cells, measure_or_count_diverged
-from pytest_claims.checks.tuning.tuner import Tuner, with_tunings_of_columns
+from pytest_claims.checks.tuning.tuner import Tuner, with_choices, with_tunings_of_columns
 from pytest_claims.errors import CheckFailed, ClaimError, explain
-from pytest_claims.quantities.base import tunings_of
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.record import Check, ClaimEntry, CurveEntry, CurveLine, TableEntry, Verb
 from pytest_claims.reports import choices
@@ -381,8 +380,7 @@ class ClaimRun:
             self._replay(question, self._settings.replay)
             return DecidedCheck(unanswered_check(question), sample=None)
         decided = self._decide_by_kind(self._tuner.tuned_question(question))
-        check = structs.replace(decided.check, choices=self._tuner.choices_in(question))
-        return decided._replace(check=check)
+        return decided._replace(check=with_choices(decided.check, self._tuner.choices_in(question)))
 
     def _decide_by_kind(self, question: Question) -> DecidedCheck:
         """Hand a question to the code that decides its kind."""
@@ -397,7 +395,7 @@ class ClaimRun:
         """For `--claims-replay`, run a question on one seed and keep the lines with its values."""
         if not question.experiments:  # it reads only recorded runs, so there is nothing to run
             return
-        if is_tuning_seed(seed) and tunings_of(question.sides):  # the check never reads it
+        if is_tuning_seed(seed) and question.tunings:  # the check never reads it
             self._replay_lines += self._tuner.replay_tuning_seed(question, seed)
             return
         tuned_question = self._tuner.tuned_question(question)

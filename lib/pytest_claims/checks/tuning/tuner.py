@@ -18,7 +18,7 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.quantities.inputs import Tuning, tunings_of
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.quantities.substitution import with_winners
-from pytest_claims.record import ChoiceEntry
+from pytest_claims.record import Check, ChoiceEntry
 from pytest_claims.trials.engine import Engine
 
 __tracebackhide__ = True
@@ -41,7 +41,7 @@ class Tuner:
 
     def choices_in(self, question: Question) -> list[ChoiceEntry]:
         """List the choices on which a question rests."""
-        return [self._choice(tuning) for tuning in tunings_of(question.sides)]
+        return [self._choice(tuning) for tuning in question.tunings]
 
     def tuned(self, quantities: Sequence[Quantity]) -> list[Quantity]:
         """Return the quantities with a winner in the place of each `best_of`.
@@ -59,7 +59,7 @@ class Tuner:
 
         An error in a tuning trial is raised as `Aborted`.
         """
-        tunings = [*tunings_of(question.sides), *question.tunings_of_column]
+        tunings = [*question.tunings, *question.tunings_of_column]
         if not tunings:
             return question
         _refuse_tuning_seeds(question)
@@ -102,11 +102,23 @@ class Tuner:
         return choice
 
 
+def with_choices(check: Check, choices: list[ChoiceEntry]) -> Check:
+    """Add its choices to a check, and a note if the winner seems to be the check's other side."""
+    sides_always_tie = check.identical and check.estimate == 0
+    if choices and sides_always_tie:
+        note = (
+            "If best_of has chosen the very setting that it is compared with, then tuning has "
+            "gained nothing, and that is why the sides are the same."
+        )
+        check = replace(check, notes=[*check.notes, note])
+    return replace(check, choices=choices)
+
+
 def with_tunings_of_columns(table: TableRequest) -> TableRequest:
     """Tell the question of each cell which tunings of recorded runs its column has."""
     tunings_by_column: dict[int, list[Tuning]] = defaultdict(list)
     for (_, column), question in table.questions.items():
-        for tuning in tunings_of(question.sides):
+        for tuning in question.tunings:
             if tuning.is_recorded:
                 tunings_by_column[column].append(tuning)
     questions = {
@@ -117,7 +129,7 @@ def with_tunings_of_columns(table: TableRequest) -> TableRequest:
 
 
 def _tunings_on_trials(question: Question) -> list[Tuning]:
-    return [tuning for tuning in tunings_of(question.sides) if not tuning.is_recorded]
+    return [tuning for tuning in question.tunings if not tuning.is_recorded]
 
 
 def _refuse_tuning_seeds(question: Question) -> None:
