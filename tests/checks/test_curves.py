@@ -146,7 +146,7 @@ def test_diverged_runs_are_counted_and_leave_no_mean(claim):
     assert (array.means, array.diverged) == ([5, 4, None, None], [0, 0, 2, 2])
     assert (by_points.means, by_points.diverged) == ([4, None], [0, 2])
     assert (rows.means, rows.diverged, rows.runs) == ([None], [1], [3])
-    assert "array 2 of 5 diverged" in repr(curve)
+    assert "2 of 5 diverged for array" in repr(curve)
 
 
 # Recorded runs

@@ -684,7 +684,7 @@ class Claim:
             The label of the x axis. A log needs it, since it names the column of the steps.
         y : str, optional
             The label of the y axis. By default it is the name that all the quantities share, or
-            their recorded column. The unit that `named` has given them is added.
+            else the key or column that they all pick. The unit from `named` is added.
         log_x : bool, default=False
             Whether the x axis is logarithmic.
         log_y : bool, default=False

@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 
 from pytest_claims.drawing import USUAL_HEIGHT_INCHES, LineLook, Picture, look_of_line
 from pytest_claims.record import CurveEntry, CurveLine
-from pytest_claims.reports.curve_words import is_beyond_log_axes, x_text
+from pytest_claims.reports import curve_axes
+from pytest_claims.reports.curve_words import is_beyond_log_axes
 from pytest_claims.reports.plot_text import for_matplotlib
 from pytest_claims.reports.scales import Scale
 from pytest_claims.rules.samples import Values
-from pytest_claims.units import LOG
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -28,13 +28,13 @@ if TYPE_CHECKING:
 
 # These are all matters of taste.
 _MAX_MARKERS = 8  # on one line. A longer line has one at every few points.
-_MAX_TICKS_AT_POINTS = 7  # with more points than this, matplotlib chooses the ticks
 _BAND_OPACITY = 0.18
 _SPREAD_OF_MARKS = 0.4  # how far the lines' marks at one name lie apart, as a share of its room
-_MAX_NAME_LENGTH = 42  # the characters that fit on one line of the legend or under the axes
 _LEGEND_SAMPLE_LENGTH = 8  # the room, in characters, of the stretch of line before each name
 _LEGEND_LINE_INCHES = 0.15
 _REFERENCE_DASHES = ("dashed", "dotted", "dashdot")
+
+_LARGEST_HEIGHT = 1e100  # an exploding loss is drawn no higher, since matplotlib would overflow
 
 
 class _ShownLine(NamedTuple):
@@ -47,12 +47,13 @@ class _ShownLine(NamedTuple):
 
 
 def curve_picture(curve: CurveEntry) -> Picture:
-    """Draw the curve. The picture grows with its legend, so that the axes keep their height."""
+    """Draw the curve. The picture grows with its texts, so that the axes keep their height."""
     names = _legend_names(curve)
     legend_rows = math.ceil(len(names) / _legend_columns(names))
     lines_per_row = max(name.count("\n") + 1 for name in names)
-    extra_inches = _LEGEND_LINE_INCHES * (legend_rows * lines_per_row - 1)
-    return Picture(partial(_draw, curve), USUAL_HEIGHT_INCHES + extra_inches)
+    extra_legend_inches = _LEGEND_LINE_INCHES * (legend_rows * lines_per_row - 1)
+    height = USUAL_HEIGHT_INCHES + extra_legend_inches + curve_axes.inches_for_names(curve)
+    return Picture(partial(_draw, curve), height)
 
 
 def _draw(curve: CurveEntry, axes: Axes) -> None:
@@ -66,17 +67,17 @@ def _draw(curve: CurveEntry, axes: Axes) -> None:
         else:
             handles.append(_draw_line_with_band(axes, shown, look_of_line(number)))
     for height, dashes in zip(curve.references.values(), cycle(_REFERENCE_DASHES), strict=False):
-        shown_height = Scale(curve.unit).to_shown(height)
+        shown_height = _shown_height(curve, height)
         handles.append(axes.axhline(shown_height, color="0.45", linewidth=0.8, linestyle=dashes))
-    _lay_out_x_axis(curve, axes)
-    _lay_out_y_axis(curve, axes)
+    curve_axes.lay_out_x_axis(curve, axes)
+    curve_axes.lay_out_y_axis(curve, axes)
     names = _legend_names(curve)
     axes.figure.legend(
         handles,
         names,
         loc="outside upper center",
         ncols=_legend_columns(names),
-        handlelength=3,
+        handlelength=1.5 if curve.has_named_x else 3,  # a line must show its dashes
         columnspacing=1,
         borderpad=0,
     )
@@ -84,7 +85,6 @@ def _draw(curve: CurveEntry, axes: Axes) -> None:
 
 def _as_shown(curve: CurveEntry, line: CurveLine) -> _ShownLine:
     """Convert a line's points to what the axes show. Names lie at the positions 0, 1, 2, ..."""
-    scale = Scale(curve.unit)
     position_of_name = {name: number for number, name in enumerate(curve.all_x)}
     rows = []
     for point in line.points:
@@ -93,9 +93,16 @@ def _as_shown(curve: CurveEntry, line: CurveLine) -> _ShownLine:
             rows.append([math.nan] * 4)
         else:
             heights = [point.mean, point.low, point.high]
-            shown = [math.nan if height is None else scale.to_shown(height) for height in heights]
-            rows.append([position, *shown])
+            rows.append([position, *(_shown_height(curve, height) for height in heights)])
     return _ShownLine(*np.array(rows, dtype=float).T)
+
+
+def _shown_height(curve: CurveEntry, value: float | None) -> float:
+    """Convert a value of the record to the curve's unit, and None to NaN, which is not drawn."""
+    if value is None:
+        return math.nan
+    shown = Scale(curve.unit).to_shown(value)
+    return max(-_LARGEST_HEIGHT, min(shown, _LARGEST_HEIGHT))
 
 
 def _draw_line_with_band(axes: Axes, line: _ShownLine, look: LineLook) -> Artist:
@@ -149,57 +156,6 @@ def _offset_of_marks(line_number: int, line_count: int) -> float:
     return _SPREAD_OF_MARKS * (line_number - middle) / line_count
 
 
-def _lay_out_x_axis(curve: CurveEntry, axes: Axes) -> None:
-    """Give the x axis its label, its scale and its ticks. It spans diverged points too."""
-    axes.set_xlabel(_wrapped(curve.x_name))
-    if curve.has_named_x:
-        _put_names_on_x_axis([str(name) for name in curve.all_x], axes)
-        return
-    numbers = [x for x in curve.all_x if not isinstance(x, str)]
-    if curve.log_x:
-        numbers = [x for x in numbers if x > 0]
-    if not numbers:
-        return
-    axes.update_datalim([(numbers[0], 1), (numbers[-1], 1)], updatey=False)
-    if curve.log_x:
-        axes.set_xscale("log")
-    axes.autoscale_view()
-    if curve.log_x and len(numbers) <= _MAX_TICKS_AT_POINTS:
-        axes.set_xticks(numbers, [_short_number(x) for x in numbers])
-        axes.set_xticks([], minor=True)
-    elif not curve.log_x:
-        are_whole = all(isinstance(x, int) for x in numbers)
-        axes.locator_params(axis="x", nbins=5, integer=are_whole)
-
-
-def _put_names_on_x_axis(names: list[str], axes: Axes) -> None:
-    """Write each name under its marks, upright if they would not fit side by side."""
-    longest = max(len(name) for name in names)
-    fits_side_by_side = len(names) * (longest + 1) <= _MAX_NAME_LENGTH
-    texts = [for_matplotlib(name) for name in names]
-    if fits_side_by_side:
-        axes.set_xticks(range(len(names)), texts)
-    else:
-        axes.set_xticks(range(len(names)), texts, rotation=40, ha="right", rotation_mode="anchor")
-    axes.set_xlim(-0.5, len(names) - 0.5)
-
-
-def _short_number(x: float) -> str:
-    return f"{x:.3g}" if isinstance(x, float) else x_text(x)
-
-
-def _lay_out_y_axis(curve: CurveEntry, axes: Axes) -> None:
-    """Give the y axis its label, such as "accuracy (%)", and its scale."""
-    unit = Scale(curve.unit).label
-    if curve.y_name and unit:
-        axes.set_ylabel(_wrapped(f"{curve.y_name} ({unit})"))
-    else:
-        axes.set_ylabel(_wrapped(curve.y_name or unit))
-    has_positive_values = axes.dataLim.y1 > 0  # matplotlib warns of a logarithmic axis without any
-    if (curve.log_y or curve.unit == LOG) and has_positive_values:
-        axes.set_yscale("log")
-
-
 def _legend_names(curve: CurveEntry) -> list[str]:
     """Return the legend's text for each line, and then for each horizontal line."""
     names = []
@@ -207,15 +163,11 @@ def _legend_names(curve: CurveEntry) -> list[str]:
         most_diverged = max(line.diverged)
         suffix = f" ({most_diverged:,} diverged)" if most_diverged else ""
         names.append(line.name + suffix)
-    return [_wrapped(name) for name in [*names, *curve.references]]
+    return [for_matplotlib(name, curve_axes.LINE_LENGTH) for name in [*names, *curve.references]]
 
 
 def _legend_columns(names: list[str]) -> int:
     """Return how many of these names fit side by side."""
     widest = max(len(name) for name in names) + _LEGEND_SAMPLE_LENGTH
-    room = _MAX_NAME_LENGTH + _LEGEND_SAMPLE_LENGTH
+    room = curve_axes.LINE_LENGTH + _LEGEND_SAMPLE_LENGTH
     return min(max(room // widest, 1), len(names))
-
-
-def _wrapped(text: str) -> str:
-    return for_matplotlib(text, line_length=_MAX_NAME_LENGTH)

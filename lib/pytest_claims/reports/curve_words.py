@@ -9,7 +9,7 @@ _MAX_LINES_IN_BRIEF = 4
 
 
 def brief(curve: CurveEntry) -> str:
-    """Sum a curve up: "Curve 'training', over 10 seeds. At epoch 30: ours 0.21, base 0.35."."""
+    """Sum a curve up: "Curve 'training', over 10 seeds. At epoch = 30: 0.21 for ours."."""
     name = f"Curve {curve.label!r}" if curve.label else "Curve"
     if not curve.lines:  # only after a replay, which measures nothing
         return f"{name}, not measured."
@@ -17,7 +17,7 @@ def brief(curve: CurveEntry) -> str:
     ends_by_x: dict[X, list[str]] = {}
     for line in shown_lines:
         end = line.points[-1]
-        ends_by_x.setdefault(end.x, []).append(f"{line.name} {mean_text(curve, end)}")
+        ends_by_x.setdefault(end.x, []).append(f"{mean_text(curve, end)} for {line.name}")
     sentences = [f"{name}, over {sample_size(curve)}."]
     sentences += [f"At {place(curve, x)}: {', '.join(ends)}." for x, ends in ends_by_x.items()]
     hidden_count = len(curve.lines) - len(shown_lines)
@@ -36,13 +36,14 @@ def caption(curve: CurveEntry) -> str:
         f"A {shape} is that mean's {words.percent(curve.level)} range.",
         "It holds point by point, and not for a whole line at once.",
     ]
+    sentences += _sentence_on_early_ends(curve)
     for line in curve.lines:
         sentences += _caveats(curve, line)
     return " ".join(sentences)
 
 
 def end_of_line(curve: CurveEntry, line: CurveLine) -> str:
-    """Write a line's last point: "ours at epoch 30: 92.8% (95% range 92.6 to 93.0)"."""
+    """Write a line's last point: "ours at epoch = 30: 92.8% (95% range 92.6 to 93.0)"."""
     end = line.points[-1]
     text = f"{line.name} at {place(curve, end.x)}: {mean_text(curve, end)}"
     ends = range_text(curve, end)
@@ -87,16 +88,13 @@ def _scale_of_point(curve: CurveEntry, point: CurvePoint) -> Scale:
 
 
 def place(curve: CurveEntry, x: X) -> str:
-    """Say where a point lies: "epoch 30", or just "wine" for a point at a name."""
+    """Say where a point lies: "epoch = 30", or just "wine" for a point at a name."""
     if isinstance(x, str):
         return x
-    return f"{curve.x_name or 'x ='} {x_text(x)}"
+    return f"{curve.x_name or 'x'} = {_x_text(x)}"
 
 
-def x_text(x: X) -> str:
-    """Write an x: "16,000", "0.001" or "wine"."""
-    if isinstance(x, str):
-        return x
+def _x_text(x: float) -> str:
     return f"{x:,}" if isinstance(x, int) else f"{x:,.10g}"
 
 
@@ -107,15 +105,20 @@ def is_beyond_log_axes(curve: CurveEntry, point: CurvePoint) -> bool:
     return curve.log_y and point.mean is not None and Scale(curve.unit).to_shown(point.mean) <= 0
 
 
+def _sentence_on_early_ends(curve: CurveEntry) -> list[str]:
+    """Return a list with one sentence on the lines whose runs differ in length, if any do."""
+    ends = [
+        f"“{line.name}” at {place(curve, line.x[-1])} of up to {_x_text(line.longest_run_end)}"
+        for line in curve.lines
+        if line.longest_run_end is not None
+    ]
+    return [f"A line ends where its shortest run does: {'; '.join(ends)}."] if ends else []
+
+
 def _caveats(curve: CurveEntry, line: CurveLine) -> list[str]:
     """Return a sentence for each way in which a line shows less than a reader would assume."""
     sentences = []
     points = line.points
-    if line.longest_run_end is not None:
-        sentences.append(
-            f'"{line.name}" ends at {place(curve, line.x[-1])}, where its shortest run does. Its '
-            f"longest goes on to {x_text(line.longest_run_end)}."
-        )
     diverged_points = [point for point in points if point.diverged]
     if diverged_points:
         sentences.append(_sentence_on_divergence(curve, line, diverged_points))
@@ -123,10 +126,10 @@ def _caveats(curve: CurveEntry, line: CurveLine) -> list[str]:
     if hidden_count:
         sentences.append(
             f"The logarithmic axis leaves out {words.plural(hidden_count, 'point')} of "
-            f'"{line.name}", at or below 0.'
+            f"“{line.name}”, at or below 0."
         )
     if line.unverified:
-        sentences.append(f'"{line.name}" is unverified.')
+        sentences.append(f"“{line.name}” is unverified.")
     return sentences
 
 
@@ -136,10 +139,10 @@ def _sentence_on_divergence(curve: CurveEntry, line: CurveLine, points: list[Cur
     count = f"{worst.diverged:,} of {words.plural(worst.runs, line.noun)}"
     first_place = place(curve, points[0].x)
     if len(points) == 1:
-        return f'In "{line.name}", {count} diverged at {first_place}, which so has no mean.'
+        return f"In “{line.name}”, {count} diverged at {first_place}, so that point has no mean."
     if any(point.diverged != worst.diverged for point in points):
         count = f"up to {count}"
     return (
-        f'In "{line.name}", {count} diverged, first at {first_place}. That leaves '
+        f"In “{line.name}”, {count} diverged, first at {first_place}. That leaves "
         f"{len(points):,} points without a mean."
     )

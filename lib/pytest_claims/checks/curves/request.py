@@ -1,6 +1,7 @@
 """Checking the arguments of `claim.curve`, and making the questions of each of its lines."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -21,6 +22,9 @@ __tracebackhide__ = True
 # More lines can't be told apart, and a column of a paper has fewer pixels than this many points.
 MAX_LINES = 20
 MAX_POINTS = 10_000  # of one line
+
+# Matches the end of a quantity's text, such as "train()['loss']" or "log['loss'].dropna()".
+_ENDS_IN_A_PICK = re.compile(r"\['(?P<key>[^']+)'\](\.dropna\(\)|\.fillna\([^()]*\))?$")
 
 
 class CurveAxes(NamedTuple):
@@ -220,15 +224,20 @@ def _refuse_mixed_x(x_of_lines: Iterable[list[X]], log_x: bool) -> None:
 
 
 def _name_of_y(lines: list[LineRequest]) -> str:
-    """Return the name that all the quantities share, or their recorded column's, or else ""."""
-    names = {quantity.name or _name_of_column(quantity) for quantity in _quantities_of(lines)}
-    return on_one_line(names.pop()) if len(names) == 1 else ""
+    """Return the name that all the quantities share, or else the key that they all pick, or ""."""
+    quantities = _quantities_of(lines)
+    given_names = {quantity.name for quantity in quantities}
+    picked_keys = {_picked_key(quantity) for quantity in quantities}
+    for names in given_names, picked_keys:
+        if len(names) == 1 and None not in names:
+            return on_one_line(names.pop())
+    return ""
 
 
-def _name_of_column(quantity: Quantity) -> str:
-    """Return the name of the recorded column that the quantity is, or "" if it is computed."""
-    is_computed = quantity.formula or quantity.functions or quantity.summaries
-    return quantity.columns[0].name if quantity.columns and not is_computed else ""
+def _picked_key(quantity: Quantity) -> str | None:
+    """Return "loss" for a quantity such as `runs["loss"]`, and None if its last step is no pick."""
+    match = _ENDS_IN_A_PICK.search(str(quantity))
+    return match["key"] if match else None
 
 
 def _quantities_of(lines: list[LineRequest]) -> list[Quantity]:

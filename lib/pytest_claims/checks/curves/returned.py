@@ -63,7 +63,7 @@ class Curve(CurveEntry, frozen=True):
     >>> with Session() as session:
     ...     curve = session.claim("The loss falls.").curve({"ours": log["loss"]}, x="step")
     >>> curve
-    Curve, over 2 runs. At step 2: ours 0.40.
+    Curve, over 2 runs. At step = 2: 0.40 for ours.
     >>> [(point.x, round(point.mean, 3)) for point in curve.lines[0].points]
     [(1, 0.8), (2, 0.4)]
     """
