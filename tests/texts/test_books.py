@@ -150,6 +150,8 @@ def test_the_books_settings_hide_code_unless_a_cell_overrides_them(settings):
         ("a.qmd", "3--5 points --- or so...", "3\N{EN DASH}5 points\N{EM DASH}or so…"),
         ("a.qmd", "3--5 points --- or so", "3-5 points -- or so"),
         ("a.md", "it wins\N{EM DASH}5 times", "5 times"),
+        ("a.qmd", r"an $L_2$ norm of $\epsilon$", "an L2 norm of \N{GREEK SMALL LETTER EPSILON}"),
+        ("a.qmd", "so $b_{t+1}$ grows", "so b_{t+1} grows"),
         ("a.qmd", "call `fit(x)` first", "call fit(x) first"),
         ("a.qmd", "as @fig-a and @sec-b show", "as Figure 2.1 and Section 3 show"),
         ("a.qmd", "it wins [@lee; @kim].", "it wins (Lee 2020; Kim et al. 2021)."),
@@ -177,6 +179,7 @@ def test_a_phrase_is_found_as_a_reader_would_type_it(name, text, phrase):
     [
         ("a.qmd", "falls by $-12$ points", "12 points"),
         ("a.qmd", "falls by $12$ points", "by -12 points"),
+        ("a.qmd", "of $10^3$ runs", "of 103 runs"),
         ("a.qmd", "gains 3--5 points", "5 points"),
         ("a.qmd", r"at $\lambda \le 1$", "lambda >= 1"),
         ("a.qmd", "it is `r verdict` here", "it is better here"),

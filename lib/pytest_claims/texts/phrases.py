@@ -21,6 +21,8 @@ _QUOTES_TO_APOSTROPHES = str.maketrans(dict.fromkeys(_QUOTES, "'"))
 # Hyphens, the en and em dashes, and the minus sign. A file may spell a dash as "--" or "---".
 _DASH = "[-\u2010\u2011\u2013\u2014\u2212]{1,3}"
 _ELLIPSIS = r"(?:\.\.\.|\N{HORIZONTAL ELLIPSIS})"
+# Each of these patterns has all the spellings of one thing. Epsilon, phi and mu have two forms.
+_ALIKE = (_DASH, _ELLIPSIS, "[\u03b5\u03f5]", "[\u03c6\u03d5]", "[\u03bc\u00b5]")
 # A phrase is matched unit by unit. A unit is a dash, an ellipsis, or any other single character.
 _UNIT_AFTER_SPACE = re.compile(rf"(?P<space> ?)(?P<unit>{_DASH}|{_ELLIPSIS}|.)")
 
@@ -74,21 +76,18 @@ def _whole_word_matches(pattern: re.Pattern[str], text: str) -> Iterator[Span]:
 
 
 def _pattern_for(phrase: str) -> re.Pattern[str]:
-    r"""Compile the regular expression for a phrase: "if a = b" gives `if\s+a\s*=\s*b`."""
+    r"""Compile the regular expression for a phrase: "a b = c" gives `a\s+b\s*=\s*c`."""
     units = list(_UNIT_AFTER_SPACE.finditer(phrase))
     parts = [_pattern_for_unit(units[0]["unit"])]
     for left, right in pairwise(units):
-        if _is_space_optional_between(left["unit"], right["unit"]):
-            parts.append(r"\s*")
-        elif right["space"]:
-            parts.append(r"\s+")
+        parts.append(_pattern_between(left["unit"], right["unit"], has_space=bool(right["space"])))
         parts.append(_pattern_for_unit(right["unit"]))
     return re.compile("".join(parts))
 
 
 def _pattern_for_unit(unit: str) -> str:
-    """Return a pattern for any spelling of a dash, an ellipsis or a quote, or for a character."""
-    for spellings in (_DASH, _ELLIPSIS):
+    """Return a pattern for a unit, and for any other spelling of it."""
+    for spellings in _ALIKE:
         if re.fullmatch(spellings, unit):
             return spellings
     if unit == "'":
@@ -96,10 +95,16 @@ def _pattern_for_unit(unit: str) -> str:
     return re.escape(unit)
 
 
-def _is_space_optional_between(left: str, right: str) -> bool:
-    """Return whether two units mean the same with and without a space between them."""
+def _pattern_between(left: str, right: str, has_space: bool) -> str:
+    """Return a pattern for what the text may have between two units of a phrase."""
     # The wording has a space before a full stop where a reference stood: "as shown [12]."
-    return _is_sign(left[0]) or _is_sign(right[0]) or right == "."
+    if _is_sign(left[0]) or _is_sign(right[0]) or right == ".":
+        return r"\s*"
+    if has_space:
+        return r"\s+"
+    if left.isalpha() and right.isalnum():  # a reader may type "L2" for L_2, but not 103 for 10^3
+        return "[_^]?"
+    return ""
 
 
 def _is_sign(character: str) -> bool:

@@ -45,7 +45,7 @@ def spellings_of(phrase: str, paths: Iterable[Path]) -> Iterator[str]:
     yield _with_symbols(plain)
     yield _with_greek_letters(plain)
     yield _with_greek_letters(_with_symbols(plain))
-    if "\\" in phrase:
+    if "\\" in phrase or "{" in phrase:  # it may be LaTeX without its dollar signs
         yield _read_as_formula(phrase)
 
 
