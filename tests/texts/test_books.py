@@ -66,6 +66,7 @@ HIDDEN_IN_QUARTO = [
     "```{r}\n#| echo: !expr is_teacher\nPRIVATE\n```",
     "```{r}\n#| echo:false\nPRIVATE\n```",
     "```{r, include=FALSE}\nknitr::opts_chunk$set(echo = FALSE)\n```\n```{r}\nPRIVATE\n```",
+    '```{r, include=FALSE}\nx <- "\n  ```\n  PRIVATE"\n```',
     "```{=html}\n<b>PRIVATE</b>\n```",
     "<!--\n{{< include _private.qmd >}}\n-->",
 ]
@@ -84,13 +85,13 @@ HIDDEN_IN_MYST = [
 ]
 
 
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
     ("name", "hidden"),
     [("a.qmd", text) for text in HIDDEN_IN_QUARTO] + [("a.md", text) for text in HIDDEN_IN_MYST],
 )
 def test_what_a_book_hides_is_neither_cited_nor_shown(name, hidden, line_end):
-    text = f"Before.\n{hidden}\nAfter.".replace("\n", line_end)
+    text = f"---\ntitle: PRIVATE\n---\nBefore.\n{hidden}\nAfter.".replace("\n", line_end)
     source = book({name: text, "_private.qmd": "PRIVATE"})
     assert (seen(source), "PRIVATE" in shown(source)) == ("Before. After.", False)
 
@@ -106,6 +107,7 @@ def test_what_a_book_hides_is_neither_cited_nor_shown(name, hidden, line_end):
         ("a.qmd", "![It *falls*.](a.png){#fig-a width=50%}", "It falls."),
         ("a.qmd", "It^[Mostly.] wins[^1]\\index{a}.\n\n[^1]: Or not.", "It wins. Mostly. Or not."),
         ("a.qmd", "```\n{{< include gone.qmd >}}\n```", "{{< include gone.qmd >}}"),
+        ("a.qmd", "```{r}\na\n ```\nb\n```{r, echo=F}\nPRIVATE\n```", "a b"),
         ("a.md", ":::{tip} Title\n:class: dropdown\n\nIt *wins*.\n:::", "Title It wins."),
         ("a.md", "```{figure} a.png\n:name: a\nIt falls.\n```", "It falls."),
         ("a.md", "```{only} html\nWeb.\n```", "Web."),

@@ -16,7 +16,9 @@ phrase that has been edited out of the text would then still be found somewhere.
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from io import StringIO
 from itertools import chain, islice, product
+from typing import NamedTuple
 
 from pytest_claims.texts.document import BlockTag, GeneratedText, TextBlock, wording
 from pytest_claims.texts.phrases import Span, occurrences, with_plain_quotes
@@ -40,10 +42,18 @@ _LOOKS_GENERATED = re.compile(
     """,
     re.VERBOSE,
 )
-_WORD = re.compile(r"[^\W\d]")
+_LETTER = re.compile(r"[^\W\d]")
 
 # Each part of a phrase that looks generated at least doubles the searches, so only these are tried.
 _MAX_GENERATED_PARTS = 5
+
+
+class _StandIn(NamedTuple):
+    """Where one stand-in lies."""
+
+    start: int  # in the text with stand-ins
+    end: int
+    position_in_wording: int
 
 
 class WordingWithStandIns:
@@ -53,45 +63,37 @@ class WordingWithStandIns:
     """
 
     def __init__(self, blocks: Iterable[TextBlock], *, uses_strings: bool) -> None:
-        # Each stand-in's start and end in `_text`, and its position in the wording.
-        # The first entries are for an empty stand-in at the very start.
-        self._starts = [0]
-        self._ends = [0]
-        self._positions_in_wording = [0]
-        pieces = []
-        length = 0
+        self._stand_ins = [_StandIn(0, 0, 0)]  # an empty one, so that every position follows one
+        text = StringIO()
         length_of_wording = 0
         for piece in _wording_and_generated_text(blocks):
             if isinstance(piece, GeneratedText):
-                text = _stand_in_for(piece, uses_strings)
-                self._starts.append(length)
-                self._ends.append(length + len(text))
-                self._positions_in_wording.append(length_of_wording)
+                start = text.tell()
+                text.write(_stand_in_for(piece, uses_strings))
+                self._stand_ins.append(_StandIn(start, text.tell(), length_of_wording))
             else:
-                text = piece
-                length_of_wording += len(text)
-            pieces.append(text)
-            length += len(text)
-        self._text = with_plain_quotes("".join(pieces))
+                text.write(piece)
+                length_of_wording += len(piece)
+        self._text = with_plain_quotes(text.getvalue())
 
-    def occurrences(self, phrase: str) -> Iterator[Span]:
-        """Yield the spans in the wording of the first variant of the phrase that has any.
+    def occurrences(self, phrase: str) -> list[Span]:
+        """Return the spans in the wording of the first variant of the phrase that has any.
 
         A match of nothing but stand-ins does not count, since it has no words that could be marked.
         """
         for variant in _variants_with_placeholders(phrase):
-            matches = (span for span in occurrences(variant, self._text) if self._has_words(span))
-            first_match = next(matches, None)
-            if first_match:
-                yield from map(self._span_in_wording, chain([first_match], matches))
-                return
+            spans = [span for span in occurrences(variant, self._text) if self._has_own_word(span)]
+            if spans:
+                return [self._span_in_wording(span) for span in spans]
+        return []
 
-    def _has_words(self, span: Span) -> bool:
-        """Return whether a span of this text has more than stand-ins, with a space beside each."""
-        start, end = span
-        start_in_wording, end_in_wording = self._span_in_wording(span)
-        has_letters = _WORD.search(self._text, start, end) is not None
-        return has_letters and end_in_wording - start_in_wording > 1
+    def _has_own_word(self, span: Span) -> bool:
+        """Return whether a span of this text has a letter outside its stand-ins."""
+        letters = _LETTER.finditer(self._text, *span)
+        return any(not self._is_in_stand_in(letter.start()) for letter in letters)
+
+    def _is_in_stand_in(self, position: int) -> bool:
+        return position < self._last_stand_in_up_to(position).end
 
     def _span_in_wording(self, span: Span) -> Span:
         start, end = span
@@ -99,9 +101,14 @@ class WordingWithStandIns:
 
     def _position_in_wording(self, position: int) -> int:
         """Convert a position in this text. All positions within one stand-in give the same."""
-        latest_stand_in = bisect_right(self._starts, position) - 1
-        characters_after_it = max(position - self._ends[latest_stand_in], 0)
-        return self._positions_in_wording[latest_stand_in] + characters_after_it
+        stand_in = self._last_stand_in_up_to(position)
+        characters_after_it = max(position - stand_in.end, 0)
+        return stand_in.position_in_wording + characters_after_it
+
+    def _last_stand_in_up_to(self, position: int) -> _StandIn:
+        """Return the last stand-in that starts at or before a position in this text."""
+        count = bisect_right(self._stand_ins, position, key=lambda stand_in: stand_in.start)
+        return self._stand_ins[count - 1]
 
 
 def _wording_and_generated_text(blocks: Iterable[TextBlock]) -> Iterator[str | GeneratedText]:
@@ -155,4 +162,4 @@ def _choices_for(match: re.Match[str]) -> list[str]:
 def _has_words_on_both_sides(match: re.Match[str]) -> bool:
     before = match.string[: match.start()]
     after = match.string[match.end() :]
-    return bool(_WORD.search(before) and _WORD.search(after))
+    return bool(_LETTER.search(before) and _LETTER.search(after))

@@ -79,22 +79,21 @@ def _passages_around(position: int, word_count: int, text: str) -> Iterator[Pass
     With a count of 2, the "c" in "a b c d e" gives "b c", "b c d", "c d" and "c d e". The longer
     passages allow for a word that has been inserted into the phrase.
     """
-    words, index_at_position = _words_around(position, word_count, text)
-    earliest_start = max(index_at_position - word_count + 1, 0)
-    for start in range(earliest_start, index_at_position + 1):
+    words_before, words_from_position = _words_around(position, word_count, text)
+    words = words_before + words_from_position
+    last_start = len(words_before)  # a passage that starts with the position's own word
+    first_start = max(last_start - word_count + 1, 0)  # and one that ends with it
+    for start in range(first_start, last_start + 1):
         for length in (word_count, word_count + 1):
             passage = " ".join(words[start : start + length])
             yield Passage(passage[:_MAX_PASSAGE_LENGTH], position)
 
 
-def _words_around(position: int, word_count: int, text: str) -> tuple[list[str], int]:
-    """Return the words on both sides of a position, and the index of the word at the position."""
+def _words_around(position: int, word_count: int, text: str) -> tuple[list[str], list[str]]:
+    """Return some words before the word at this position, and some from that word on."""
     reach = _MAX_WORD_LENGTH * word_count  # enough characters for that many words on either side
-    before = text[max(position - reach, 0) : position]
-    after = text[position : position + reach]
-    words = (before + after).split()
-    index_at_position = len(before.split())
-    is_inside_word = bool(before) and not before[-1].isspace()
-    if is_inside_word:  # the start of the position's own word has been counted
-        index_at_position -= 1
-    return words, index_at_position
+    window_start = max(position - reach, 0)
+    word_start = position
+    while word_start > window_start and not text[word_start - 1].isspace():
+        word_start -= 1
+    return text[window_start:word_start].split(), text[word_start : position + reach].split()

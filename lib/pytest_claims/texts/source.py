@@ -11,7 +11,7 @@ parts, each of which is a piece of text (`StyledText`) or a start or end tag (`B
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate, islice
 from pathlib import Path
@@ -100,7 +100,7 @@ class SourceText:
             return place.within_file
         return f"{place.within_file} of {place.path.name}"
 
-    def _searches_for(self, phrase: str) -> Iterator[Iterator[Span]]:
+    def _searches_for(self, phrase: str) -> Iterator[Iterable[Span]]:
         """Yield the occurrences of each spelling: first in the wording, and then with stand-ins."""
         paths = [document.path for document in self.documents]
         tried_spellings = []

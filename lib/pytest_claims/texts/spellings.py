@@ -7,6 +7,7 @@ keyboard that has no Greek letters and no "less than or equal" sign.
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from pytest_claims.errors import ClaimError
@@ -49,6 +50,7 @@ def spellings_of(phrase: str, paths: Iterable[Path]) -> Iterator[str]:
         yield _read_as_formula(phrase)
 
 
+@lru_cache(maxsize=1000)  # the same value may stand in many markers
 def without_markup(text: str, path: Path) -> str:
     """Return the wording of a snippet that is written in the format of the file at `path`."""
     blocks = read_snippet(text, path).blocks

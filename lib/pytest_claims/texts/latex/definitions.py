@@ -1,8 +1,6 @@
-r"""The author's own LaTeX macros and switches, and the branches of \if that the switches select.
+r"""The author's own LaTeX macros: storing their definitions, and expanding them.
 
-A *switch* is a yes or no that the author declares with \newif\ifdraft, sets with \drafttrue or
-\draftfalse, and tests with \ifdraft ... \else ... \fi. Most other conditions, such as \ifx and
-\ifnum, would need TeX itself. Both of their branches are read.
+A *switch* is a yes or no that the author declares with \newif. `conditions.py` keeps those.
 
 A signature such as "*om" lists a macro's arguments: a star, an [optional] and a {mandatory} one.
 The *stream* holds the tokens that are still to be read, and `spelled` joins tokens into a string,
@@ -10,29 +8,20 @@ in which a macro's name has no backslash.
 """
 
 import re
-from enum import Enum, auto
 from functools import cache
 from pathlib import Path
 
-from pytest_claims.errors import ClaimError
+from pytest_claims.texts.latex.conditions import Conditions
 from pytest_claims.texts.latex.known import BUILT_IN_MACROS
 from pytest_claims.texts.latex.stream import Macro, TokenStream
 from pytest_claims.texts.latex.tokens import LatexToken, spelled, tokenize
 
 _NEW_COMMANDS = ("newcommand", "renewcommand", "providecommand", "DeclareRobustCommand")
 _DEFS = ("def", "gdef", "edef", "xdef")
+_DEFINING_MACROS = (*_NEW_COMMANDS, *_DEFS, "let", "newif")
 
-# The name of a macro that may set a switch, such as "drafttrue".
-_SWITCH_SETTER = re.compile("(?P<stem>.+)(?P<value>true|false)")
 # The parameters of a \def that has no delimiters between them, such as "#1#2".
 _PLAIN_PARAMETERS = re.compile(r"(#\d)*")
-
-
-class _AtElse(Enum):
-    r"""What to do if the reading comes to the \else of an open condition."""
-
-    SKIP_TO_FI = auto()  # the condition is known to be true
-    READ_ON = auto()  # it is false, or its value is unknown
 
 
 class Definitions:
@@ -41,26 +30,18 @@ class Definitions:
     def __init__(self, stream: TokenStream) -> None:
         self.authors_macros: dict[str, Macro] = {}
         self._stream = stream
-        # The value of each switch, by the name of the macro that tests it.
-        self._switches = {"iffalse": False, "iftrue": True}
-        # An entry for each \if that waits for its \fi, the innermost last.
-        self._open_conditions: list[_AtElse] = []
+        self._conditions = Conditions(stream)
 
-    def try_reading_macro(self, token: LatexToken) -> bool:
-        r"""Act on a macro that was just taken from the stream, and return whether it was known.
+    def knows(self, macro: LatexToken) -> bool:
+        """Return whether the macro makes a definition, has one, or is a part of a condition."""
+        if macro.value in _DEFINING_MACROS or self._look_up(macro.value):
+            return True
+        return self._conditions.knows(macro)
 
-        The first of these that fits decides: the macro makes a definition (\newcommand), sets a
-        switch (\drafttrue), has a definition to expand to, or is part of a condition (\if, \else).
-        """
-        return (
-            self._try_reading_definition(token.value)
-            or self._try_setting_switch(token.value)
-            or self._try_expanding(token)
-            or self._try_reading_condition(token)
-        )
-
-    def _try_reading_definition(self, name: str) -> bool:
-        r"""Read a definition if the macro starts one, as \def does, and return whether it does."""
+    def read(self, macro: LatexToken) -> None:
+        """Act on a macro that this class `knows`, which has just been taken from the stream."""
+        name = macro.value
+        definition = self._look_up(name)
         if name in _NEW_COMMANDS:
             self._read_new_command(name)
         elif name in _DEFS:
@@ -68,30 +49,11 @@ class Definitions:
         elif name == "let":
             self._read_let()
         elif name == "newif":
-            self._switches[self._take_macro_name()] = False
+            self._conditions.switches[self._take_macro_name()] = False
+        elif definition:
+            self._stream.expand(macro, definition)
         else:
-            return False
-        return True
-
-    def _try_expanding(self, token: LatexToken) -> bool:
-        """Expand the macro if it has a definition, and return whether it has."""
-        macro = self._look_up(token.value)
-        if macro is None:
-            return False
-        self._stream.expand(token, macro)
-        return True
-
-    def _try_reading_condition(self, token: LatexToken) -> bool:
-        r"""Act on an \if, an \else or a \fi, and return whether the macro is one of those."""
-        if self._starts_condition(token):
-            self._read_if(token)
-        elif token.value == "else":
-            self._read_else(token)
-        elif token.value == "fi":
-            self._read_fi()
-        else:
-            return False
-        return True
+            self._conditions.read(macro)
 
     def take_expanded_name(self) -> str:
         r"""Take an argument as a name or a path, with the author's macros in it expanded.
@@ -143,20 +105,11 @@ class Definitions:
         signature can describe those.
         """
         name = self._take_macro_name()
-        parameters = spelled(self._take_through_opening_brace())
+        parameters = spelled(self._stream.take_through_opening_brace())
         body = self._stream.take_rest_of_group()
         if _PLAIN_PARAMETERS.fullmatch(parameters):
             signature = "m" * parameters.count("#")
             self._define(name, Macro(signature, body, default=[]))
-
-    def _take_through_opening_brace(self) -> list[LatexToken]:
-        """Take and return the tokens before the next opening brace, and drop that brace."""
-        tokens = []
-        while token := self._stream.take():
-            if token.kind == "{":
-                break
-            tokens.append(token)
-        return tokens
 
     def _read_let(self) -> None:
         r"""Read the rest of \let\name=\original, which copies a switch or a macro."""
@@ -165,95 +118,12 @@ class Definitions:
         if spelled(original) == "=":  # the sign is optional
             original = self._stream.take_mandatory()
         original_name = spelled(original)
-        if original_name in self._switches:
-            self._switches[name] = self._switches[original_name]
-        elif definition := self._look_up(original_name):
-            self._define(name, definition)
-        else:  # there is no definition to copy, so the new name expands to the original
-            self._define(name, Macro(signature="", body=original, default=[]))
-
-    def _try_setting_switch(self, name: str) -> bool:
-        r"""Set a switch if the macro is one such as \drafttrue, and return whether it is."""
-        setter = _SWITCH_SETTER.fullmatch(name)
-        if setter is None:
-            return False
-        switch = "if" + setter["stem"]
-        if switch not in self._switches:
-            return False
-        self._switches[switch] = setter["value"] == "true"
-        return True
-
-    def _starts_condition(self, token: LatexToken) -> bool:
-        r"""Return whether the token that was just taken starts a condition that a \fi will end.
-
-        No \fi ends the arrow \iff, or a macro with arguments in braces, such as \ifthenelse.
-        """
-        if token.kind != "macro" or not token.value.startswith("if") or token.value == "iff":
-            return False
-        if token.value in self._switches:  # a switch has no arguments, even if a group follows
-            return True
-        has_arguments = self._stream.peek_text() == "{"
-        return not has_arguments
-
-    def _read_if(self, token: LatexToken) -> None:
-        r"""Act on an \if, according to what is known of its condition.
-
-        If it is false, the first branch is skipped now. If it is true, the \else branch is skipped
-        later. If its value is unknown, both branches are read.
-        """
-        switch_value = self._switches.get(token.value)  # None if the condition is no switch
-        if self._comments_out(token):
-            skipped = self._skip_first_branch(token)
-            self._stream.forget_markers(skipped)  # so that `fill` leaves them alone
-        elif switch_value is False:
-            # These markers are still filled, since the author may turn the switch on.
-            self._skip_first_branch(token)
-        elif switch_value is True:
-            self._open_conditions.append(_AtElse.SKIP_TO_FI)
-        else:
-            self._open_conditions.append(_AtElse.READ_ON)
-
-    def _comments_out(self, token: LatexToken) -> bool:
-        r"""Return whether this is \iffalse or \if0, with which authors comment a passage out."""
-        is_if_zero = token.value == "if" and self._stream.peek_text().startswith("0")
-        return is_if_zero or token.value == "iffalse"
-
-    def _skip_first_branch(self, opening: LatexToken) -> list[LatexToken]:
-        r"""Take and return the first branch of an \if. Its \else branch, if any, is read next."""
-        skipped = self._skip_branch(opening)
-        if skipped[-1].is_macro("else"):
-            self._open_conditions.append(_AtElse.READ_ON)  # the condition still waits for its \fi
-        return skipped
-
-    def _read_else(self, token: LatexToken) -> None:
-        r"""Skip to the \fi if the open condition is known to be true."""
-        if self._open_conditions and self._open_conditions[-1] is _AtElse.SKIP_TO_FI:
-            self._open_conditions.pop()
-            self._skip_branch(token)
-
-    def _read_fi(self) -> None:
-        """End the innermost condition, if one is open."""
-        if self._open_conditions:
-            self._open_conditions.pop()
-
-    def _skip_branch(self, opening: LatexToken) -> list[LatexToken]:
-        r"""Take and return a branch's tokens, up to and including the \else or \fi that ends it.
-
-        If nothing ends it, raise a ClaimError that names `opening`, the branch's \if or \else.
-        """
-        skipped = []
-        inner_conditions = 0
-        while token := self._stream.take():
-            skipped.append(token)
-            if inner_conditions == 0 and (token.is_macro("else") or token.is_macro("fi")):
-                return skipped
-            if self._starts_condition(token):
-                inner_conditions += 1
-            elif token.is_macro("fi"):
-                inner_conditions -= 1
-        raise ClaimError(
-            f"{opening.place}: This \\{opening.value} has no \\fi. Add one where its branch ends."
-        )
+        switches = self._conditions.switches
+        if original_name in switches:
+            switches[name] = switches[original_name]
+            return
+        expands_to_original = Macro(signature="", body=original, default=[])
+        self._define(name, self._look_up(original_name) or expands_to_original)
 
 
 def _signature_of(argument_count: str, has_default: bool) -> str:

@@ -10,7 +10,7 @@ from pytest_claims.texts.document import Document
 from pytest_claims.texts.inclusion import IncludeCommand
 from pytest_claims.texts.latex.definitions import Definitions
 from pytest_claims.texts.latex.known import DISTRIBUTED_INPUTS
-from pytest_claims.texts.latex.markers import attach_markers
+from pytest_claims.texts.latex.markers import with_markers
 from pytest_claims.texts.latex.stream import TokenStream
 from pytest_claims.texts.latex.tokens import LatexToken, tokenize
 
@@ -30,8 +30,7 @@ class FileIncluder:
 
         The markers among the tokens are noted.
         """
-        tokens = tokenize(text, path)
-        attach_markers(tokens, text)
+        tokens = with_markers(tokenize(text, path), text)
         self._stream.push_file(tokens, path)
         return tokens
 
@@ -43,7 +42,7 @@ class FileIncluder:
         """
         # A file closes when the stream looks past its last token, which may be part of the name.
         # So list the open files first, or a file that ends by including itself would be missed.
-        open_files = self._stream.open_files()
+        open_files = list(self._stream.open_files)
         name = self._take_file_name(macro)
         command = IncludeCommand(f"\\{macro.value}{{{name}}}", macro.place)
         path = self._find_file(name, including_file=macro.place.path)
@@ -57,10 +56,7 @@ class FileIncluder:
 
     def end_file(self, token: LatexToken) -> None:
         r"""Skip the rest of the file in which an \endinput or an \end{document} stands."""
-        path = token.place.path
-        # The file may be closed already, if nothing follows the command. Nothing is left to skip.
-        if path.resolve() in self._stream.open_files():
-            self._stream.skip_rest_of_file(path)
+        self._stream.skip_rest_of_file(token.place.path)
 
     def _take_file_name(self, macro: LatexToken) -> str:
         r"""Take the name in \input{name}, in \input name, or in \import{folder}{name}."""

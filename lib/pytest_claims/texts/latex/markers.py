@@ -4,6 +4,7 @@ This is done before any macro is expanded, since `fill` needs each value's offse
 """
 
 import re
+from itertools import pairwise
 
 from pytest_claims.texts.document import Marker
 from pytest_claims.texts.latex.tokens import LatexToken
@@ -15,43 +16,37 @@ _MARKER_MACROS = ("claim", "claimvalue")
 _ESCAPED_CHARACTER = re.compile(r"\\([_%#&$])")
 
 
-def attach_markers(tokens: list[LatexToken], text: str) -> None:
-    """Set the `marker` of each token that starts one. `text` is what the tokens were cut from.
+def with_markers(tokens: list[LatexToken], text: str) -> list[LatexToken]:
+    """Return the tokens, with the `marker` set on each that starts one. They were cut from `text`.
 
-    The tokens are replaced in the list. A faulty marker is attached too, with a `problem` for the
-    author to mend. That stops `fill`, but the text can still be cited.
+    A faulty marker is set too, with a `problem` for the author to mend. That stops `fill`, but the
+    text can still be cited.
     """
     groups = _BraceGroups(tokens, text)
-    previous_marker: Marker | None = None
-    previous_marker_end = 0  # the index of its last brace
+    marked = list(tokens)
     for index, name_brace in _marker_starts(tokens, groups):
-        token = tokens[index]
-        # A marker inside the previous marker's value means that the previous one lacks its brace.
-        if previous_marker and index < previous_marker_end:
-            previous_marker.problem = (
-                f"This \\{token.value} is not closed before the next. End its value with a }}."
+        marker = _marker_at(tokens[index], name_brace, groups)
+        marked[index] = tokens[index]._replace(marker=marker)
+    _note_values_that_run_on([token for token in marked if token.marker])
+    return marked
+
+
+def _note_values_that_run_on(macros: list[LatexToken]) -> None:
+    """Give a problem to each marker whose value holds the next marker, and so lacks its brace."""
+    for macro, following in pairwise(macros):
+        marker = macro.marker
+        if marker and following.start < marker.start + len(marker.written):
+            marker.problem = (
+                f"This \\{macro.value} is not closed before the next. End its value with a }}."
             )
 
-        value_brace = groups.next_closed_group(name_brace)
-        if value_brace is None:
-            marker = _unclosed_marker(token)
-        else:
-            marker = _complete_marker(token, name_brace, value_brace, groups)
-            previous_marker = marker
-            previous_marker_end = groups.closing_of[value_brace]
-        tokens[index] = token._replace(marker=marker)
 
-
-def _unclosed_marker(macro: LatexToken) -> Marker:
-    """Make the faulty marker for a macro that is not followed by two closed groups."""
-    problem = f"This marker is not closed. Write \\{macro.value}{{NAME}}{{VALUE}}."
-    return Marker(macro.place, problem=problem)
-
-
-def _complete_marker(
-    macro: LatexToken, name_brace: int, value_brace: int, groups: "_BraceGroups"
-) -> Marker:
-    """Make the marker whose name and value are in the groups that open at these indices."""
+def _marker_at(macro: LatexToken, name_brace: int, groups: "_BraceGroups") -> Marker:
+    """Make a macro's marker, whose name is in the group that opens at the index `name_brace`."""
+    value_brace = groups.next_closed_group(name_brace)
+    if value_brace is None:
+        problem = f"This marker is not closed. Write \\{macro.value}{{NAME}}{{VALUE}}."
+        return Marker(macro.place, problem=problem)
     return Marker(
         macro.place,
         name=_ESCAPED_CHARACTER.sub(r"\1", groups.content(name_brace)),

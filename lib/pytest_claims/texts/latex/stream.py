@@ -1,8 +1,9 @@
 r"""The LaTeX tokens that are still to be read, into which macros and included files expand.
 
 As in TeX, a macro is expanded by putting its body at the front of the stream, and a file is
-included in the same way. An "expansion_end" token is put behind either. When the reading passes it,
-the stream knows that the macro or the file has ended. That is how it notices recursion.
+included in the same way. A "macro_end" or a "file_end" token is put behind it. When the reading
+passes that, the stream knows that the macro or the file has ended. That is how it notices
+recursion.
 
 A *signature* describes a macro's arguments, with a letter for each: * for an optional star, o for
 an [optional] argument and m for a {mandatory} one. That of \section*[short]{long} is "*om".
@@ -45,24 +46,31 @@ class TokenStream:
         self.markers: dict[Marker, str] = {}
         self._stack: list[LatexToken] = []  # the next token is the last
         self._expansion_allowance = _BASE_EXPANSION_ALLOWANCE
-        # An expansion is a macro's body or a file's content in the stream. This counts those that
-        # have not ended, by the macro's name or the file's resolved path.
-        self._open_expansions: Counter[str] = Counter()
-        self._files: set[Path] = set()  # all open files, and perhaps some that have ended
+        # How many expansions of each macro have not ended, by the macro's name.
+        self._open_macros: Counter[str] = Counter()
+        self.open_files: list[Path] = []  # the resolved paths of those not ended, innermost last
 
     def peek(self) -> LatexToken | None:
         """Return the next token without taking it, or None at the end of the stream.
 
-        Any "expansion_end" tokens before it are removed, and their macros and files count as ended.
+        Any macros and files that end before that token count as ended from here on.
         """
-        while self._stack and self._stack[-1].kind == "expansion_end":
-            ended = self._stack.pop()
-            self._open_expansions[ended.value] -= 1
+        while self._stack and self._stack[-1].kind in ("macro_end", "file_end"):
+            self._pop()
         return self._stack[-1] if self._stack else None
 
     def take(self) -> LatexToken | None:
         """Remove and return the next token, or return None at the end of the stream."""
         return self._stack.pop() if self.peek() else None
+
+    def _pop(self) -> LatexToken:
+        """Remove and return the next token of any kind, and note a macro or a file that it ends."""
+        token = self._stack.pop()
+        if token.kind == "macro_end":
+            self._open_macros[token.value] -= 1
+        elif token.kind == "file_end":
+            self.open_files.pop()
+        return token
 
     def peek_text(self) -> str:
         """Return the next token as the author wrote it, or "" at the end of the stream."""
@@ -81,27 +89,15 @@ class TokenStream:
         The file counts as open from here on, and its size raises the limit on expanding macros.
         """
         self._expansion_allowance += _EXPANSION_ALLOWANCE_PER_TOKEN * len(tokens)
-        file = path.resolve()
-        self._files.add(file)
-        self._open_expansions[str(file)] += 1
+        self.open_files.append(path.resolve())
         self.markers |= {token.marker: token.value for token in tokens if token.marker}
-        self.push([*tokens, LatexToken("expansion_end", str(file), FileLine(path, 1))])
-
-    def open_files(self) -> set[Path]:
-        """Return the resolved paths of the files that have not been read to their end."""
-        # Ended files are dropped for good, so that later calls need not look at them again.
-        self._files = {file for file in self._files if self._open_expansions[str(file)]}
-        return set(self._files)
+        self.push([*tokens, LatexToken("file_end", "", FileLine(path, 1))])
 
     def skip_rest_of_file(self, path: Path) -> None:
-        """Drop the remaining tokens of an open file, and the markers among them."""
-        file = str(path.resolve())
-        # The file's own "expansion_end" token is left for `peek` to pass.
-        while self._stack and not _ends_expansion_of(file, self._stack[-1]):
-            token = self._stack.pop()
-            if token.kind == "expansion_end":  # a macro or a file inside this one ends too
-                self._open_expansions[token.value] -= 1
-            self.forget_markers([token])
+        """Drop the remaining tokens of a file, and the markers among them, if it is still open."""
+        file = path.resolve()
+        while file in self.open_files:
+            self.forget_markers([self._pop()])
 
     def forget_markers(self, tokens: list[LatexToken]) -> None:
         """Remove the markers among these skipped tokens, so that `fill` leaves them alone."""
@@ -116,13 +112,13 @@ class TokenStream:
         already `_MAX_RECURSION` deep in itself.
         """
         name = call.value
-        if self._open_expansions[name] >= _MAX_RECURSION:
+        if self._open_macros[name] >= _MAX_RECURSION:
             return
-        self._open_expansions[name] += 1  # `peek` counts it down at the "expansion_end" below
+        self._open_macros[name] += 1
         arguments = self._take_arguments_or_defaults(macro)
         expansion = _substitute_arguments(macro.body, arguments, call.place)
         self._spend_allowance(len(expansion), call)
-        self.push([*expansion, LatexToken("expansion_end", name, call.place)])
+        self.push([*expansion, LatexToken("macro_end", name, call.place)])
 
     def _take_arguments_or_defaults(self, macro: Macro) -> list[list[LatexToken]]:
         """Take a macro's arguments, with its default in place of any that is left out."""
@@ -175,6 +171,15 @@ class TokenStream:
         self.push([token._replace(value=text[1:])])
         return token._replace(value=text[0])
 
+    def take_through_opening_brace(self) -> list[LatexToken]:
+        """Take and return the tokens before the next opening brace, and drop that brace."""
+        taken = []
+        while token := self.take():
+            if token.kind == "{":
+                break
+            taken.append(token)
+        return taken
+
     def take_rest_of_group(self) -> list[LatexToken]:
         """Take and return the tokens before the "}" that ends the current group, and drop that."""
         taken = []
@@ -197,7 +202,9 @@ class TokenStream:
         match = pattern.match(token.value)
         if match:
             self.take()
-            self.push([token._replace(value=token.value[match.end() :])])
+            rest = token.value[match.end() :]
+            if rest:
+                self.push([token._replace(value=rest)])
 
     def _take_optional(self) -> list[LatexToken] | None:
         """Take the inside of an [optional] argument, or return None if none follows."""
@@ -242,11 +249,6 @@ class TokenStream:
             if token.kind != "text" or token.value.strip():
                 return
             self.take()
-
-
-def _ends_expansion_of(name: str, token: LatexToken) -> bool:
-    """Return whether the token marks the end of the macro or the file with this name."""
-    return token.kind == "expansion_end" and token.value == name
 
 
 def _substitute_arguments(

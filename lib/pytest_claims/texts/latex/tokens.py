@@ -23,24 +23,30 @@ TokenKind = Literal[
     "}",
     "math",  # the start or the end of a formula, such as $ or \]
     "paragraph",  # a blank line
-    "code",  # verbatim text within a line
-    "pre",  # a block of verbatim text
-    "expansion_end",  # made by the stream, to follow the tokens of a macro or a file
+    "inline_code",  # verbatim text within a line
+    "block_of_code",  # a verbatim environment
+    "macro_end",  # made by the stream, to follow the body of a macro
+    "file_end",  # and to follow the tokens of a file
 ]
 
-# One token. As in TeX, a comment and a macro's name take the space after them along, unless that
-# has a blank line.
+_SPACES = r"[^\S\n]*+"  # any white space within a line
+_BLANK_LINE = rf"{_SPACES}\n{_SPACES}\n"  # with the end of the line before it
+# TeX drops the space after a comment or a macro's name, unless that space has a blank line.
+_DROPPED_SPACE = rf"(?:(?!{_BLANK_LINE})\s*+)?"
+_PLAIN_CHARACTER = r"[^][*&\#~{}$%\\\s]"
+
+# One token. The name of the group that has matched tells which kind it is.
 _TOKEN = re.compile(
-    r"""
+    rf"""
       (?P<math>      \$\$? | \\[][()] )
-    | \\ (?P<word>   [^\W\d_]+ )  (?: [^\S\n]*+ \n?+ [^\S\n]*+ (?!\n) )?
-    | \\ (?P<sign>   .? )
-    | (?P<comment>   % [^\r\n]* ) (?: \r?+ \n?+ [^\S\n]*+ (?!\n) )?
-    | (?P<paragraph> [^\S\n]*+ \n [^\S\n]*+ \n \s* )
+    | \\ (?P<word>   [^\W\d_]+ ) {_DROPPED_SPACE}     # a macro such as \emph
+    | \\ (?P<sign>   .? )                             # a macro such as \%
+    | (?P<comment>   % [^\r\n]* ) {_DROPPED_SPACE}
+    | (?P<paragraph> {_BLANK_LINE} \s* )
     | (?P<parameter> \#++ \d )
     | (?P<symbol>    [][*&\#~] )
-    | (?P<brace>     [{}] )
-    | (?P<text>      (?: [^][*&\#~{}$%\\\s]++ | (?! [^\S\n]*+ \n [^\S\n]*+ \n ) \s++ )++ )
+    | (?P<brace>     [{{}}] )
+    | (?P<text>      (?: {_PLAIN_CHARACTER}++ | (?!{_BLANK_LINE}) \s++ )++ )
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -170,7 +176,7 @@ def _verbatim_environment(text: str, position: int) -> _ScannedToken | None:
         content_end = len(text)
     is_unshown = name.startswith(_UNSHOWN_ENVIRONMENTS)  # the name may end in a star
     return _ScannedToken(
-        kind=None if is_unshown else "pre",
+        kind=None if is_unshown else "block_of_code",
         value=text[opening.end() : content_end],
         end=content_end + len(closing),
     )
@@ -182,7 +188,7 @@ def _verbatim_argument(macro: str, text: str, position: int) -> _ScannedToken | 
     if argument is None:
         return None
     return _ScannedToken(
-        kind=None if macro == "href" else "code",  # a link shows its second argument alone
+        kind=None if macro == "href" else "inline_code",  # a link shows its second argument alone
         value=argument["braced"] or argument["delimited"] or "",
         end=argument.end(),
     )

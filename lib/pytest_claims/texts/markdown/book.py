@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
@@ -17,16 +18,30 @@ _QUARTO_FOLDER_FILES = ("_metadata.yml", "_metadata.yaml")
 _BOOK_FILES = (*_QUARTO_PROJECT_FILES, "myst.yml", "_toc.yml", "conf.py")
 
 # Settings at the very start of a file, from a line "---" to a line "---" or "...".
-FRONT_MATTER = re.compile(
+_FRONT_MATTER = re.compile(
     r"""
-    \A \ufeff? \s* --- [ \t]* \r?\n
+    \A \ufeff? \s* --- [ \t]* \n
     (?P<yaml> (?:\#[^\n]*\n\s*)*+    # any comments
               [\w"'-]+ [ ]* :        # a first key, which tells this from two horizontal rules
               .*? \n )
-    (?: --- | \.\.\. ) [ \t]* \r?$
+    (?: --- | \.\.\. ) [ \t]* $
     """,
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
+
+
+class FrontMatter(NamedTuple):
+    """The settings at the start of a text."""
+
+    yaml: str
+    end: int  # the offset in the text at which they end
+
+
+def front_matter_of(text: str) -> FrontMatter | None:
+    # This gives every kind of line end one spelling, and keeps all offsets.
+    with_line_feeds = text.replace("\r\n", " \n").replace("\r", "\n")
+    match = _FRONT_MATTER.match(with_line_feeds)
+    return FrontMatter(match["yaml"], match.end()) if match else None
 
 
 def read_yaml_mapping(text: str) -> Settings | None:

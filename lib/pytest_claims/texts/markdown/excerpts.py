@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pytest_claims.texts.document import FileLine
 from pytest_claims.texts.inclusion import IncludeCommand
 
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 _LINE_RANGE = re.compile(r"(?P<first>[1-9]\d{0,8})(?P<dash>-(?P<last>\d{0,9}))?")  # 3, 3-5 or 3-
 _WHOLE_NUMBER = re.compile(r"-?\d{1,9}")
 

@@ -17,7 +17,7 @@ from markdown_it.token import Token
 from pytest_claims.texts.document import Document, FileLine, TextStyle
 from pytest_claims.texts.inclusion import IncludeCommand
 from pytest_claims.texts.markdown import fences
-from pytest_claims.texts.markdown.book import FRONT_MATTER, read_yaml_mapping
+from pytest_claims.texts.markdown.book import front_matter_of, read_yaml_mapping
 from pytest_claims.texts.markdown.code_cells import CodeCells, ShownCell
 from pytest_claims.texts.markdown.comments import extract_comments, without_label_characters
 from pytest_claims.texts.markdown.excerpts import Excerpt, chosen_excerpts, whole_file
@@ -47,10 +47,10 @@ class MarkdownReader:
 
     def apply_front_matter(self, text: str) -> None:
         """Take over the defaults for cells of code from a text's front matter, if it has any."""
-        front_matter = FRONT_MATTER.match(text)
+        front_matter = front_matter_of(text)
         if front_matter is None:
             return
-        settings = read_yaml_mapping(front_matter["yaml"])
+        settings = read_yaml_mapping(front_matter.yaml)
         if settings is None:  # what can't be read may be meant to hide the code
             settings = {"echo": "false"}
         self.code_cells.apply_settings(settings)
@@ -187,9 +187,9 @@ class _BlockWriter:
 def _without_front_matter(excerpt: Excerpt) -> Excerpt:
     """Return an excerpt without the byte order mark and the front matter that it starts with."""
     is_later_cell = excerpt.start.cell not in (None, 1)  # there "---" is a horizontal rule
-    front_matter = FRONT_MATTER.match(excerpt.text)
+    front_matter = front_matter_of(excerpt.text)
     if front_matter and not is_later_cell:
-        return excerpt.sliced(front_matter.end())
+        return excerpt.sliced(front_matter.end)
     if excerpt.text.startswith("\N{BYTE ORDER MARK}"):
         return excerpt.sliced(1)
     return excerpt

@@ -50,6 +50,8 @@ _INLINE_IN_QUARTO = {
     "raw_latex": re.compile(r"\\(?:index|label)\{(?:[^{}]|\{[^{}]*\})*\}|\\(?:new|clear)page\b"),
 }
 
+_START_OF_CELL = re.compile(r"(?P<ticks>`{3,})\s*(?P<header>\{[a-zA-Z].*\})")
+
 # The blocks that a line of this syntax ends, even without a blank line before it.
 _INTERRUPTED_BLOCKS = ["paragraph", "reference", "blockquote", "list"]
 
@@ -67,6 +69,7 @@ def add_book_syntax(parser: MarkdownIt) -> None:
 
 def add_quarto_syntax(parser: MarkdownIt) -> None:
     """Add the rules that hold only in Quarto and R Markdown."""
+    parser.block.ruler.before("fence", "code_cell", _code_cell_rule)
     for token_type, pattern in _INLINE_IN_QUARTO.items():
         rule = _inline_rule(token_type, pattern)
         parser.inline.ruler.before("escape", f"quarto_{token_type}", rule)
@@ -76,8 +79,7 @@ def _line_rule(token_type: str, pattern: re.Pattern[str]) -> _LineRule:
     """Return a rule for a line that fits the pattern. Its token has the group "content"."""
 
     def rule(state: StateBlock, line: int, _end_line: int, silent: bool) -> bool:
-        text = state.src[state.bMarks[line] : state.eMarks[line]]
-        match = pattern.fullmatch(text.strip())
+        match = pattern.fullmatch(_stripped_line(state, line))
         if match is None or state.is_code_block(line):
             return False
         if not silent:
@@ -88,6 +90,45 @@ def _line_rule(token_type: str, pattern: re.Pattern[str]) -> _LineRule:
         return True
 
     return rule
+
+
+def _code_cell_rule(state: StateBlock, line: int, end_line: int, silent: bool) -> bool:
+    """Read a cell such as ```{r}, which only backticks with no more indentation than its own end.
+
+    The library would also end it at indented backticks, as in a string. The rest of a hidden cell
+    would then be shown.
+    """
+    start = _START_OF_CELL.fullmatch(_stripped_line(state, line))
+    if start is None or state.is_code_block(line):
+        return False
+    last_line = _last_line_of_cell(state, line, end_line, start["ticks"])
+    if last_line is None:
+        return False
+    if not silent:
+        token = state.push("fence", tag="code", nesting=0)
+        token.info = start["header"]
+        token.content = state.getLines(line + 1, last_line, state.sCount[line], keepLastLF=True)
+        token.map = [line, last_line + 1]
+        state.line = last_line + 1
+    return True
+
+
+def _last_line_of_cell(state: StateBlock, first_line: int, end_line: int, ticks: str) -> int | None:
+    """Return the line of the backticks that end a cell, or None if another cell starts first."""
+    indentations = state.sCount
+    for line in range(first_line + 1, end_line):
+        text = _stripped_line(state, line)
+        if indentations[line] > indentations[first_line] or not text.startswith(ticks):
+            continue
+        if not text.strip("`"):
+            return line
+        if _START_OF_CELL.fullmatch(text):
+            return None
+    return None
+
+
+def _stripped_line(state: StateBlock, line: int) -> str:
+    return state.src[state.bMarks[line] : state.eMarks[line]].strip()
 
 
 def _inline_rule(token_type: str, pattern: re.Pattern[str]) -> _InlineRule:
