@@ -1,4 +1,8 @@
-"""The figure that shows where a headline claim stops holding."""
+"""A figure of medians, which shows where a headline claim stops holding.
+
+`claim.curve` draws means, on a fixed number of seeds. This figure is for the claims in which a few
+runs pull the mean far from the typical one, or whose checks read very different numbers of seeds.
+"""
 
 from trainlab.pictures import sweep
 

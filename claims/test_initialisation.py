@@ -295,14 +295,12 @@ def test_what_a_layer_keeps_in_other_shapes(claim):
     """What an average layer that is not square does to the variance, under Xavier and Glorot."""
     rules = {"1 / inputs": "xavier", "2 / (inputs + outputs)": "glorot"}
     variance = {n: {shape: in_shape(s, shape) ** 2 for shape in SHAPES} for n, s in rules.items()}
-    attach_sweep(
-        claim,
-        {n: {s: 100 * factor_per_layer(own[s]) for s in own} for n, own in variance.items()},
-        x="layers of 128 to 512 neurons",
-        y="variance kept per layer (%)",
-        levels={"a half": 50},
-        caption="The two rules are the same only in square layers.",
-    )
+    kept = {
+        name: {shape: factor_per_layer(variance[name][shape], "variance") for shape in SHAPES}
+        for name in rules
+    }
+    lines = kept | {"a half": 0.5}
+    claim.curve(lines, seeds=30, x="layers of 128 to 512 neurons", label="variance by shape")
     for name, scheme in rules.items():
         for shape, values in variance[name].items():
             claim.measure(per_layer(values, "variance"), seeds=30, label=f"{scheme}, {shape}")

@@ -8,7 +8,6 @@ from trainlab.pictures import confusion, precision_against_recall
 from trainlab.rare_classes import PROBLEMS, detect_rare
 
 from .settings import LINEAR, RARE_CASES, SYNTHETIC_PARTS, on
-from .sweeps import attach_sweep
 
 pytestmark = pytest.mark.claim_order(5)
 
@@ -101,16 +100,16 @@ def test_accuracy_ranks_rightly_on_easy_real_data(claim):
 def test_what_each_classifier_scores_on_real_data(claim):
     """What three classifiers score where 5% are cases. The cost counts both classes alike."""
     best = dict.fromkeys(("accuracy", "precision", "recall", "f1"), "highest") | {"cost": "lowest"}
-    attach_sweep(
-        claim,
-        {
-            metric: {d: 100 * on_real(d, "weighted", metric) for d in PROBLEMS}
-            for metric in ("accuracy", "recall")
-        },
+    lines = {
+        metric: {data: on_real(data, "weighted", metric) for data in PROBLEMS}
+        for metric in ("accuracy", "recall")
+    }
+    claim.curve(
+        lines | {'accuracy of "never a fault"': 0.95},
+        seeds=100,
         x="data set",
-        y="the detector's score (%)",
-        levels={'"never a fault"': 95},
-        caption='The detector has class weights. The line is the accuracy of "never a fault".',
+        y="the weighted detector's score",
+        label="scores by data set",
     )
     for data in PROBLEMS:
         cells = {
@@ -141,13 +140,17 @@ def test_accuracy_ranks_rightly_when_faults_are_plain(claim):
         }
         for name, weighted in (("with class weights", True), ("without", False))
     }
-    attach_sweep(
-        claim,
-        {name: {size: 100 * own[size][1] for size in own} for name, own in lines.items()},
-        x="a fault's shift of each reading (standard deviations)",
-        y="the detector's accuracy (%)",
-        levels={'"never a fault"': 99},
-        caption="Below the line, accuracy prefers the useless classifier.",
+    detectors = {
+        name: {size: detector for size, (_, detector) in sides_by_size.items()}
+        for name, sides_by_size in lines.items()
+    }
+    # Every check reads at least 8 seeds, so the curve adds no trial.
+    claim.curve(
+        detectors | {'"never a fault"': 0.99},
+        seeds=8,
+        x="a fault's shift (standard deviations)",
+        y="the detector's accuracy",
+        label="accuracy by size of fault",
     )
     for size, sides in lines["with class weights"].items():
         ranks = claim.greater if size < 1.5 else claim.less

@@ -4,7 +4,6 @@ import pytest
 
 from pytest_claims import trial
 from trainlab.digits import train, train_with_early_stopping
-from trainlab.pictures import learning_curve
 from trainlab.regularisation import dropout_scaling, noisy_labels, remove_neurons, train_mnist1d
 
 from .margins import DIGITS, MEASURABLE
@@ -112,8 +111,15 @@ def test_learning_curve(claim):
     """Accuracy rises with each size from 50 to 400 examples, and dropout is no substitute."""
     plain = {n: accuracy(n) for n in (50, 100, 200, 400)}
     dropout = {n: accuracy(n, dropout=0.5) for n in (50, 100)}
-    caption = "Mean and standard deviation over the seeds used."
-    claim.figure(learning_curve, *plain.values(), *dropout.values(), caption=caption)
+    # Every check reads at least 8 seeds, so the curve adds no trial.
+    claim.curve(
+        {"plain": plain, "dropout 0.5": dropout},
+        seeds=8,
+        x="training examples",
+        y="test accuracy",
+        log_x=True,
+        label="learning curve",
+    )
     for n in (50, 100, 200):
         claim.greater(plain[2 * n], plain[n], label=f"{2 * n} over {n}", **DIGITS)
     for n in dropout:

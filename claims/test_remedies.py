@@ -8,7 +8,6 @@ from trainlab.remedies import PER_CLASS, REMEDIES, train_on, tune_remedy
 
 from .margins import DIGITS
 from .settings import FOUR_DATA_SETS, on
-from .sweeps import attach_sweep
 
 pytestmark = pytest.mark.claim_order(4.5)
 
@@ -44,18 +43,9 @@ def test_more_data_beats_dropout_across_data_sets(claim):
 @pytest.mark.slow
 def test_how_far_more_data_leads_on_each_data_set(claim):
     """The lead of twice the data over dropout 0.5, on each data set and across them."""
-    attach_sweep(
-        claim,
-        {
-            "twice the data over dropout": {
-                d: 100 * (doubled(d) - with_dropout(d)) for d in DATA_SETS
-            }
-        },
-        x="data set",
-        y="lead in accuracy (points)",
-        levels={"no lead": 0},
-        caption="From ten examples of each class.",
-    )
+    leads = {data: doubled(data) - with_dropout(data) for data in DATA_SETS}
+    lines = {"twice the data over dropout": leads, "no lead": 0}
+    claim.curve(lines, seeds=60, x="data set", y="lead in accuracy", label="lead by data set")
     for data in DATA_SETS:
         claim.measure(doubled(data), with_dropout(data), seeds=60, label=f"lead on {data}")
     claim.measure(on_all(doubled), on_all(with_dropout), seeds=60, label="lead on all four")

@@ -4,7 +4,6 @@ A claim gives one of these functions to `claim.figure`, with some quantities. Th
 called with matplotlib axes to draw on, and with each quantity's values, one for each seed.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,6 @@ from trainlab.data import CLASSES
 
 # The values of one quantity: a number, a list or a dict for each seed.
 ValuesBySeed = list[Any]
-
-_LEARNING_CURVE_SIZES = [50, 100, 200, 400]
 
 
 def sweep(axes: Axes, lines: dict[str, dict[str, ValuesBySeed]], levels: dict[str, float]) -> None:
@@ -75,36 +72,6 @@ def signal_by_depth(axes: Axes, tables: ValuesBySeed) -> None:
     legend = axes.legend(ncols=2, loc="upper left", fontsize="small")
     legend.set_in_layout(False)  # so that the legend's size does not shrink the axes
     axes.set_ylim(top=1e30)  # leaves room for the legend
-
-
-def learning_curve(axes: Axes, *accuracies: ValuesBySeed) -> None:
-    """Draw the test accuracy against the number of training images, without and with dropout.
-
-    `accuracies` has an item for each point of the two curves, in this order:
-
-    - without dropout, at 50, 100, 200 and 400 images;
-    - with dropout, at the same sizes. This curve may end before the largest size.
-    """
-    sizes = _LEARNING_CURVE_SIZES
-    plain = accuracies[: len(sizes)]
-    with_dropout = accuracies[len(sizes) :]
-    _draw_accuracies(axes, sizes, plain, style="o-", label="plain")
-    nudged_sizes = [1.03 * size for size in sizes]  # keeps the bars of the two curves apart
-    _draw_accuracies(axes, nudged_sizes, with_dropout, style="s--", label="dropout 0.5")
-    axes.set(xscale="log", xlabel="training examples", ylabel="test accuracy (%)")
-    axes.set_xticks(sizes, map(str, sizes))
-    axes.minorticks_off()
-    axes.legend(loc="lower right")
-
-
-def _draw_accuracies(
-    axes: Axes, sizes: Sequence[float], accuracies: Sequence[ValuesBySeed], style: str, label: str
-) -> None:
-    """Draw the mean and the standard deviation in percent, at each size that has accuracies."""
-    means = [100 * np.mean(values) for values in accuracies]
-    deviations = [100 * np.std(values) for values in accuracies]
-    x = sizes[: len(accuracies)]
-    axes.errorbar(x, means, yerr=deviations, fmt=style, capsize=3, label=label)
 
 
 def precision_against_recall(axes: Axes, scores_by_threshold: ValuesBySeed) -> None:

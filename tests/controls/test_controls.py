@@ -19,6 +19,7 @@ from trainlab import (
     augmentation,
     depth,
     digits,
+    language,
     metrics,
     networks,
     normalisation,
@@ -34,10 +35,11 @@ from trainlab import (
 
 pytestmark = pytest.mark.forks
 
-FILES = "splitting", "initialisation", "normalisation", "overfitting", "remedies", "metrics"
-FILES += ("hyperparameters",)
+FILES = "splitting", "initialisation", "normalisation", "overfitting", "remedies"
+FILES += "language_model", "metrics", "hyperparameters"
 real_train, real_split, real_points = digits.train, splitting.split_wine, search.unit_points
 VARIANCE = propagation.WEIGHT_VARIANCE
+START_OF_TEXT = language.read_text()[:3000]
 
 
 def changed(fn, **how):
@@ -138,6 +140,12 @@ BALANCED = [(metrics, "detect_faults", partial(metrics.detect_faults, fault_rate
 OTHER_WAY = [(splitting, "choose_model", chosen_the_other_way)]
 STATIONARY = [(splitting, "random_walk", noisy_just_before_the_future)]
 NO_BATCH_LAYER = [(nn, "BatchNorm1d", partial(nn.LayerNorm, bias=False))]
+# A model that stops long before it overfits, so that there is nothing for a remedy to cure.
+BARELY_TRAINED = [
+    (language, "STEPS", 4),
+    (language, "STEPS_BETWEEN_VALIDATIONS", 4),
+    (language, "read_text", lambda: START_OF_TEXT),
+]
 
 # By claim: what is patched to make its statement false, and any parameters of the test.
 CONTROLS = {
@@ -222,6 +230,8 @@ CONTROLS = {
         (regularisation, "noisy_labels", changed(regularisation.noisy_labels, redrawn=0.0)),
         (regularisation, "mlp", lambda widths: networks.mlp([64, 10])),  # too small to overfit
     ],
+    "dropout_helps_a_language_model": BARELY_TRAINED,
+    "weight_decay_helps_a_language_model": BARELY_TRAINED,
     "accuracy_misleads": [COMMON_CASES],
     "an_accurate_detector_can_be_useless": [COMMON_CASES],
     "accuracy_ranks_rightly_on_easy_real_data": [(rare_classes, "rare_cases", cases_at_random)],
@@ -284,6 +294,8 @@ class StopsWhenRefuted:
     def __getattr__(self, verb):
         def call(*args, **keywords):
             found = getattr(self._claim, verb)(*args, **keywords)
+            if verb == "curve":
+                return
             checks = found.values() if isinstance(found, dict) else filter(None, [found])
             if any(check.verdict == "refuted" for check in checks):
                 raise Refuted

@@ -55,17 +55,6 @@ def test_the_signal_by_depth(axes):
     assert axes.get_xticks().tolist() == [1, 5, 10, 15, 20]
 
 
-def test_the_learning_curve(axes):
-    pictures.learning_curve(axes, *([n / 10 - 0.01, n / 10 + 0.01] for n in range(1, 7)))
-    names = ["plain", "dropout 0.5"]
-    assert described(axes) == ("training examples", "test accuracy (%)", "log", "linear", names)
-    assert bars(axes) == [
-        ("o", [[50, 9, 10, 11], [100, 19, 20, 21], [200, 29, 30, 31], [400, 39, 40, 41]]),
-        ("s", [[51.5, 49, 50, 51], [103, 59, 60, 61]]),
-    ]
-    assert texts(axes.get_xticklabels()) == ["50", "100", "200", "400"]
-
-
 def test_precision_against_recall(axes):
     thresholds = (0.5, 0.6, 0.7, 0.9)
     sweeps = [{t: {"recall": k * (1 - t), "precision": k * t} for t in thresholds} for k in (0, 2)]
