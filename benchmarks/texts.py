@@ -41,6 +41,7 @@ def main(folder: Path) -> None:
             start = time.process_time()
             work(path)
             seconds = time.process_time() - start
+            path.write_text(text + "\n")  # an unchanged file would not be read again
             tracemalloc.start()
             SourceText(path)
             peak = tracemalloc.get_traced_memory()[1] / 1e6

@@ -10,7 +10,6 @@ from pytest_claims.record.files import load
 from pytest_claims.reports import pages
 from pytest_claims.texts.document import StyledText, wording_of_block
 from pytest_claims.texts.source import SourceText
-from records import make_record
 
 RUNS = [8, 9, 9.5, 8.7]
 
@@ -154,6 +153,7 @@ def test_the_books_settings_hide_code_unless_a_cell_overrides_them(settings):
         ("a.md", "it wins\N{EM DASH}5 times", "5 times"),
         ("a.qmd", r"an $L_2$ norm of $\epsilon$", "an L2 norm of \N{GREEK SMALL LETTER EPSILON}"),
         ("a.qmd", "so $b_{t+1}$ grows", "so b_{t+1} grows"),
+        ("a.qmd", r"so $\log_{10} \bar{x_1}$ is", "so log_10 x\N{COMBINING MACRON}_1 is"),
         ("a.qmd", "call `fit(x)` first", "call fit(x) first"),
         ("a.qmd", "as @fig-a and @sec-b show", "as Figure 2.1 and Section 3 show"),
         ("a.qmd", "it wins [@lee; @kim].", "it wins (Lee 2020; Kim et al. 2021)."),
@@ -323,19 +323,33 @@ def test_a_notebooks_front_matter_hides_its_code():
     assert shown(book({"a.ipynb": notebook(settings, cell("code", "PRIVATE"))})) == ""
 
 
-def test_a_paragraph_that_older_rules_have_read_is_not_called_edited(folder):
+@pytest.mark.parametrize("has_edition", [True, False])
+def test_a_paragraph_that_older_rules_have_read_is_not_called_edited(folder, command, has_edition):
     source = book({"a.tex": r"It gains at $\lambda = 1$."})
     with Session(source="a.tex", report="out") as session:
         session.claim("It gains.", cites="It gains").greater(recorded(RUNS), 0)
-    stored = json.loads((folder / "out/report.json").read_text())
-    citation = stored["claims"][0]["cites"][0]
-
-    def is_called_edited():
-        (folder / "old.json").write_text(json.dumps(stored))
-        record = make_record(load(folder / "old.json").claims)
-        return "has changed since the run" in pages.source_page(record, source)
-
+    earlier = json.loads((folder / "out/report.json").read_text())
+    citation = earlier["claims"][0]["cites"][0]
     citation["paragraph"] = "another digest"
-    assert is_called_edited()
-    del citation["wording_edition"]
-    assert not is_called_edited()
+    if not has_edition:  # as in the records of earlier releases
+        del citation["wording_edition"]
+    (folder / "earlier.json").write_text(json.dumps(earlier))
+
+    page = pages.source_page(load(folder / "earlier.json"), source)
+    _, comparison = command("compare", "earlier.json", "out/report.json")
+    assert ("has changed since the run" in page) == has_edition
+    assert ('the paragraph with "It gains" has changed' in comparison) == has_edition
+
+
+def test_a_run_reads_its_text_once(project):
+    project.write("""
+        import gc
+        from pytest_claims.texts.document import Document
+
+        @pytest.mark.cites("It gains")
+        def test_it(claim):
+            claim.greater(trial(normal, mean=9), 0)
+            assert sum(isinstance(item, Document) for item in gc.get_objects()) == 1
+    """)
+    (project.path / "a.md").write_text("It gains.")
+    assert project.run("--claims-source=a.md").code == 0

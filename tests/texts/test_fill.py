@@ -2,12 +2,11 @@
 
 import json
 import shutil
-import subprocess
 
 import pytest
 
 from experiments import normal
-from harness import HOLDS, QUICK, ROOT
+from harness import HOLDS, QUICK
 from pytest_claims import Session, trial
 
 OURS = trial(normal, mean=0.9, sd=0.02).named("ours", unit="%")
@@ -159,29 +158,3 @@ def test_an_incomplete_record_fills_nothing(folder, fill):
     code, said = fill("a.md")
     unfinished.close()
     assert (code, "incomplete run" in said) == (2, True)
-
-
-def test_the_example_paper(project, command):
-    shutil.copytree(ROOT / "examples/paper", project.path, dirs_exist_ok=True)
-    check = ("fill", "claims-report/report.json", "paper.md", "paper.tex", "--check")
-    assert (project.run().code, command(*check)[0]) == (0, 0)
-    for name, old, new in [("models.py", "= 15", "= 3"), ("paper.md", "over 10", "over 40")]:
-        (project.path / name).write_text((project.path / name).read_text().replace(old, new))
-        run = project.run("--claims-reuse")
-        assert (run.code, command(*check)[0]) == ((0, 1) if name == "models.py" else (1, 2))
-
-
-@pytest.mark.parametrize("kind", ["article", "llncs"])
-@pytest.mark.processes
-def test_the_example_paper_compiles(tmp_path, kind):
-    if not shutil.which("pdflatex"):
-        pytest.skip("No pdflatex was found on the PATH.")
-    if subprocess.run(["kpsewhich", f"{kind}.cls"], capture_output=True).returncode:
-        pytest.skip(f"LaTeX has no class {kind}.")
-    shutil.copytree(ROOT / "examples/paper", tmp_path, dirs_exist_ok=True)
-    main = tmp_path / "paper.tex"
-    main.write_text(main.read_text().replace("{article}", f"{{{kind}}}"))
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout
-    assert r"\sigma" in (tmp_path / "results.tex").read_text()

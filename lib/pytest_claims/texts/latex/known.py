@@ -188,4 +188,6 @@ def symbol_for(macro: str) -> str:
 @cache
 def accented(accent: str, letter: str) -> str:
     """Return the letter with the accent of one of the macros in `ACCENTS`."""
+    if accent == "bar":  # the library gives an overline, but the bar that people type is a macron
+        accent = "="
     return str(_LIBRARY_CONVERTER.latex_to_text(rf"\{accent}{{{letter}}}"))

@@ -38,7 +38,7 @@ _LIGATURES = {
 _LENGTH = re.compile(r"\s*-?[\d.]*\s*(?:pt|in|cm|mm|em|ex)\b")  # such as "0.3in"
 _IN_ROUND_BRACKETS = re.compile(r"\([^)]*\)")
 # \xspace adds a space before a letter, a digit, a "(" or a macro, and none before punctuation.
-_NEEDS_SPACE_BEFORE = re.compile(r"[\w(\\]")
+_NEEDS_SPACE_BEFORE = re.compile(r"[^\W_]|[(\\]")
 
 # For each name of a macro, the method that acts on it. That method is given the macro's token.
 _Actions = dict[str, Callable[[LatexToken], None]]
@@ -197,9 +197,10 @@ class LatexReader:
         groups.style = groups.style.standing_for(GeneratedText())
 
     def _write_accented_letter(self, accent: LatexToken) -> None:
-        """Take the argument of an accent's macro, and write its letter with that accent."""
-        letter = "".join(map(_letters_of, self._stream.take_mandatory()))
-        self._writer.write(known.accented(accent.value, letter), accent.place)
+        """Take the argument of an accent's macro, and write it with the accent on its start."""
+        text = "".join(map(_text_under_accent, self._stream.take_mandatory())).strip()
+        first_letter, rest = text[:1], text[1:]
+        self._writer.write(known.accented(accent.value, first_letter) + rest, accent.place)
 
     def _write_space_if_needed(self, xspace: LatexToken) -> None:
         r"""Write a space, as \xspace does, if a word or the like comes next."""
@@ -265,12 +266,12 @@ def _has_begin_document(tokens: list[LatexToken]) -> bool:
     return ("begin", "{", "document") in consecutive_triples
 
 
-def _letters_of(token: LatexToken) -> str:
-    r"""Return the letters that a token in an accent's argument shows: "o" for o, "θ" for \theta."""
-    is_dotless_letter = token.value in ("i", "j")  # in \"\i, the accent takes the place of the dot
-    if token.kind == "macro" and not is_dotless_letter:
-        return known.symbol_for(token.value)
-    return "".join(filter(str.isalpha, token.value))
+def _text_under_accent(token: LatexToken) -> str:
+    r"""Return what a token in an accent's argument shows: "o" for o, and "θ" for \theta."""
+    is_dotless_letter = token.is_macro("i") or token.is_macro("j")  # the accent replaces the dot
+    if token.kind == "text" or is_dotless_letter:
+        return token.value
+    return known.symbol_for(token.value) if token.kind == "macro" else ""
 
 
 def _with_ligatures(text: str) -> str:

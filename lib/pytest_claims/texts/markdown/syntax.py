@@ -18,7 +18,7 @@ _LineRule = Callable[[StateBlock, int, int, bool], bool]
 _InlineRule = Callable[[StateInline, bool], bool]
 
 # Pandoc's attributes, such as {#sec-intro .unnumbered width="50%"} or {-}.
-_ATTRIBUTE = r"""(?:[#.][\w:.-]++|[\w:.-]++=(?:"[^"]*+"|'[^']*+'|[^\s}]*+)|=\w++|-)"""
+_ATTRIBUTE = r"""(?:[#.][\w:.-]++|[\w:.-]++=(?:"[^"]*+"|'[^']*+'|[^\s{}]*+)|=\w++|-)"""
 _ATTRIBUTES = re.compile(rf"\{{\s*+(?:{_ATTRIBUTE}[\s,]*+)++\}}")
 
 # Syntax that takes a whole line, by the type of its token.
