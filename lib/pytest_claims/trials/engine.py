@@ -124,9 +124,7 @@ class Engine:
             The functions that the check applies to the results. A gate is refused if one of them
             has been edited since the revision.
         """
-        # A global that an earlier trial has changed in this process is no change by the user.
-        left_by_trials = {".".join(name) for name in self.keys.left_by_trials}
-        self.change_guard.refuse_changes(experiments, left_by_trials)
+        self.change_guard.refuse_changes(experiments, self.keys.is_as_trials_left_it)
 
         block = 0 if has_fixed_seeds else self.settings.block
         keyed_experiments = {}
