@@ -258,7 +258,9 @@ def _run_fill(arguments: argparse.Namespace) -> int:
     for file in filled_files:
         for line, name, old_text, new_text in file.stale:
             _print(f"{file.path}:{line}: {name}:{_describe_change(old_text, new_text)}")
-        _print(f"{file.path}: {words.plural(file.markers, 'marker')}, {len(file.stale)} {state}.")
+        _print(
+            f"{file.path}: {words.plural(file.marker_count, 'marker')}, {len(file.stale)} {state}."
+        )
     if arguments.check and any(file.stale for file in filled_files):
         return _EXIT_NEEDS_ATTENTION
     return _EXIT_OK

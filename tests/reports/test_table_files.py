@@ -75,7 +75,7 @@ def test_pdflatex_takes_the_files_and_finds_the_label(out):
 def filled(out, marker):
     (out / "text.md").write_text(f"<!-- claim: {marker} -->?<!-- /claim -->")
     (file,) = fill(load(out / "report.json"), [out / "text.md"])
-    return file.stale[0].now
+    return file.stale[0].new_value
 
 
 def test_fill_gives_ranks_published_numbers_and_counts_of_diverged_runs(out):

@@ -40,7 +40,8 @@ Several runs:
 
 An author's own text:
 
-- `fill.py` writes a record's numbers into it, and `fill_values.py` finds the value for each marker.
+- `fill.py` writes a record's numbers into it, and `fill_values.py` gives each marker its value.
+- `marker_targets.py` finds the entry that a marker names, and `marker_parts.py` writes its text.
 
 The terminal's summary is in `plugin/terminal.py`, since it needs pytest.
 """

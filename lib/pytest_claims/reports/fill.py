@@ -32,8 +32,8 @@ class StaleMarker(NamedTuple):
 
     line: int
     name: str
-    was: str  # what the file has
-    now: str  # what the record gives
+    old_value: str  # what the file has
+    new_value: str  # what the record gives
 
 
 class FilledFile(NamedTuple):
@@ -41,8 +41,15 @@ class FilledFile(NamedTuple):
 
     path: Path
     text: str
-    markers: int  # how many it has
-    stale: list[StaleMarker]  # those of them whose value has changed
+    marker_count: int
+    stale: list[StaleMarker]  # the markers whose value has changed
+
+
+class _FilledMarker(NamedTuple):
+    """A marker with the value that the record gives it."""
+
+    marker: Marker
+    new_value: str
 
 
 def fill(record: Record, paths: list[Path]) -> list[FilledFile]:
@@ -57,30 +64,36 @@ def fill(record: Record, paths: list[Path]) -> list[FilledFile]:
     for document in documents:
         _refuse_document_without_markers(document)
 
-    texts = _texts_by_resolved_path(documents)
+    texts = _text_of_each_file(documents)
     values = MarkerValues(record)
-    return [
-        _fill_file(texts[path], markers, values)
-        for path, markers in _markers_by_resolved_path(documents).items()
-    ]
+    filled_files = []
+    for path, markers in _markers_of_each_file(documents).items():
+        filled_files.append(_fill_file(texts[path], markers, values))
+    return filled_files
 
 
-def _texts_by_resolved_path(documents: list[Document]) -> dict[Path, str]:
-    """Return the text of every file of these documents."""
+def _text_of_each_file(documents: list[Document]) -> dict[Path, str]:
+    """Return the text of every file of these documents, by the file's resolved path."""
     texts: dict[Path, str] = {}
     for document in documents:
         texts.update(document.files)
     return texts
 
 
-def _markers_by_resolved_path(documents: list[Document]) -> dict[Path, list[Marker]]:
-    """Return the markers of each file that has any, each once however often it is included."""
-    markers_by_start: dict[Path, dict[int, Marker]] = defaultdict(dict)
+def _markers_of_each_file(documents: list[Document]) -> dict[Path, list[Marker]]:
+    """Return the markers of every file that has any, by the file's resolved path.
+
+    A file that is included twice is read twice, but each of its markers is listed only once.
+    """
+    markers_of_file = defaultdict(list)
+    places_seen = set()
     for document in documents:
         for marker in document.markers:
             path = marker.place.path.resolve()
-            markers_by_start[path][marker.start] = marker  # this replaces an earlier copy
-    return {path: list(markers.values()) for path, markers in markers_by_start.items()}
+            if (path, marker.start) not in places_seen:
+                places_seen.add((path, marker.start))
+                markers_of_file[path].append(marker)
+    return markers_of_file
 
 
 def write(files: list[FilledFile]) -> None:
@@ -94,15 +107,19 @@ def write(files: list[FilledFile]) -> None:
     with ExitStack() as replacements:
         for file in stale_files:
             path = file.path.resolve()  # so that a link stays a link
-            if not os.access(path, os.W_OK):
-                raise ClaimError(
-                    f"{file.path} is read-only, so no file was changed. Make it writable, and run "
-                    "fill again."
-                )
+            _refuse_read_only(file.path)
             temporary = replacements.enter_context(atomic.replacing(path))
             # What UTF-8 can't hold, such as a lone surrogate, is written as an escape.
             temporary.write_bytes(file.text.encode(errors="backslashreplace"))
             copymode(path, temporary)
+
+
+def _refuse_read_only(path: Path) -> None:
+    """Raise a ClaimError for a read-only file, which replacing it would otherwise get past."""
+    if not os.access(path, os.W_OK):
+        raise ClaimError(
+            f"{path} is read-only, so no file was changed. Make it writable, and run fill again."
+        )
 
 
 def _refuse_incomplete_run(record: Record) -> None:
@@ -144,34 +161,40 @@ def _refuse_document_without_markers(document: Document) -> None:
 def _fill_file(text: str, markers: Iterable[Marker], values: MarkerValues) -> FilledFile:
     """Put the record's value into each marker of one file's text, and list the stale markers."""
     in_order = sorted(markers, key=lambda marker: marker.start)
-    new_values = [(marker, _value_for(marker, text, values)) for marker in in_order]
+    filled = [_FilledMarker(marker, _value_for(marker, text, values)) for marker in in_order]
+    path_as_given = in_order[0].place.path  # messages show this one, and not the resolved path
     return FilledFile(
-        path=in_order[0].place.path,
-        text=_with_values_replaced(text, new_values),
-        markers=len(in_order),
-        stale=_stale_markers(new_values),
+        path=path_as_given,
+        text=_with_values_replaced(text, filled),
+        marker_count=len(filled),
+        stale=_stale_markers(filled),
     )
 
 
-def _with_values_replaced(text: str, new_values: list[tuple[Marker, str]]) -> str:
-    """Return the text with each marker's new value in place of its old one. They come in order."""
+def _with_values_replaced(text: str, filled: list[_FilledMarker]) -> str:
+    """Return the text with each marker's new value in place of its old one.
+
+    `filled` must have the markers in the order in which they stand in the text.
+    """
     pieces = []
     copied_up_to = 0
-    for marker, value in new_values:
-        # The old value is `marker.written`, and it begins at `marker.start`.
-        pieces += [text[copied_up_to : marker.start], value]
-        copied_up_to = marker.start + len(marker.written)
+    for marker, new_value in filled:
+        old_value = marker.written
+        pieces.append(text[copied_up_to : marker.start])
+        pieces.append(new_value)
+        copied_up_to = marker.start + len(old_value)
     pieces.append(text[copied_up_to:])
     return "".join(pieces)
 
 
-def _stale_markers(new_values: list[tuple[Marker, str]]) -> list[StaleMarker]:
+def _stale_markers(filled: list[_FilledMarker]) -> list[StaleMarker]:
     """List the markers whose new value differs from what the file has."""
-    return [
-        StaleMarker(marker.place.line, marker.name.strip(), was=marker.written, now=value)
-        for marker, value in new_values
-        if value != marker.written
-    ]
+    stale = []
+    for marker, new_value in filled:
+        old_value = marker.written
+        if new_value != old_value:
+            stale.append(StaleMarker(marker.place.line, marker.name.strip(), old_value, new_value))
+    return stale
 
 
 def _value_for(marker: Marker, text: str, values: MarkerValues) -> str:
@@ -194,8 +217,9 @@ def _line_end_near(text: str, position: int) -> str:
     That is the last LF or CRLF before the position. Failing that, it is the text's first line end
     of any kind, or LF if it has none.
     """
-    earlier_lines, line_feed, _ = text[:position].rpartition("\n")
-    if line_feed:
-        return "\r\n" if earlier_lines.endswith("\r") else "\n"
+    last_line_feed = text.rfind("\n", 0, position)
+    if last_line_feed >= 0:
+        follows_carriage_return = text.endswith("\r", 0, last_line_feed)
+        return "\r\n" if follows_carriage_return else "\n"
     first_line_end = _LINE_END.search(text)
     return first_line_end[0] if first_line_end else "\n"

@@ -1,0 +1,137 @@
+"""Finding the entry of a record that a marker names.
+
+A marker's name has the form "target" or "target | part", as in "gain | range". The *target* is the
+label or the record key of an entry, or "*" for the whole run. The *part* says what to write of it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.record import (
+    Cell,
+    Check,
+    ChoiceEntry,
+    ClaimEntry,
+    CurveEntry,
+    Record,
+    TableEntry,
+)
+
+_MAX_LISTED_KEYS = 5  # in a message
+
+
+class MarkerTarget(NamedTuple):
+    """An entry of the record, with the names by which a marker can reach it."""
+
+    entry: Record | ClaimEntry | Check | TableEntry | Cell | CurveEntry | ChoiceEntry
+    key: str
+    label: str | None = None
+    claim: ClaimEntry | None = None  # the claim that the entry is or belongs to. The run has none.
+
+
+class MarkerTargets:
+    """All targets of one record, by their keys and their labels."""
+
+    def __init__(self, record: Record) -> None:
+        # Several entries may have the same label, so a name can have several targets.
+        self._targets_by_name: dict[str, list[MarkerTarget]] = defaultdict(list)
+        self._add(MarkerTarget(record, key="*"))
+        for claim in record.claims:
+            for target in _targets_in(claim):
+                self._add(target)
+
+    def _add(self, target: MarkerTarget) -> None:
+        """Let markers reach the target by its key and by its label."""
+        self._targets_by_name[_single_spaced(target.key)].append(target)
+        if not target.label or target.label == target.key:
+            return
+        with_same_label = self._targets_by_name[_single_spaced(target.label)]
+        # Each claim that uses one `best_of` holds a copy of its choice. Copies are not ambiguous.
+        is_choice = isinstance(target.entry, ChoiceEntry)
+        is_copy = is_choice and any(other.entry == target.entry for other in with_same_label)
+        if not is_copy:
+            with_same_label.append(target)
+
+    def find(self, marker_name: str) -> tuple[MarkerTarget, str]:
+        """Return the target that a marker names, and the part, which is "" if it names none.
+
+        Raises ClaimError unless exactly one entry has that label or key.
+        """
+        name, part = self._split_at_bar(marker_name)
+        targets = self._targets_by_name.get(name, [])
+        if not targets:
+            raise ClaimError(f"The record has no label or key {name!r}. {self._advice_on(name)}")
+        if len(targets) > 1:
+            raise ClaimError(f"The label {name!r} is ambiguous. {_offer_keys(targets)}")
+        return targets[0], part
+
+    def _split_at_bar(self, marker_name: str) -> tuple[str, str]:
+        """Split "gain | range" into "gain" and "range", and "gain" into "gain" and ""."""
+        unescaped = marker_name.replace("\\|", "|")  # in a Markdown table, a bar needs a backslash
+        whole = _single_spaced(unescaped)
+        if "|" not in whole:
+            return whole, ""
+        if whole in self._targets_by_name:  # the bar belongs to the label itself
+            return whole, ""
+        name, _, part = whole.rpartition("|")
+        return name.strip(), part.strip()
+
+    def _advice_on(self, unknown_name: str) -> str:
+        """Offer the most similar name that the record has, or else say how to add this one."""
+        similar = get_close_matches(unknown_name, self._targets_by_name, n=1)
+        if similar:
+            return f"Did you mean {similar[0]!r}?"
+        return "Give a check that label, and run its claim."
+
+
+def only_result_of(claim: ClaimEntry) -> MarkerTarget:
+    """Return the one check, table or curve that a claim has made, or raise a ClaimError."""
+    results: list[Check | TableEntry | CurveEntry] = []
+    results += claim.listed_checks
+    results += claim.tables
+    results += claim.curves
+    targets = [MarkerTarget(result, result.key, result.label, claim) for result in results]
+    if len(targets) != 1:
+        raise ClaimError(
+            f"The claim {claim.key} has not exactly one check, table or curve, so its key is "
+            f"ambiguous. {_offer_keys(targets)}"
+        )
+    return targets[0]
+
+
+def _targets_in(claim: ClaimEntry) -> Iterator[MarkerTarget]:
+    """Yield the claim itself, and each of its entries that a marker can name."""
+    yield MarkerTarget(claim, claim.key, claim=claim)
+    for check in claim.checks:  # these include the measured cells of its tables
+        yield MarkerTarget(check, check.key, check.label, claim)
+    for table in claim.tables:
+        yield MarkerTarget(table, table.key, table.label, claim)
+        yield from _published_and_rank_cells(table, claim)
+    for curve in claim.curves:
+        yield MarkerTarget(curve, curve.key, curve.label, claim)
+    for choice in claim.choices:
+        if choice.label is not None:
+            yield MarkerTarget(choice, f"{claim.key}#{choice.label}", choice.label, claim)
+
+
+def _published_and_rank_cells(table: TableEntry, claim: ClaimEntry) -> Iterator[MarkerTarget]:
+    """Yield the cells that have no measurement, with labels such as "main: ours, Mean rank"."""
+    for cell in table.present_cells:
+        if cell.kind in ("published", "rank"):
+            row_and_column = cell.key.removeprefix(table.key)  # such as ": ours, Mean rank"
+            label = table.label + row_and_column if table.label else None
+            yield MarkerTarget(cell, cell.key, label, claim)
+
+
+def _offer_keys(targets: list[MarkerTarget]) -> str:
+    """Write the sentence that lists the keys of the first few of these targets."""
+    keys = ", ".join(target.key for target in targets[:_MAX_LISTED_KEYS])
+    return f"Use one of the keys {keys}."
+
+
+def _single_spaced(name: str) -> str:
+    """Reduce the white space in a name, so that a marker may be wrapped over two lines."""
+    return " ".join(name.split())
