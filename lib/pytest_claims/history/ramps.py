@@ -31,7 +31,7 @@ Indices = NDArray[np.intp]
 
 
 class Ramp(NamedTuple):
-    """The ramp that best fits a series. Its places are indices into that series."""
+    """The ramp that fits a series. Its places are indices into that series."""
 
     start: int  # the last size before the slope
     end: int  # the first size after it
@@ -61,25 +61,38 @@ def fit_ramp(
     clocks = [np.arange(float(len(series))), np.array([days[each.night] for each in series])]
 
     rising_residuals = residuals if rises else -residuals
+    # The gain of each ramp, by its clock, the corner of its start and the corner of its end.
     gains = np.array([_gains(rising_residuals, clock, corners, stretches) for clock in clocks])
-    best_clock, best_start, best_end = np.unravel_index(gains.argmax(), gains.shape)
-    start, end = int(corners[best_start]), int(corners[best_end])
-
     unexplained = float(residuals @ residuals - gains.max())
-    margin = tolerance * _noise(series, data, unexplained)
-    best_gain_by_start = gains.max(axis=(0, 2))
-    plausible = np.flatnonzero(best_gain_by_start >= gains.max() - margin)
-    after_last_plausible = min(plausible[-1] + 1, len(corners) - 1)
+    least_plausible_gain = gains.max() - tolerance * _noise(series, data, unexplained)
+    plausible_starts = np.flatnonzero(gains.max(axis=(0, 2)) >= least_plausible_gain)
+    after_last_plausible = min(plausible_starts[-1] + 1, len(corners) - 1)
 
+    best_clock, best_start, best_end = _ramp_to_report(gains, least_plausible_gain)
+    start, end = int(corners[best_start]), int(corners[best_end])
     fitted = _fitted_sizes(data.sizes, clocks[best_clock], start, end, stretches) * data.unit
     return Ramp(
         start,
         end,
-        earliest_start=int(corners[plausible[0]]),
+        earliest_start=int(corners[plausible_starts[0]]),
         latest_start=int(corners[after_last_plausible]),
         before=float(fitted[start]),
         after=float(fitted[end]),
     )
+
+
+def _ramp_to_report(gains: Values, least_plausible_gain: float) -> tuple[int, int, int]:
+    """Return the indices in `gains` of the best ramp that may still go on, or else of the best.
+
+    A few level nights at the end of a series are often luck, and should not end a drift.
+    """
+    last_corner = gains.shape[2] - 1
+    gains_to_last_corner = gains[:, :, last_corner]
+    if gains_to_last_corner.max() >= least_plausible_gain:
+        clock, start = np.unravel_index(gains_to_last_corner.argmax(), gains_to_last_corner.shape)
+        return int(clock), int(start), last_corner
+    clock, start, end = np.unravel_index(gains.argmax(), gains.shape)
+    return int(clock), int(start), int(end)
 
 
 def _gains(residuals: Values, clock: Values, corners: Indices, stretches: Indices) -> Values:

@@ -4,9 +4,10 @@ A night is known by its index in the history, from 0. Wherever something happene
 what had changed since the check's last result, as the likely cause.
 """
 
+from collections import defaultdict
 from typing import NamedTuple
 
-from pytest_claims.history.differences import NightComparer
+from pytest_claims.history.differences import Differences, NightComparer
 from pytest_claims.history.drifts import Shift
 from pytest_claims.history.states import CheckState, surely_lacks
 from pytest_claims.history.streaks import RedStreak
@@ -55,27 +56,27 @@ class TrendTexts:
 
     def readings(self, trend: Trend) -> list[Reading]:
         """Return the reading of each night of the history, for a trend's plot."""
-        events = _nights_with_events(trend)
-        return [self._reading(trend, night, events) for night in range(self._last_night + 1)]
+        # Night 0 has no earlier night to be compared with.
+        differences = {
+            night: self._comparer.differences(trend, night) for night in trend.states if night > 0
+        }
+        alarms = _alarms_by_night(trend)
+        turns = _nights_that_turned_red_or_green(trend) | alarms.keys()
+        events = turns | _nights_with_new_edits(differences)
 
-    def _reading(self, trend: Trend, night: int, events: set[int]) -> Reading:
-        """Return a night's result, with what had changed if anything had or the night is red."""
-        state = trend.states.get(night)
-        if state is None:
-            return Reading(self._why_no_result(trend, night), is_event=False)
-        text = _status(state)
-        if state.check and state.has_estimate:
-            text += f", {sizes.size(state.check)}"
-        if state.check and _is_mean_rank(state):
-            text += f", {state.check.notes[0]}"
-        if night == 0:  # there is no earlier night to compare with
-            return Reading(text, night in events)
-
-        differences = self._comparer.differences(trend, night)
-        if differences.changes or state.is_red or night in events:
-            text += f" ({edits.possible_causes(differences, self._when(differences.since, night))})"
-        was_edited = bool(differences.in_check or differences.in_claim)
-        return Reading(text, night in events or was_edited)
+        readings = []
+        for night in range(self._last_night + 1):
+            state = trend.states.get(night)
+            if state is None:
+                readings.append(Reading(self._why_no_result(trend, night), is_event=False))
+                continue
+            text = "; ".join([_result(state), *alarms.get(night, [])])
+            found = differences.get(night)
+            # That nothing has changed is worth saying only if something has happened.
+            if found and (found.changes or state.is_red or night in turns):
+                text += f" ({self._causes(found, night)})"
+            readings.append(Reading(text, night in events))
+        return readings
 
     def _why_no_result(self, trend: Trend, night: int) -> str:
         """Say why a night did not reach a trend's check."""
@@ -132,27 +133,53 @@ class TrendTexts:
         date = self._timeline.dates[night]
         if night == 0:
             return f"{date} (the history's first night)"
-        differences = self._comparer.differences(trend, night)
-        return (
-            f"{date} ({edits.possible_causes(differences, self._when(differences.since, night))})"
-        )
+        return f"{date} ({self._causes(self._comparer.differences(trend, night), night)})"
 
-    def _when(self, since: int, night: int) -> str:
-        """Say when a change came: "then" if that was overnight, and otherwise since which day."""
-        if since == night - 1 and night not in self._timeline.gaps:
-            return "then"
-        return f"since its last result on {self._timeline.days[since]}"
+    def _causes(self, differences: Differences, night: int) -> str:
+        """Say what had changed before a night: "then" if overnight, or else since which day."""
+        if differences.since == night - 1 and night not in self._timeline.gaps:
+            return edits.possible_causes(differences, "then")
+        day = self._timeline.days[differences.since]
+        return edits.possible_causes(differences, f"since its last result on {day}")
 
 
-def _nights_with_events(trend: Trend) -> set[int]:
-    """Return the nights on which a check turned red, was mended, shifted or was flagged."""
-    nights = {shift.night for shift in trend.shifts_outside_drifts()}
-    nights |= {drift.flagged for drift in trend.drifts}
-    for streak in trend.streaks:
-        nights.add(streak.nights[0])
-        if streak.mended is not None:
-            nights.add(streak.mended)
+def _alarms_by_night(trend: Trend) -> dict[int, list[str]]:
+    """Return a few words for each shift and each drift, by the night that flagged it."""
+    alarms = defaultdict(list)
+    for shift in trend.shifts_outside_drifts():
+        alarms[shift.night].append("the effect moved")
+    for drift in trend.drifts:
+        alarms[drift.flagged].append("a drift was flagged")
+    return alarms
+
+
+def _nights_that_turned_red_or_green(trend: Trend) -> set[int]:
+    """Return the first night of each red streak, and each night that ended one."""
+    starts = {streak.nights[0] for streak in trend.streaks}
+    return starts | {streak.mended for streak in trend.streaks if streak.mended is not None}
+
+
+def _nights_with_new_edits(differences_by_night: dict[int, Differences]) -> set[int]:
+    """Return the nights with an edit of a check or its claim that the result before did not have.
+
+    So an argument or a file that changes every night counts only on the first.
+    """
+    nights = set()
+    edited_before: set[str] = set()
+    for night, differences in differences_by_night.items():
+        edited = {change.field for change in differences.in_check + differences.in_claim}
+        if edited - edited_before:
+            nights.add(night)
+        edited_before = edited
     return nights
+
+
+def _result(state: CheckState) -> str:
+    """Write a check's verdict and its size. A mean rank also names the rows that it ties with."""
+    if state.check is None or not state.has_estimate:
+        return _status(state)
+    remarks = state.check.notes if _is_mean_rank(state) else []
+    return ", ".join([_status(state), sizes.size(state.check), *remarks])
 
 
 def _is_mean_rank(state: CheckState) -> bool:

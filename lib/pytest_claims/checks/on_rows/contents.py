@@ -5,10 +5,11 @@ another method's rows may be added to a file without a change to this check's di
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pytest_claims.digest import sha
 from pytest_claims.frames.cells import Array, ColumnCells
+from pytest_claims.frames.query import ColumnQuery
 from pytest_claims.frames.reading import ColumnReading
 
 _DIGEST_LENGTH = 8
@@ -25,6 +26,17 @@ def content_digests(readings: Sequence[ColumnReading]) -> dict[str, str]:
         for name in (*query.by, *query.grouping_columns, *query.task):
             parts.append(_digest_as_text(reading.frame[name], rows))
     return {title: sha(parts)[:_DIGEST_LENGTH] for title, parts in parts_by_title.items()}
+
+
+def array_digests(values_by_column: Mapping[ColumnQuery, Array]) -> dict[str, str]:
+    """Return the digests for a curve, which reads an array of numbers from each column.
+
+    They are by the text of each column's query, such as "recorded('log.csv')".
+    """
+    parts_by_query: dict[str, list[str]] = defaultdict(list)
+    for column, values in values_by_column.items():
+        parts_by_query[column.frame.text].append(sha(values.tolist()))
+    return {query: sha(parts)[:_DIGEST_LENGTH] for query, parts in parts_by_query.items()}
 
 
 def _digest_values(cells: ColumnCells, rows: Array) -> str:
