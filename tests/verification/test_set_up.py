@@ -60,6 +60,25 @@ def test_what_local_trials_change_is_not_held_against_the_author(claim, monkeypa
     assert len(seen) == 16
 
 
+def raises_the_level(*, seed):
+    global LEVEL
+    LEVEL = max(LEVEL, 10)
+    return score(seed=seed)
+
+
+def test_a_global_that_local_trials_have_changed_is_still_watched(claim, monkeypatch):
+    monkeypatch.setitem(globals(), "LEVEL", 9)
+    made_before = trial(score).local()
+    claim.greater(trial(raises_the_level).local(), 5)
+    assert claim.greater(made_before, 5).verdict == "supported"
+
+    monkeypatch.setitem(globals(), "LEVEL", 4)
+    low = trial(score)
+    monkeypatch.setitem(globals(), "LEVEL", 32)
+    with pytest.raises(ClaimError, match=r"\.LEVEL, which changed between"):
+        claim.equal(low, trial(partial(score)), within=1)
+
+
 def test_under_pytest_a_fixture_may_make_the_quantity(project):
     project.write("""
         LEVEL = 0

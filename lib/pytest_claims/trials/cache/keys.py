@@ -129,8 +129,6 @@ class KeyMaker:
     initial_variables, initial_folder
         The environment variables and the working directory when this was made. Whatever differs
         from them later is taken for a part of a claim's set-up.
-    left_by_trials
-        The globals that trials in this process have changed, each with its new digest.
     exact
         Whether large globals are read in full, and not only up to a limit.
     """
@@ -151,7 +149,7 @@ class KeyMaker:
         self.exact = exact
         self.initial_variables = process_settings.variables()
         self.initial_folder = os.getcwd()
-        self.left_by_trials: dict[GlobalName, _ChangeByTrials] = {}
+        self._left_by_trials: dict[GlobalName, _ChangeByTrials] = {}
         self._run_settings = run_settings
         self._own_packages = own_packages
         self._cache_reader = CacheReader(self.is_project, reads_in_full=exact or reuse)
@@ -185,10 +183,10 @@ class KeyMaker:
             self._cache_reader.note_entries_added_by_trials(keyed.caches)
         for name, digest in self._changed_globals(keyed):
             is_only_by_repeats = is_repeat and not self._was_changed_by_local_trial(name)
-            self.left_by_trials[name] = _ChangeByTrials(digest, is_only_by_repeats)
+            self._left_by_trials[name] = _ChangeByTrials(digest, is_only_by_repeats)
 
     def _was_changed_by_local_trial(self, name: GlobalName) -> bool:
-        change = self.left_by_trials.get(name)
+        change = self._left_by_trials.get(name)
         return change is not None and not change.is_only_by_repeats
 
     def _changed_globals(self, keyed: KeyedExperiment) -> Iterator[tuple[GlobalName, str]]:
@@ -208,7 +206,7 @@ class KeyMaker:
         """
         names = {
             name
-            for name, change in self.left_by_trials.items()
+            for name, change in self._left_by_trials.items()
             if keyed.global_digests.get(name) == change.digest
         }
         if include_repeats:
@@ -217,7 +215,7 @@ class KeyMaker:
 
     def is_as_trials_left_it(self, dotted_name: str) -> bool:
         """Say whether trials have changed a global such as "models.RATE", and nobody has since."""
-        for name, change in self.left_by_trials.items():
+        for name, change in self._left_by_trials.items():
             if ".".join(name) == dotted_name:
                 return self._current_digest(name) == change.digest
         return False

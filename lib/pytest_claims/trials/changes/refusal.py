@@ -6,7 +6,7 @@ The engine calls this as each check begins. Each experiment's snapshot finds the
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.changes.change import Change
@@ -34,16 +34,13 @@ class ChangeGuard:
         self._files_written_by_trials: set[str] = set()
 
     def refuse_changes(
-        self,
-        experiments: Iterable[Experiment],
-        is_as_trials_left_it: Any,  # BRIDGE
+        self, experiments: Iterable[Experiment], is_as_trials_left_it: Callable[[str], bool]
     ) -> None:
         """Refuse the experiments of one check if something that one of them reads has changed.
 
         `is_as_trials_left_it` says whether trials were the last to change a global, given a name
         such as "models.RATE". Such a change is allowed, as is a file that trials have written.
         """
-        is_as_trials_left_it = getattr(is_as_trials_left_it, "__contains__", is_as_trials_left_it)  # BRIDGE  # fmt: skip  # noqa: E501
         calls = _calls_in_order(experiments)
         for call in calls:
             changes = call.snapshot.changes()
