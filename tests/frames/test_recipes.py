@@ -190,7 +190,8 @@ def test_mteb(claim, folder):
         write(revision / f"{task}.json", json.dumps(result, indent=2))
     assert values(claim, "MTEB") == [0.1, 0.4, 0.75]
     write(revision / "MSMARCO.json", json.dumps({"task_name": "MSMARCO", "scores": {"dev": []}}))
-    with pytest.raises(ClaimError, match=r"'main_score' is empty or NaN in row 1 of MSMARCO\.json"):
+    write(revision / "Old.json", json.dumps({"mteb_dataset_name": "Old", "test": {"f1": 0.5}}))
+    with pytest.raises(ClaimError, match=r"NaN in row 1 of MSMARCO\.json, row 1 of Old\.json"):
         values(claim, "MTEB")
 
 

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pytest_claims.frames.numbers import MISSING_WORDS, TRUTH_WORDS, parse_number
+
 Array = NDArray[Any]
 
-_MISSING_WORDS = {"nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-"}
-_TRUTH_WORDS = {"true": 1.0, "false": 0.0}
-_SPECIAL_WORDS = _MISSING_WORDS | _TRUTH_WORDS.keys()
+_SPECIAL_WORDS = MISSING_WORDS | TRUTH_WORDS.keys()
 _QUARTILE_LABELS = {"25%", "50%", "75%"}  # as pandas' describe() labels its rows
 _CODE_OR_PER_CENT = re.compile(r"0\d+|.*%")  # such as "007" or "10%"
 
@@ -49,15 +49,15 @@ class ColumnCells:
     @cached_property
     def numbers(self) -> Array:
         """Give each cell's number, or NaN if the cell is missing or is text."""
-        if self._plain_numbers is not None:
-            return self._plain_numbers
+        if self._numbers_at_once is not None:
+            return self._numbers_at_once
         # `_number_of_cell` gives None for a text, which `dtype=float` turns into NaN.
         return np.array(list(map(self._number_of_cell.get, self.raw)), dtype=float)
 
     @cached_property
     def texts(self) -> set[Any]:
         """Give the distinct cells that are text."""
-        if self._plain_numbers is not None:
+        if self._numbers_at_once is not None:
             return set()
         return {cell for cell, number in self._number_of_cell.items() if number is None}
 
@@ -84,11 +84,9 @@ class ColumnCells:
     @cached_property
     def is_saved_nan(self) -> Array:
         """Mark the cells in which a NaN was saved as such, and not as a blank or as "n/a"."""
-        candidates = np.flatnonzero(self.is_missing & ~self.is_blank)
         is_nan = np.zeros(len(self.raw), bool)
-        is_nan[candidates] = [
-            str(cell).lower().lstrip("+-") == "nan" for cell in self.raw[candidates]
-        ]
+        for row in np.flatnonzero(self.is_missing & ~self.is_blank):
+            is_nan[row] = str(self.raw[row]).lower().lstrip("+-") == "nan"
         return is_nan
 
     @cached_property
@@ -104,7 +102,7 @@ class ColumnCells:
     @cached_property
     def is_in_per_cent(self) -> Array:
         """Mark the numbers that were saved with a per cent sign."""
-        if self._plain_numbers is not None:
+        if self._numbers_at_once is not None:
             return np.zeros(len(self.raw), bool)
         with_sign = {cell for cell in self._number_of_cell if str(cell).endswith("%")}
         return self.is_among(with_sign - self.texts)
@@ -125,6 +123,11 @@ class ColumnCells:
         finite_numbers = self.numbers[np.isfinite(self.numbers)]
         return bool((finite_numbers % 1 > 0).any())
 
+    @property
+    def are_whole_numbers(self) -> bool:
+        """Tell whether every cell is a whole number or is missing."""
+        return not self.has_text and not self.has_fractions
+
     def distinct(self, rows: Array) -> set[Any]:
         """Give the different cells in these rows, as they were saved."""
         return set(self.raw[rows])
@@ -144,7 +147,8 @@ class ColumnCells:
         if not isinstance(cell, str):
             is_nan = cell != cell  # only NaN differs from itself
             return None if is_nan else cell
-        if self.is_text[row] or cell.lower() == "none" or _CODE_OR_PER_CENT.fullmatch(cell):
+        stays_as_written = cell.lower() == "none" or _CODE_OR_PER_CENT.fullmatch(cell)
+        if self.is_text[row] or stays_as_written:
             return cell
         return _typed_as_written(cell, float(self.numbers[row]))
 
@@ -159,48 +163,43 @@ class ColumnCells:
         return np.fromiter(map(self._code_of_cell.__getitem__, self.raw), int, len(self.raw))
 
     @cached_property
-    def _plain_numbers(self) -> Array | None:
+    def _numbers_at_once(self) -> Array | None:
         """Convert the whole column to floats at once, which is quick. Blanks become NaN.
 
         Gives None if `float` fails on some cell or might misread it. The cells must then be parsed
         one by one, as `_number_of_cell` does.
         """
+        if self.decimal != ".":  # "1.000" may then mean a thousand, which Python reads as 1
+            return None
+        if any(type(cell) is str and "_" in cell for cell in self.raw):
+            return None  # Python would read the label "1_000" as a number
         try:
-            numbers = np.where(self.is_blank, np.nan, self.raw).astype(float)
+            return np.where(self.is_blank, np.nan, self.raw).astype(float)
         except (ValueError, TypeError, OverflowError):
             return None
-        # Python would read the label "1_000" as a number.
-        has_underscore = any(type(cell) is str and "_" in cell for cell in self.raw)
-        if has_underscore:
-            return None
-        # Where the decimal sign is a comma, "1.000" may mean a thousand, which Python reads as 1.
-        if self.decimal != ".":
-            return None
-        return numbers
 
     @cached_property
     def _number_of_cell(self) -> dict[Any, float | None]:
         """Map each distinct cell to its number, to NaN if it is missing, or to None for text.
 
-        Each cell is first read by itself. A few, such as "25%" and "none", are then taken as text
-        after all, if the rest of the column shows that they are names.
+        Some cells, such as "25%" and "none", are text or not by what else is in the column.
         """
-        number_of_cell = {cell: parse_number(cell, self.decimal) for cell in set(self.raw)}
-        has_text = None in number_of_cell.values()
-        # Beside texts such as "mean", the cell "25%" names a quartile and is not the number 0.25.
-        if has_text:
-            for label in _QUARTILE_LABELS & number_of_cell.keys():
-                number_of_cell[label] = None
-        for word in _special_words_used_as_text(number_of_cell):
-            number_of_cell[word] = None
-        return number_of_cell
+        number_by_itself = {cell: parse_number(cell, self.decimal) for cell in set(self.raw)}
+        names = _quartile_labels(number_by_itself) | _special_words_used_as_text(number_by_itself)
+        return number_by_itself | dict.fromkeys(names, None)
+
+
+def _quartile_labels(number_of_cell: dict[Any, float | None]) -> set[str]:
+    """Pick cells such as "25%" if they stand beside text such as "mean", and so are no numbers."""
+    has_text = None in number_of_cell.values()
+    return _QUARTILE_LABELS & number_of_cell.keys() if has_text else set()
 
 
 def _typed_as_written(cell: str, number: float) -> bool | int | float | None:
     """Give a cell's `number` in the type that its spelling suggests, or None for NaN."""
     if math.isnan(number):
         return None
-    if cell.lower() in _TRUTH_WORDS:
+    if cell.lower() in TRUTH_WORDS:
         return bool(number)
     is_whole = cell.removeprefix("-").isdecimal()
     return int(cell) if is_whole else number
@@ -220,7 +219,8 @@ def _special_words_used_as_text(number_of_cell: dict[Any, float | None]) -> set[
     other_cells = [cell for cell in number_of_cell if cell is not None and cell not in words]
     if not other_cells:
         return _spellings_of_none_as_a_setting(words)
-    are_others_text = all(number_of_cell[cell] is None for cell in other_cells)
+    quartiles = _quartile_labels(number_of_cell)
+    are_others_text = all(number_of_cell[cell] is None or cell in quartiles for cell in other_cells)
     return words if are_others_text else set()
 
 
@@ -234,58 +234,6 @@ def _spellings_of_none_as_a_setting(words: set[str]) -> set[str]:
 
     Unlike "n/a", it is a usual name for a setting, as in a column `norm` that is always "none".
     """
-    if any(word.lower() in _TRUTH_WORDS for word in words):
+    if any(word.lower() in TRUTH_WORDS for word in words):
         return set()  # among "true" and "false", it is a missing answer and no setting
     return {word for word in words if word.lower() == "none"}
-
-
-def parse_number(cell: Any, decimal: str = ".") -> float | None:
-    """Read one cell as a number. Give NaN if it is missing, and None if it is text.
-
-    True and false give 1 and 0, "inf" gives infinity, and "91.2%" gives 0.912. `decimal` is the
-    decimal sign of numbers that are written as strings.
-    """
-    if cell is None:
-        return math.nan
-    word = str(cell).lower()
-    if word in _MISSING_WORDS:
-        return math.nan
-    if word in _TRUTH_WORDS:  # the cell may be a bool or a string
-        return _TRUTH_WORDS[word]
-    if word[:1].isalpha() and not word.startswith("inf"):
-        return None  # infinity is the only number that starts with a letter
-    if not isinstance(cell, str):
-        return _float_or_none(cell)
-    return _parse_digits(cell, decimal)
-
-
-def _parse_digits(cell: str, decimal: str) -> float | None:
-    """Read a string such as "0.5", "0,5" or "50%" as a number. Give None if it is not one."""
-    if "_" in cell:  # Python would read the label "1_000" as a number
-        return None
-    # MLflow writes -1 as '-1, so that a spreadsheet does not take it for a formula.
-    if cell.startswith("'-"):
-        cell = cell.removeprefix("'").lower()  # "'-Inf" becomes "-inf"
-    if cell.endswith("%"):
-        return _parse_per_cent(cell, decimal)
-    if decimal != "." and "." in cell:  # the dot may set off thousands, as in "1.000"
-        return None
-    return _float_or_none(cell.replace(decimal, "."))
-
-
-def _parse_per_cent(cell: str, decimal: str) -> float | None:
-    """Read "91.2%" as 0.912. Give None if no number stands before the sign."""
-    if cell.endswith("%%"):
-        return None  # or else `parse_number` would take off the second sign, and divide twice
-    number = parse_number(cell.removesuffix("%").strip(), decimal)
-    if number is None or math.isnan(number):
-        return None
-    # Rounding to 15 digits takes out the division's error, so the result equals a written 0.912.
-    return float(f"{number / 100:.15g}")
-
-
-def _float_or_none(cell: Any) -> float | None:
-    try:
-        return float(cell)
-    except (ValueError, TypeError, OverflowError):
-        return None

@@ -7,7 +7,7 @@ to stop a check and ask the user.
 import re
 from collections.abc import Collection
 
-from pytest_claims.frames.cells import Array
+from pytest_claims.frames.cells import Array, ColumnCells
 from pytest_claims.frames.keys import codes_of, split_by_code
 from pytest_claims.frames.loaded import LoadedFrame
 
@@ -88,15 +88,20 @@ def each_row_is_a_run(frame: LoadedFrame, rows: Array) -> bool:
 def run_columns(frame: LoadedFrame, named: Collection[str]) -> list[str]:
     """List the columns that tell runs apart: those `named` by the user, and any that seem to.
 
-    A column such as `split` seems to only if it has no text. A numbered split is a run, but the
-    splits "train" and "val" are parts of one.
+    The columns come in the frame's order.
     """
-    columns = []
-    for name, cells in frame.columns.items():
-        is_part_of_a_run = "split" in name.lower() and bool(cells.texts)
-        if name in named or (may_name_a_run(name) and not is_part_of_a_run):
-            columns.append(name)
-    return columns
+    return [
+        name
+        for name, cells in frame.columns.items()
+        if name in named or _seems_to_name_runs(name, cells)
+    ]
+
+
+def _seems_to_name_runs(name: str, cells: ColumnCells) -> bool:
+    """Tell whether a column seems to tell runs apart, by its name and its cells."""
+    # A numbered split is a run, but the splits "train" and "val" are parts of one.
+    names_parts_of_a_run = "split" in name.lower() and cells.has_text
+    return may_name_a_run(name) and not names_parts_of_a_run
 
 
 def number_runs(frame: LoadedFrame, rows: Array, columns: Collection[str]) -> Array:
@@ -118,16 +123,12 @@ def sure_counters(frame: LoadedFrame) -> list[str]:
     return [
         name
         for name in frame.columns
-        if _SURELY_A_COUNTER.fullmatch(name) and not frame[name].texts
+        if _SURELY_A_COUNTER.fullmatch(name) and not frame[name].has_text
     ]
 
 
 def possible_counters(frame: LoadedFrame) -> list[str]:
     """List the sure counters, and then columns of whole numbers such as `optimizer_step`."""
-    counters = sure_counters(frame)
-    for name in frame.columns:
-        if name in counters or not _PERHAPS_A_COUNTER.fullmatch(name):
-            continue
-        if not frame[name].texts and not frame[name].has_fractions:
-            counters.append(name)
-    return counters
+    sure = sure_counters(frame)
+    perhaps = [name for name in frame.columns if _PERHAPS_A_COUNTER.fullmatch(name)]
+    return sure + [name for name in perhaps if name not in sure and frame[name].are_whole_numbers]

@@ -58,7 +58,10 @@ def _codes_of_joined_column(parts: Sequence[ColumnRows], index: int) -> Array:
 
 
 def combine_codes(major: Array, minor: Array) -> Array:
-    """Give one code to each pair of codes, in the order of `major` and then of `minor`."""
+    """Give one code to each pair of codes, in the order of `major` and then of `minor`.
+
+    The major codes [0, 0, 1, 1] and the minor codes [1, 0, 1, 1] give [1, 0, 2, 2].
+    """
     # Each pair becomes a number of two digits, in a base that is higher than any minor code.
     base = minor.max(initial=0) + 1
     return ranks_of(major * base + minor)

@@ -49,7 +49,7 @@ class LoadedFrame:
     title_lines
         How many lines of text above the header were left out.
     file_identities
-        For each file, its resolved path with the sheet or JSON list that was read from it. They
+        For each file, its resolved path with the sheet or JSON path that was read from it. They
         show whether two frames hold the same rows, however the user has spelt the paths.
     """
 
@@ -72,15 +72,19 @@ class LoadedFrame:
         """Give the column of this name, in any letter case. Refuse if there is none, or two."""
         spelling = self.spelling(name)
         if spelling is None:
-            raise ClaimError(
-                f"{as_subject(self.title)} has no column {name!r}. {self._list_of_columns()}"
-                f"{self._advice_on_missing_column(name)}"
-            )
+            fault = f"{as_subject(self.title)} has no column {name!r}. {self._list_of_columns()}"
+            advice = self._advice_on_missing_column(name)
+            raise ClaimError(f"{fault} {advice}" if advice else fault)
         if spelling in self.duplicate_names:
             raise ClaimError(
                 f"{as_subject(self.title)} has two columns named {spelling!r}. Rename one."
             )
         return self.columns[spelling]
+
+    @property
+    def unambiguous_names(self) -> list[str]:
+        """List the columns' names, apart from any that two columns have."""
+        return [name for name in self.columns if name not in self.duplicate_names]
 
     def has_column(self, name: str) -> bool:
         """Tell whether the frame has a column of this name, in any letter case."""
@@ -165,22 +169,22 @@ class LoadedFrame:
             names = [*names[:_MAX_NAMES_LISTED], "..."]
         return f"It has {', '.join(names)}."
 
-    def _advice_on_missing_column(self, name: str) -> str:
-        """Write advice on a missing column, with a space in front, or give "" if there is none.
+    def _advice_on_missing_column(self, name: str) -> str | None:
+        """Write advice on a missing column, or give None if there is none.
 
         The parser's hint comes first, then a header that is further down, and then a similar name.
         """
         if self.missing_column_hint:
-            return f" {self.missing_column_hint}"
+            return self.missing_column_hint
         header_row = self._row_that_holds(name)
         if header_row is not None:
             return (
-                f" The header seems to be further down, at {self.place(header_row)}: give skip= "
+                f"The header seems to be further down, at {self.place(header_row)}: give skip= "
                 "the number of lines above it."
             )
         by_lower_case = {column.lower(): column for column in self.columns}
         closest = get_close_matches(name.lower(), by_lower_case, n=1)
-        return f" Did you mean {by_lower_case[closest[0]]!r}?" if closest else ""
+        return f"Did you mean {by_lower_case[closest[0]]!r}?" if closest else None
 
     def _row_that_holds(self, name: str) -> int | None:
         """Find a row near the top that has this name in a cell, as a misread header would."""

@@ -139,7 +139,8 @@ def _rows_with_partners(keyed_readings: list[KeyedReading]) -> list[_PairedRows]
     """Pick the counted rows of each reading whose key has a value in all the readings."""
     common_keys = reduce(np.intersect1d, [keyed.counted_keys for keyed in keyed_readings])
     paired = []
-    for reading, keys, _ in keyed_readings:
+    for keyed in keyed_readings:
+        reading, keys = keyed.reading, keyed.counted_keys
         is_common = np.isin(keys, common_keys)
         paired.append(_PairedRows(reading, reading.counted_rows[is_common], keys[is_common]))
     return paired
@@ -211,7 +212,7 @@ def identify_runs(reading: ColumnReading, aligned: AlignedColumns) -> RunIdentit
     rows = aligned.rows_of[reading.column]
     unchanged_order = np.arange(aligned.count)
     if not query.paired:
-        return RunIdentity(key=object(), order=unchanged_order)  # equal to no other
+        return RunIdentity(key=object(), order=unchanged_order)  # a new object equals no other
     if not query.by:  # the runs are known only by their frame and their rows
         return RunIdentity(key=(reading.frame, rows.tobytes()), order=unchanged_order)
     # The runs are known by their values in `by`, such as their seeds, and are sorted by these.

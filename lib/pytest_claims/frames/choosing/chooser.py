@@ -81,51 +81,24 @@ class RowChooser:
 
         Refuses if no row is left, or if it is unclear whether a row that is left is a summary.
         """
-        rows = self._rows_with_where_values(query, frame)
-
-        # Each row with a label such as "Mean" is judged to be a summary, a run, or in doubt.
+        rows = np.arange(len(frame))
+        for name, value in query.where_values:
+            rows = rows_with_value(frame, rows, name, value, self.notes)
         labelled = judge_labelled_rows(query, frame, rows)
-        summaries = sorted(labelled.summaries)
-        self._note_summaries(frame, summaries, labelled)
-        rows = np.setdiff1d(rows, summaries, assume_unique=True)
-
+        if labelled.summaries:
+            rows = rows[~np.isin(rows, list(labelled.summaries))]
         # The user's functions come only now, since a summary's cells could make them raise.
         rows = _rows_passing_where_tests(query, frame, rows)
         # Doubts come last, so that the user can settle one by leaving the row out with a function.
         _refuse_labels_in_doubt(frame, rows, labelled)
-        self._note_labelled_runs(frame, rows, labelled)
 
+        self.notes += _notes_on_labels(frame, rows, labelled)
         left_out = {
             "title line": frame.title_lines,
-            "summary row": len(summaries),
-            "filtered row": len(frame) - len(rows) - len(summaries),
+            "summary row": len(labelled.summaries),
+            "filtered row": len(frame) - len(rows) - len(labelled.summaries),
         }
         return ChosenRows(frame, rows, left_out, labelled.summary_above)
-
-    def _rows_with_where_values(self, query: FrameQuery, frame: LoadedFrame) -> Array:
-        """Pick the rows that have all the values given to `.where`, as in `model="ours"`."""
-        rows = np.arange(len(frame))
-        for name, value in query.where_values:
-            rows = rows_with_value(frame, rows, name, value, self.notes)
-        return rows
-
-    def _note_summaries(
-        self, frame: LoadedFrame, summaries: list[int], labelled: LabelledRows
-    ) -> None:
-        """Tell the reader which summary rows were left out, if any."""
-        if summaries:
-            labels = _list_labels(summaries, labelled.summaries)
-            places = frame.places(np.array(summaries))
-            self.notes.append(f"Not counted, as summaries and not runs: {labels} ({places}).")
-
-    def _note_labelled_runs(self, frame: LoadedFrame, rows: Array, labelled: LabelledRows) -> None:
-        """Tell the reader which of these rows count although they have a summary's label."""
-        runs = _rows_with_label(rows, labelled.runs)
-        if runs:
-            self.notes.append(
-                "Counted as runs, since their numbers are no summary of the others: "
-                f"{_list_labels(runs, labelled.runs)} ({frame.places(np.array(runs))})."
-            )
 
 
 def _without_padding(chosen: ChosenRows, column: str) -> ChosenRows:
@@ -151,29 +124,48 @@ def _refuse_labels_in_doubt(frame: LoadedFrame, rows: Array, labelled: LabelledR
     A row is "unconfirmed" if it looks like a summary but its numbers do not fit. It is "ambiguous"
     if its numbers fit, but its label could also be the name of a run.
     """
-    unconfirmed = _rows_with_label(rows, labelled.unconfirmed)
+    unconfirmed = _labels_of(rows, labelled.unconfirmed)
     if unconfirmed:
-        label = labelled.unconfirmed[unconfirmed[0]]
+        row, label = min(unconfirmed.items())
         raise ClaimError(
-            f"The cell {label!r} in {frame.place(unconfirmed[0])} may label a summary, but its "
-            "numbers are not that statistic of the other rows. Leave the row out with .where, or "
-            f"count it with keep=[{label!r}]."
+            f"The cell {label!r} in {frame.place(row)} may label a summary, but its numbers are "
+            "not that statistic of the other rows. Leave the row out with .where, or count it "
+            f"with keep=[{label!r}]."
         )
-    ambiguous = _rows_with_label(rows, labelled.ambiguous)
+    ambiguous = _labels_of(rows, labelled.ambiguous)
     if ambiguous:
-        label = labelled.ambiguous[ambiguous[0]]
+        row, label = min(ambiguous.items())
         raise ClaimError(
-            f"The cell {label!r} in {frame.place(ambiguous[0])} may label a summary of the other "
-            "rows, or be the name of a run: its numbers fit both. Leave the row out with .where, "
-            f"or count it with keep=[{label!r}]."
+            f"The cell {label!r} in {frame.place(row)} may label a summary of the other rows, or "
+            "be the name of a run: its numbers fit both. Leave the row out with .where, or count "
+            f"it with keep=[{label!r}]."
         )
 
 
-def _rows_with_label(rows: Array, label_of_row: dict[int, str]) -> list[int]:
-    """List those of the rows that have an entry in `label_of_row`, from the top down."""
-    return [int(row) for row in np.intersect1d(rows, list(label_of_row))]
+def _notes_on_labels(frame: LoadedFrame, rows: Array, labelled: LabelledRows) -> list[str]:
+    """Say which summary rows were left out, and which of these rows count despite their label."""
+    notes = []
+    if labelled.summaries:
+        listed = _list_labels(frame, labelled.summaries)
+        notes.append(f"Not counted, as summaries and not runs: {listed}.")
+    runs = _labels_of(rows, labelled.runs)
+    if runs:
+        listed = _list_labels(frame, runs)
+        notes.append(
+            f"Counted as runs, since their numbers are no summary of the others: {listed}."
+        )
+    return notes
 
 
-def _list_labels(rows: list[int], label_of_row: dict[int, str]) -> str:
-    """List the different labels of these rows, for a note: "'Mean', 'Std'"."""
-    return ", ".join(dict.fromkeys(repr(label_of_row[row]) for row in rows))
+def _labels_of(rows: Array, label_of_row: dict[int, str]) -> dict[int, str]:
+    """Keep the entries of `label_of_row` that are about one of these rows."""
+    if not label_of_row:
+        return {}
+    return {row: label_of_row[row] for row in rows.tolist() if row in label_of_row}
+
+
+def _list_labels(frame: LoadedFrame, label_of_row: dict[int, str]) -> str:
+    """List labels and their places for a note: "'Mean', 'Std' (row 6 of a.csv, row 7 of a.csv)"."""
+    rows = sorted(label_of_row)
+    labels = dict.fromkeys(repr(label_of_row[row]) for row in rows)
+    return f"{', '.join(labels)} ({frame.places(np.array(rows))})"

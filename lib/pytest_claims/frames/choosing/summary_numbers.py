@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_claims.frames.cells import Array, ColumnCells, parse_number
+from pytest_claims.frames.cells import Array, ColumnCells
 from pytest_claims.frames.choosing.summary_labels import SummaryFunction, statistics_of
 from pytest_claims.frames.choosing.suspects import Suspects
+from pytest_claims.frames.numbers import parse_number
 
 # The 0.9 in "0.9 ± 0.1", "0.9 +/- 0.1" or "0.9 (0.1)".
 _NUMBER_BEFORE_A_SPREAD = re.compile(r"\s*(?P<number>[-+]?[\d.,]+)\s*(±|\+/?-|\()")

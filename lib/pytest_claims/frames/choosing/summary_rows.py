@@ -57,6 +57,8 @@ class LabelledRows:
     def add(self, other: "LabelledRows") -> None:
         """Take in the judgements of another column or another file."""
         self.summaries |= other.summaries
+        for row in other.ambiguous:  # its label in that column casts doubt on an earlier judgement
+            self.summaries.pop(row, None)
         self.ambiguous |= other.ambiguous
         self.unconfirmed |= other.unconfirmed
         self.runs |= other.runs

@@ -8,8 +8,9 @@ from unicodedata import normalize
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.cells import Array, ColumnCells, parse_number
+from pytest_claims.frames.cells import Array, ColumnCells
 from pytest_claims.frames.loaded import LoadedFrame, as_subject
+from pytest_claims.frames.numbers import parse_number
 from pytest_claims.frames.query import RowTest
 from pytest_claims.frames.remembering import once_for_each
 
@@ -25,26 +26,24 @@ def rows_with_value(
     lose a run unnoticed. Rows that are blank in the column get a note.
     """
     cells = frame[name]
-    options = list(value) if isinstance(value, list | tuple | set | range) else [value]
     has_any_option = np.zeros(len(frame), bool)
-    for option in options:
+    for option in _options_in(value):
         has_any_option |= _equals(cells, option)
     fits = has_any_option[rows]
     other_rows = rows[~fits]
     if not fits.any():
         listed = reprlib.repr(sorted(cells.distinct(other_rows), key=str))
         raise ClaimError(f"No row of {frame.title} has {name}={value!r}. There are {listed}.")
-    misspelt_rows = _rows_with_another_spelling(cells, other_rows, options)
-    if len(misspelt_rows):
-        raise ClaimError(
-            f"{as_subject(frame.title)} has {name}={cells.raw[misspelt_rows[0]]!r} as well as "
-            f"{value!r}. Spell them alike, or give where a list of both, or a function that tells "
-            "them apart."
-        )
+    _refuse_other_spellings(frame, other_rows, name, value)
     blank_rows = other_rows[cells.is_blank[other_rows]]
     if len(blank_rows):
         notes.append(f"Not counted, as they have no {name}: {frame.places(blank_rows)}.")
     return np.asarray(rows[fits])
+
+
+def _options_in(value: Any) -> list[Any]:
+    """List the values that an argument of `.where` allows: the items of a list, or else itself."""
+    return list(value) if isinstance(value, list | tuple | set | range) else [value]
 
 
 def _equals(cells: ColumnCells, value: Any) -> Array:
@@ -62,13 +61,20 @@ def _equals(cells: ColumnCells, value: Any) -> Array:
     return np.asarray(cells.numbers == number)
 
 
-def _rows_with_another_spelling(cells: ColumnCells, rows: Array, options: list[Any]) -> Array:
-    """Pick the rows whose text is one of the options in another spelling: "Ours" for "ours"."""
+def _refuse_other_spellings(frame: LoadedFrame, other_rows: Array, name: str, value: Any) -> None:
+    """Refuse if a row that `.where` leaves out has its value misspelt: "Ours" for "ours"."""
+    cells = frame[name]
     texts_by_spelling = _texts_by_loose_spelling(cells)
     alike_texts: set[Any] = set()
-    for option in options:
+    for option in _options_in(value):
         alike_texts |= texts_by_spelling.get(_loose_spelling(option), set())
-    return np.asarray(rows[cells.is_among(alike_texts)[rows]])
+    misspelt_rows = other_rows[cells.is_among(alike_texts)[other_rows]]
+    if len(misspelt_rows):
+        raise ClaimError(
+            f"{as_subject(frame.title)} has {name}={cells.raw[misspelt_rows[0]]!r} as well as "
+            f"{value!r}. Spell them alike, or give where a list of both, or a function that tells "
+            "them apart."
+        )
 
 
 @once_for_each

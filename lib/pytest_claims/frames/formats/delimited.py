@@ -11,7 +11,7 @@ sections, each under its own header, and their columns are then joined by name. 
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +35,7 @@ class _ColumnId(NamedTuple):
 class _Section:
     """A header, and the rows under it up to the next header."""
 
-    def __init__(self, header_row: list[str]) -> None:
+    def __init__(self, header_row: Sequence[str]) -> None:
         self.header = [cell.strip() for cell in header_row]
         self.width = len(self.header)
         self.cells: list[str] = []  # row after row, in one flat list
@@ -46,26 +46,22 @@ class _Section:
     def row_count(self) -> int:
         return len(self.cells) // self.width
 
+    def is_plainly_data(self, row: list[str]) -> bool:
+        """Tell quickly whether a row has the header's width, and can't be the header again."""
+        return len(row) == self.width and self._longest_name not in "".join(row)
+
     def is_header_again(self, row: list[str]) -> bool:
         """Tell whether a row has all the names of this section's header, and perhaps more."""
-        # Most rows lack even one name anywhere in their text, which is much quicker to see.
-        if self._longest_name not in "".join(row):
-            return False
         return self._names <= {cell.strip() for cell in row}
 
     def fits(self, row: list[str]) -> bool:
-        """Tell whether a row is as wide as the header, apart from blanks at the end of either.
+        """Tell whether a row is as wide as the header, apart from blanks at the end of either."""
+        return filled_width(row) <= self.width and len(row) >= filled_width(self.header)
 
-        A wholly blank row fits only if it has exactly the header's width.
-        """
-        if len(row) == self.width:
-            return True
-        return 0 < filled_width(row) <= self.width and len(row) >= filled_width(self.header)
-
-    def add(self, row: list[str]) -> None:
-        """Add a row that fits, with blanks added or removed at its end to give it the width."""
-        self.cells += row[: self.width]
-        self.cells += [""] * (self.width - len(row))
+    def add_fitted(self, row: list[str]) -> None:
+        """Add a row, after adding or removing blanks at its end to give it the header's width."""
+        padded = row + [""] * self.width
+        self.cells += padded[: self.width]
 
     def column_ids(self) -> list[_ColumnId]:
         """Identify each column of the header. One without a name is called "column0" or so."""
@@ -136,32 +132,37 @@ def _without_spaces_after_quotes(text: str, delimiter: str) -> str:
 def _split_into_sections(body: _Body) -> list[_Section]:
     """Cut the text into sections, and refuse any row that is not blank and does not fit its header.
 
-    The first row that is not blank is a header, unless the user has given one. Each repeat of the
+    The first row that is not blank is the header, unless the user has given one. Each repeat of the
     header starts a new section.
     """
-    sections = [_Section(list(body.given_header))] if body.given_header else []
-    for line, row in _numbered_rows(body):
-        if not sections:
-            if filled_width(row):
-                sections.append(_Section(header_row=row))
-        elif sections[-1].is_header_again(row):
+    rows = _numbered_rows(body)
+    header = body.given_header or next((row for _, row in rows if filled_width(row)), None)
+    if header is None:
+        return []
+    sections = [_Section(header)]
+    for line, row in rows:  # these go on from under the header
+        section = sections[-1]
+        if section.is_plainly_data(row):
+            section.cells += row
+        elif filled_width(row) == 0:
+            continue
+        elif section.is_header_again(row):
             sections.append(_Section(header_row=row))
-        elif sections[-1].fits(row):
-            sections[-1].add(row)
-        elif filled_width(row):
-            raise _wrong_width_error(body, line, row, sections[-1].width)
+        elif section.fits(row):
+            section.add_fitted(row)
+        else:
+            raise _wrong_width_error(body, line, row, section.width)
     return sections
 
 
 def _numbered_rows(body: _Body) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row that has any cells, after the number of its last line in the file."""
+    """Yield each row, after the number of its last line in the file."""
     reader = csv_reader(body.text, body.delimiter, strict=True)
     line = body.lines_above
     try:
         for row in reader:
             line = body.lines_above + reader.line_num
-            if row:
-                yield line, row
+            yield line, row
     except csv.Error as error:
         # An open quote swallows the lines after it, so the reader's own line number is too high.
         raise ClaimError(

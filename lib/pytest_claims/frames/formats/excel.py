@@ -8,10 +8,11 @@ import csv
 import io
 import re
 import warnings
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 from pytest_claims.errors import ClaimError
@@ -29,48 +30,49 @@ _SheetRows = list[tuple[object, ...]]
 _LIKE_A_RESULT = re.compile(r"[-+]?[\d.,]+ ?%?|True|False")
 
 
+class _Sheet(NamedTuple):
+    """The title and the cells of one sheet."""
+
+    title: str
+    rows: _SheetRows
+
+
 def parse_excel(name: str, path: Path, dialect: Dialect) -> ParsedFile:
     """Parse the sheet that the user has named, or else the only one that holds results.
 
     `name` is what messages call the file. Refuses if it is unclear which sheet is meant.
     """
-    title, rows = _choose_sheet(name, path, dialect.sheet)
-    parsed = parse_delimited(name, _as_csv(rows), ",", dialect)
-    return parsed._replace(sheet=title)
+    sheet = _choose_sheet(name, path, dialect.sheet)
+    parsed = parse_delimited(name, _as_csv(sheet.rows), ",", dialect)
+    return parsed._replace(sheet=sheet.title)
 
 
-def _choose_sheet(name: str, path: Path, wanted: str | None) -> tuple[str | None, _SheetRows]:
-    """Give the title and the rows of the one sheet to parse, or (None, []) if it would be empty.
+def _choose_sheet(name: str, path: Path, wanted: str | None) -> _Sheet:
+    """Give the one sheet to parse, and refuse if there is none or several.
 
-    `wanted` is the user's `sheet=`, or None if any sheet may be meant. Refuses if no sheet
-    matches, or if several do that are worth reading.
+    `wanted` is the user's `sheet=`, or None if any sheet may be meant.
     """
-    all_titles, matching = _read_sheets(name, path, wanted)
-    worth_reading = _without_notes_and_empty_sheets(matching)
-    if not matching or len(worth_reading) > 1:
+    with _open_workbook(name, path) as book:
+        all_titles = [sheet.title for sheet in book.worksheets]
+        sheets = [_read_sheet(name, book[title]) for title in _titles_meant(wanted, all_titles)]
+    candidates = _most_promising(sheets)
+    if len(candidates) != 1:
         listed = ", ".join(map(repr, all_titles))
         raise ClaimError(f"The file {name} has the sheets {listed}. Name one, with sheet=.")
-    if not worth_reading:
-        return None, []
-    return next(iter(worth_reading.items()))
+    return candidates[0]
 
 
-def _without_notes_and_empty_sheets(sheets: dict[str, _SheetRows]) -> dict[str, _SheetRows]:
-    """Pick the sheets that hold results. If none does, pick those that hold anything."""
-    filled = {title: rows for title, rows in sheets.items() if _has_a_cell(rows)}
+def _most_promising(sheets: list[_Sheet]) -> list[_Sheet]:
+    """Pick the sheets that hold results, or else those that hold anything, or else the first."""
     # A sheet with no number, beside one with some, holds notes and no results.
-    with_results = {title: rows for title, rows in filled.items() if _has_a_result(rows)}
-    return with_results or filled
+    with_results = [sheet for sheet in sheets if _has_a_result(sheet.rows)]
+    filled = [sheet for sheet in sheets if _has_a_cell(sheet.rows)]
+    return with_results or filled or sheets[:1]
 
 
-def _read_sheets(
-    name: str, path: Path, wanted: str | None
-) -> tuple[list[str], dict[str, _SheetRows]]:
-    """Open a workbook, and give the titles of all its sheets and the rows of the wanted ones.
-
-    The rows are given by their sheet's title. `wanted` is the user's `sheet=`, or None for all
-    sheets. Refuses if openpyxl is not installed, or can't read the file.
-    """
+@contextmanager
+def _open_workbook(name: str, path: Path) -> Iterator[Any]:
+    """Open a workbook with openpyxl, and turn its errors into a `ClaimError` about `name`."""
     try:
         from openpyxl import load_workbook
     except ImportError:
@@ -81,9 +83,7 @@ def _read_sheets(
             # `data_only` gives the value of each formula, and not its text.
             closing(load_workbook(path, read_only=True, data_only=True)) as book,
         ):
-            sheets = {sheet.title: sheet for sheet in book.worksheets}
-            titles = _titles_meant(wanted, list(sheets))
-            return book.sheetnames, {title: _read_rows(name, sheets[title]) for title in titles}
+            yield book
     except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise ClaimError(f"The file {name} can't be read as an Excel file: {error}.") from None
 
@@ -101,7 +101,7 @@ def _titles_meant(wanted: str | None, titles: list[str]) -> list[str]:
     return [title for title in titles if title.casefold().split() == words]
 
 
-def _read_rows(name: str, sheet: Any) -> _SheetRows:
+def _read_sheet(name: str, sheet: Any) -> _Sheet:
     """Read the cells of one of openpyxl's sheets, and stop as soon as they are too many."""
     sheet.reset_dimensions()  # some writers state a wrong size
     rows = []
@@ -110,7 +110,7 @@ def _read_rows(name: str, sheet: Any) -> _SheetRows:
         cell_count += len(row)
         refuse_too_many_cells(cell_count, name)
         rows.append(tuple(row))
-    return rows
+    return _Sheet(sheet.title, rows)
 
 
 def _has_a_cell(rows: _SheetRows) -> bool:

@@ -29,20 +29,24 @@ def _matching_files(pattern: str, folder: Path) -> list[Path]:
     literal_path = folder / os.path.expanduser(pattern)
     if literal_path.is_file():
         return [literal_path]
-    # Parquet's writers make a folder of files for one frame.
-    wanted = f"{glob.escape(pattern)}/**/*.parquet" if literal_path.is_dir() else pattern
-    names = glob.glob(os.path.expanduser(wanted), root_dir=folder, recursive=True)
+    names = glob.glob(_as_glob(pattern, literal_path), root_dir=folder, recursive=True)
+    paths = [folder / name for name in names if not _is_temporary(Path(name), pattern)]
+    return sorted(path for path in paths if path.is_file())
+
+
+def _as_glob(pattern: str, literal_path: Path) -> str:
+    """Give the glob that a pattern stands for. A folder stands for all its Parquet files."""
+    if literal_path.is_dir():
+        pattern = f"{glob.escape(pattern)}/**/*.parquet"
+    return os.path.expanduser(pattern)
+
+
+def _is_temporary(path: Path, pattern: str) -> bool:
+    """Tell whether a file that matches the user's pattern is a leftover of Excel or of Spark."""
+    is_lock_of_an_open_workbook = path.name.startswith("~$")
     # Spark and Hadoop first write each file under _temporary, and a failed attempt stays there.
-    user_wants_temporary_files = "_temporary" in pattern
-    if not user_wants_temporary_files:
-        names = [name for name in names if "_temporary" not in Path(name).parts]
-    paths = [folder / name for name in names]
-    return sorted(path for path in paths if path.is_file() and not _is_excel_lock(path))
-
-
-def _is_excel_lock(path: Path) -> bool:
-    """Tell whether this is the file that Excel keeps beside a workbook while it is open."""
-    return path.name.startswith("~$")
+    is_unfinished = "_temporary" in path.parts and "_temporary" not in pattern
+    return is_lock_of_an_open_workbook or is_unfinished
 
 
 def _by_short_name(paths: list[Path]) -> dict[str, Path]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,13 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import Array, ColumnCells
 from pytest_claims.frames.formats.columns import Column, ParsedFile, refuse_too_many_cells
 from pytest_claims.frames.loaded import LoadedFrame, as_subject
+
+
+class _Part(NamedTuple):
+    """One file's column, and the rows of the frame that it is to fill."""
+
+    column: Column
+    rows: slice
 
 
 def join_files(title: str, files_by_name: Mapping[str, ParsedFile], decimal: str) -> LoadedFrame:
@@ -47,40 +55,44 @@ def _refuse_path_that_leads_nowhere(files: list[ParsedFile]) -> None:
 
 def _stack_columns(files: list[ParsedFile], title: str, decimal: str) -> dict[str, ColumnCells]:
     """Put the files' columns of each name under each other. Refuse if that makes too many cells."""
-    # For each name, every file's column of that name, by the frame's row at which the file starts.
-    # Of two with one name in a file the later stays, but the frame refuses to give either.
-    parts_by_name: dict[str, dict[int, Column]] = {}
+    parts_by_name: dict[str, list[_Part]] = {}
     row_count = 0
     for file in files:
+        rows = slice(row_count, row_count + file.row_count)
         for column in file.columns:
-            parts_by_name.setdefault(column.name, {})[row_count] = column
+            parts_by_name.setdefault(column.name, []).append(_Part(column, rows))
         row_count += file.row_count
     refuse_too_many_cells(row_count * len(parts_by_name), title)
     return {name: _stack(parts, row_count, decimal) for name, parts in parts_by_name.items()}
 
 
-def _stack(parts: dict[int, Column], row_count: int, decimal: str) -> ColumnCells:
-    """Make a frame's column of the files' columns, each given by the row at which it starts.
+def _stack(parts: list[_Part], row_count: int, decimal: str) -> ColumnCells:
+    """Make a frame's column of the files' columns of one name.
 
-    A field of the rows themselves wins over one that was copied from above them, also if they are
-    in different files.
+    A JSON field of the rows themselves wins over one that was copied from above the rows, also if
+    the two are in different files.
     """
-    own_parts = {start: part for start, part in parts.items() if part.copied_from is None}
-    raw = np.full(row_count, None, dtype=object)
-    for start, part in (own_parts or parts).items():
-        raw[start : start + len(part.cells)] = part.cells
+    own_parts = [part for part in parts if part.column.copied_from is None]
     if own_parts:
-        return ColumnCells(raw, decimal)
-    return ColumnCells(raw, decimal, copied_from=_number_originals(parts, row_count))
+        return ColumnCells(_join_cells(own_parts, row_count), decimal)
+    return ColumnCells(_join_cells(parts, row_count), decimal, _join_copied_from(parts, row_count))
 
 
-def _number_originals(parts: dict[int, Column], row_count: int) -> Array:
-    """Number the objects that a column was copied from, so that no two files share a number."""
-    originals = np.arange(row_count)
-    for start, part in parts.items():
-        assert part.copied_from is not None
-        originals[start : start + len(part.cells)] = start + part.copied_from
-    return originals
+def _join_cells(parts: list[_Part], row_count: int) -> Array:
+    """Put each part's cells in its rows, and leave any other rows blank."""
+    cells = np.full(row_count, None, dtype=object)
+    for column, rows in parts:
+        # Of a file's two columns of one name the later stays, but the frame will give neither.
+        cells[rows] = column.cells
+    return cells
+
+
+def _join_copied_from(parts: list[_Part], row_count: int) -> Array:
+    """Number the objects that the cells were copied from, so that no two files share a number."""
+    copied_from = np.arange(row_count)
+    for column, rows in parts:
+        copied_from[rows] = rows.start + column.copied_from
+    return copied_from
 
 
 def _with_one_spelling(files: list[ParsedFile]) -> list[ParsedFile]:

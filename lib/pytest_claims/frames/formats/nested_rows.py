@@ -33,7 +33,8 @@ class _Object:
     cells: dict[str, object]
 
 
-# A row is made of the objects that the path has passed, by their depth.
+# A row is made of the objects that the path has passed, by their depth. The first row of the
+# example is {0: {"tool": "zip"}, 1: {"level": 1}, 2: {"times": 3}}.
 _Row = dict[int, _Object]
 
 _NO_OBJECT = _Object({})
@@ -80,15 +81,26 @@ def _rows_of_object(
     fields: Mapping[Any, Any], keys: list[str], depth: int, above: _Row
 ) -> Iterator[_Row]:
     """Yield the rows under an object's next key. If there is no such key, the object is the row."""
-    # A key may have dots in it, as "eval.scores" has. It then uses up several of the path's keys.
-    for next_depth in range(len(keys), depth, -1):
-        key = ".".join(keys[depth:next_depth])
+    next_key = _next_key(fields, keys[depth:])
+    if next_key is None:
+        yield above | {depth: _make_object(fields)}
+        return
+    other_fields = {name: value for name, value in fields.items() if name != next_key}
+    passed = above | {depth: _make_object(other_fields)}
+    next_depth = depth + len(next_key.split("."))
+    yield from _rows_below(fields[next_key], keys, next_depth, passed)
+
+
+def _next_key(fields: Mapping[Any, Any], remaining_keys: list[str]) -> str | None:
+    """Find the object's key with which the path goes on, if there is one.
+
+    A key may have dots in it. For the keys ["eval", "f1"], "eval.f1" is tried before "eval".
+    """
+    for count in range(len(remaining_keys), 0, -1):
+        key = ".".join(remaining_keys[:count])
         if key in fields:
-            other_fields = {name: value for name, value in fields.items() if name != key}
-            passed = above | {depth: _make_object(other_fields)}
-            yield from _rows_below(fields[key], keys, next_depth, passed)
-            return
-    yield above | {depth: _make_object(fields)}
+            return key
+    return None
 
 
 def _is_a_list(value: object) -> bool:

@@ -46,7 +46,8 @@ def _split_by_label(values: Array, labels: Array, within: Array) -> tuple[Array,
 
     The values are first scaled to at most 1, and lose the mean of their set in `within`.
     """
-    scaled = values / (np.abs(values).max() or 1)  # so that no square overflows
+    largest = np.abs(values).max()
+    scaled = values / largest if largest > 0 else values  # so that no square overflows
     centred = scaled - group_means(scaled, within)
     explained = group_means(centred, labels)
     return explained, centred - explained

@@ -17,12 +17,12 @@ import numpy as np
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import Array, ColumnCells
 from pytest_claims.frames.column_names import ANY_PREFIX
+from pytest_claims.frames.column_reading import ColumnReading
 from pytest_claims.frames.groups import periods, times
 from pytest_claims.frames.groups.periods import Periods
-from pytest_claims.frames.keys import ColumnRows, count_codes, ranks_of, shared_codes_of
+from pytest_claims.frames.keys import ColumnRows, count_codes, shared_codes_of
 from pytest_claims.frames.pairing import AlignedColumns
 from pytest_claims.frames.query import FrameQuery
-from pytest_claims.frames.reading import ColumnReading
 from pytest_claims.units import noun_of_group
 
 # A grouping that the user has not named: by the values of a column, or by its periods.
@@ -114,7 +114,7 @@ def groups_from_columns(parts: Sequence[SourceRows], columns: Sequence[str]) -> 
     if not columns:
         return None
     for part in parts:
-        if not all(part.reading.frame.spelling(name) for name in columns):
+        if not all(part.reading.frame.has_column(name) for name in columns):
             return None
     keyed_parts = []
     for reading, rows in parts:
@@ -124,10 +124,9 @@ def groups_from_columns(parts: Sequence[SourceRows], columns: Sequence[str]) -> 
 
 def renumbered(labels: Array) -> Array:
     """Number labels from 0 in the order of their appearance: [7, 3, 7, 5] gives [0, 1, 0, 2]."""
-    _, first_positions, label_indices = np.unique(labels, return_index=True, return_inverse=True)
-    # In the example, the sorted labels 3, 5, 7 first appear at 1, 3, 0, and so get 1, 2, 0.
-    number_of_label = ranks_of(first_positions)
-    return np.asarray(number_of_label[label_indices])
+    label_list = labels.tolist()
+    number_of_label = {label: number for number, label in enumerate(dict.fromkeys(label_list))}
+    return np.array([number_of_label[label] for label in label_list], dtype=int)
 
 
 def groups_to_try(parts: Sequence[SourceRows], group_by: GroupBy) -> Array | None:
@@ -155,19 +154,23 @@ def _guessed_periods(parts: Sequence[SourceRows], column: str) -> Array | None:
 def coarser_groups(source: SourceRows, group_by: GroupBy, named: Array | None) -> Array | None:
     """Give each row's group by `group_by`, or None if that grouping is not worth trying.
 
-    It must make at least two groups, and fewer than there are rows. `named` has the groups that the
-    user has named already, if any. It must make fewer than those too, unless either are periods.
+    It must merge some observations, and leave at least two groups. `named` has the groups that the
+    user has named already, if any.
     """
     groups = groups_to_try([source], group_by)
     if groups is None:
         return None
+    most_groups = _count_observations(source, group_by, named) - 1
+    return groups if 2 <= count_codes(groups) <= most_groups else None
+
+
+def _count_observations(source: SourceRows, group_by: GroupBy, named: Array | None) -> int:
+    """Count what the grouping `group_by` would merge: the user's groups, or else the rows."""
     # Periods cut across other groups, so neither is a coarser form of the other.
     either_are_periods = isinstance(group_by, Periods) or bool(source.reading.query.time)
     if named is None or either_are_periods:
-        count_to_stay_below = len(source.rows)
-    else:
-        count_to_stay_below = count_codes(named)
-    return groups if 1 < count_codes(groups) < count_to_stay_below else None
+        return len(source.rows)
+    return count_codes(named)
 
 
 def possible_groupings(readings: Sequence[ColumnReading]) -> Iterator[GroupBy]:
@@ -180,16 +183,15 @@ def possible_groupings(readings: Sequence[ColumnReading]) -> Iterator[GroupBy]:
     yield from _columns_to_try(in_doubt, skipped)
 
 
-def _value_and_task_columns(readings: Sequence[ColumnReading]) -> set[str | None]:
-    """Name the columns that hold the check's values or its tasks, as their frames spell them."""
+def _value_and_task_columns(readings: Sequence[ColumnReading]) -> set[str]:
+    """Name the columns that hold the check's values or its tasks."""
     names = set()
     for reading in readings:
-        for name in (reading.column.name, *reading.query.task):
-            names.add(reading.frame.spelling(name))
+        names |= {reading.value_column, *reading.task_columns}
     return names
 
 
-def _periods_to_try(readings: list[ColumnReading], skipped: set[str | None]) -> Iterator[Periods]:
+def _periods_to_try(readings: list[ColumnReading], skipped: set[str]) -> Iterator[Periods]:
     """Yield the periods of each column that seems to hold times, once, unless it is `skipped`."""
     time_columns: list[str] = []
     for reading in readings:
@@ -199,17 +201,18 @@ def _periods_to_try(readings: list[ColumnReading], skipped: set[str | None]) -> 
             yield Periods(name)
 
 
-def _columns_to_try(readings: list[ColumnReading], skipped: set[str | None]) -> Iterator[str]:
-    """Yield each column that may hold groups, once, unless it is `skipped`."""
-    seen = set(skipped)
+def _columns_to_try(readings: list[ColumnReading], skipped: set[str]) -> Iterator[str]:
+    """Yield each column that may hold groups, unless it is `skipped`.
+
+    A column is judged once, by the first reading that has it.
+    """
+    first_reading_with: dict[str, ColumnReading] = {}
     for reading in readings:
-        for name in reading.frame.columns:
-            is_unreadable = name in reading.frame.duplicate_names  # two columns have this name
-            if name in seen or is_unreadable:
-                continue
-            seen.add(name)
-            if _is_worth_trying(reading, name):
-                yield name
+        for name in reading.frame.unambiguous_names:
+            first_reading_with.setdefault(name, reading)
+    for name, reading in first_reading_with.items():
+        if name not in skipped and _is_worth_trying(reading, name):
+            yield name
 
 
 def _is_worth_trying(reading: ColumnReading, name: str) -> bool:
@@ -218,8 +221,7 @@ def _is_worth_trying(reading: ColumnReading, name: str) -> bool:
     The name of each row's file, a seed, and a column of `by` always may. Any other column must hold
     labels, and enough different ones.
     """
-    by = {reading.frame.spelling(column) for column in reading.query.by}
-    if name == "file" or name in by or "seed" in name.lower():
+    if name == "file" or name in reading.by_columns or "seed" in name.lower():
         return True
     cells = reading.frame.columns[name]
     if not may_hold_groups(name, cells):
@@ -231,4 +233,4 @@ def may_hold_groups(name: str, cells: ColumnCells) -> bool:
     """Tell whether a column holds texts or whole numbers, and is not named as a class or result."""
     if _NAMES_NO_GROUP.fullmatch(name):
         return False
-    return bool(cells.texts) or not cells.has_fractions
+    return cells.has_text or cells.are_whole_numbers

@@ -60,7 +60,7 @@ def guessed_periods(reading: ColumnReading, rows: Array, column: str) -> Array |
 
     Gives None if the frame lacks the column, or if it can't be read as times.
     """
-    if not reading.frame.spelling(column):
+    if not reading.frame.has_column(column):
         return None
     is_dated = ~reading.frame[column].is_missing[rows]
     if not is_dated.any():
@@ -83,40 +83,39 @@ def possible_time_columns(reading: ColumnReading) -> list[str]:
     There are none if the user has already named one with `time=`. A column is left out if
     `average=True` would average rows of different times in it, since that average has no time.
     """
-    query = reading.query
-    frame = reading.frame
-    if query.time:
+    if reading.query.time:
         return []
-    by = {frame.spelling(name) for name in query.by}
-    columns = []
-    for name in _columns_to_search(reading, by):
-        if not _holds_times(reading, name, is_in_by=name in by):
-            continue
-        if not reading.varies_within_an_average(name):
-            columns.append(name)
-    return columns
+    return [
+        name
+        for name in _columns_to_search(reading)
+        if _holds_times(reading, name) and not reading.varies_within_an_average(name)
+    ]
 
 
-def _columns_to_search(reading: ColumnReading, by: set[str | None]) -> list[str]:
-    """List the columns in which to look for times. A name that two columns have is left out.
+def _columns_to_search(reading: ColumnReading) -> list[str]:
+    """List the columns in which to look for times: all, or for separate runs only those of `by`.
 
-    If each row is a separate run, only the columns in `by` are listed. A tool such as MLflow notes
-    when each run started, which does not make one run depend on another. But runs that the user
-    pairs by a date are about that date.
+    A tool such as MLflow notes when each run started, which does not make one run depend on
+    another. But runs that the user pairs by a date are about that date.
     """
-    frame = reading.frame
-    names = [name for name in frame.columns if name not in frame.duplicate_names]
-    takes_one_row_of_each_run = reading.query.step_choice is not None
-    if takes_one_row_of_each_run or column_names.each_row_is_a_run(frame, reading.counted_rows):
-        return [name for name in names if name in by]
+    names = reading.frame.unambiguous_names
+    if _are_separate_runs(reading):
+        return [name for name in names if name in reading.by_columns]
     return names
 
 
-def _holds_times(reading: ColumnReading, name: str, *, is_in_by: bool) -> bool:
+def _are_separate_runs(reading: ColumnReading) -> bool:
+    """Tell whether each counted row was taken from a run of a log, or has a seed of its own."""
+    if reading.query.step_choice is not None:
+        return True
+    return column_names.each_row_is_a_run(reading.frame, reading.counted_rows)
+
+
+def _holds_times(reading: ColumnReading, name: str) -> bool:
     """Tell whether the column `name` seems to hold points in time.
 
     A name such as `date` is enough, and so is a date in the first cell that is not blank. A name
-    such as `time` may also mean durations. Such a column must pair the rows (`is_in_by`) or be
+    such as `time` may also mean durations. Such a column must pair the rows or be
     sorted, since nobody pairs rows by a duration, and durations do not come sorted.
     """
     cells = reading.frame[name]
@@ -130,7 +129,7 @@ def _holds_times(reading: ColumnReading, name: str, *, is_in_by: bool) -> bool:
     rankings = times.possible_rankings(reading.frame, name, filled_rows)
     if not rankings:  # the cells can't be read as times
         return False
-    return is_in_by or any(_is_sorted(ranks) for ranks in rankings)
+    return name in reading.by_columns or any(_is_sorted(ranks) for ranks in rankings)
 
 
 def _is_sorted(ranks: Array) -> bool:

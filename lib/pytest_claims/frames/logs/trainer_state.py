@@ -10,6 +10,7 @@ import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import Array
+from pytest_claims.frames.column_names import split_into_runs
 from pytest_claims.frames.loaded import LoadedFrame
 
 # A field above the log, which `rows=` copies into each row. It is a path: "out/checkpoint-500".
@@ -26,9 +27,10 @@ def rows_of_kept_model(frame: LoadedFrame, rows: Array, column: str) -> Array:
     is_trainers_log = "step" in frame.columns and _END_OF_TRAINING in frame.columns
     if not is_trainers_log:
         return rows
-    starts_of_later_files = np.flatnonzero(np.diff(frame.file_of_row[rows])) + 1
-    rows_by_file = np.split(rows, starts_of_later_files)
-    return np.concatenate([_rows_in_one_file(frame, in_file, column) for in_file in rows_by_file])
+    usable_rows = []
+    for rows_of_file in split_into_runs(frame, rows, columns=[]):  # each file is a run
+        usable_rows += _rows_in_one_file(frame, rows_of_file, column).tolist()
+    return np.array(usable_rows, dtype=int)
 
 
 def _rows_in_one_file(frame: LoadedFrame, rows: Array, column: str) -> Array:

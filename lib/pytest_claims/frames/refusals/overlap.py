@@ -15,8 +15,8 @@ import numpy as np
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames import column_names
 from pytest_claims.frames.cells import Array
+from pytest_claims.frames.column_reading import ColumnReading
 from pytest_claims.frames.keys import ColumnRows, shared_codes_of
-from pytest_claims.frames.reading import ColumnReading
 
 # The patterns below are matched against a column's plain name, such as "query_id" for "Query ID".
 _EXAMPLE = (
@@ -53,8 +53,8 @@ def refuse_shared_rows(ours: Sequence[ColumnReading], theirs: Sequence[ColumnRea
 
 def _read_the_same_column(first: ColumnReading, second: ColumnReading) -> bool:
     """Tell whether two readings are of a column with the same name, allowing for letter case."""
-    our_name = first.source.column
-    their_name_in_our_frame = first.frame.spelling(second.source.column)
+    our_name = first.value_column
+    their_name_in_our_frame = first.frame.spelling(second.value_column)
     return their_name_in_our_frame == our_name
 
 
@@ -83,7 +83,7 @@ def refuse_partly_shared_examples(
     if not all(reading.query.paired for reading in readings):
         return  # with `paired=False`, the user has said that the sides are unrelated
     # The columns that are compared hold results, whatever their names suggest.
-    value_columns = {reading.source.column for reading in readings}
+    value_columns = {reading.value_column for reading in readings}
     for name in ours[0].frame.columns:
         if name not in value_columns and _identifies_examples(name, readings):
             _refuse_partly_shared_ids(name, ours, theirs)
@@ -100,7 +100,9 @@ def _identifies_examples(name: str, readings: Sequence[ColumnReading]) -> bool:
     plain = column_names.plain_name(name)
     if _SURELY_AN_EXAMPLE.fullmatch(plain):
         return True
-    if not _PERHAPS_AN_EXAMPLE.fullmatch(plain) or _may_identify_runs(plain, readings):
+    if not _PERHAPS_AN_EXAMPLE.fullmatch(plain):
+        return False
+    if _may_identify_runs(plain, readings):
         return False
     return all(_has_an_example_in_each_row(name, reading) for reading in readings)
 
@@ -133,21 +135,20 @@ def _refuse_partly_shared_ids(
 ) -> None:
     """Refuse if the sides share some of their values in the column `name`, but not all."""
     readings = [*ours, *theirs]
-    id_columns = [_rows_with_an_id(name, reading) for reading in readings]
     # Each id is turned into a code, which is the same number in all the readings.
-    codes_by_reading = shared_codes_of(id_columns)
+    codes_by_reading = shared_codes_of([_rows_with_an_id(name, reading) for reading in readings])
     our_codes = np.concatenate(codes_by_reading[: len(ours)])
     their_codes = np.concatenate(codes_by_reading[len(ours) :])
     shared_codes = np.intersect1d(our_codes, their_codes)
     if not len(shared_codes):
         return  # the sides have different examples, and so are truly independent
 
-    # The message shows the first row whose id the other side lacks.
-    for reading, id_column, codes in zip(readings, id_columns, codes_by_reading, strict=True):
-        unshared_rows = id_column.rows[~np.isin(codes, shared_codes)]
+    id_count = len(np.union1d(our_codes, their_codes))
+    for reading, codes in zip(readings, codes_by_reading, strict=True):
+        is_shared = np.isin(codes, shared_codes)
+        unshared_rows = _rows_with_an_id(name, reading).rows[~is_shared]
         if len(unshared_rows):
-            total = len(np.union1d(our_codes, their_codes))
-            raise _unshared_id_error(name, reading, unshared_rows[0], len(shared_codes), total)
+            raise _unshared_id_error(name, reading, unshared_rows[0], len(shared_codes), id_count)
 
 
 def _rows_with_an_id(name: str, reading: ColumnReading) -> ColumnRows:

@@ -6,9 +6,6 @@ that only one side has. That is an error if the results depend on the column.
 
 A *comparison* sets one average of the first side against one of the second. Usually there is only
 one, between the means of the whole sides. With `by="seed", average=True`, each seed has its own.
-
-Unless it says otherwise, an array here has an entry for each counted row of the first side, and
-then for each of the second.
 """
 
 from typing import NamedTuple
@@ -17,10 +14,10 @@ import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import Array
+from pytest_claims.frames.column_reading import ColumnReading
 from pytest_claims.frames.groups.dependence import depends_on
 from pytest_claims.frames.groups.grouping import SourceRows, groups_from_columns, may_hold_groups
 from pytest_claims.frames.keys import combine_codes
-from pytest_claims.frames.reading import ColumnReading
 
 # Of many labels, two samples have different ones by chance. So a label counts as lacking only if
 # this many of its rows have no counterpart. It is a judgement.
@@ -33,23 +30,26 @@ def refuse_unlike_rows(ours: ColumnReading, theirs: ColumnReading) -> None:
     `ours` is the first side and `theirs` the second. Nothing is tested if the user has given
     `independent=True`, or if the first side's values include text, which has no mean.
     """
-    if ours.query.independent or theirs.query.independent or ours.cells.texts:
+    if ours.query.independent or theirs.query.independent or ours.cells.has_text:
         return
-    parts = [SourceRows(ours, ours.counted_rows), SourceRows(theirs, theirs.counted_rows)]
-    both_sides = _join_sides(parts)
+    sides = [SourceRows(ours, ours.counted_rows), SourceRows(theirs, theirs.counted_rows)]
+    both = _join_sides(sides)
     for name in _label_columns(ours, theirs):
-        labels = groups_from_columns(parts, [name])  # a whole number for each row's cell
+        labels = groups_from_columns(sides, [name])  # a whole number for each row's cell
         if labels is None:  # the second side has no such column
             continue
-        unmatched = _unmatched_positions(labels, both_sides.comparisons, both_sides.is_ours)
-        if len(unmatched) and _results_depend_on(labels, both_sides):
-            example = unmatched[0]  # the message shows one row
-            having, lacking = (ours, theirs) if both_sides.is_ours[example] else (theirs, ours)
-            raise _lacking_rows_error(name, both_sides.rows[example], having, lacking)
+        is_unmatched = _has_a_label_that_the_other_side_lacks(labels, both)
+        if is_unmatched.any() and _results_depend_on(labels, both):
+            example = np.flatnonzero(is_unmatched)[0]  # the message shows one row
+            having, lacking = (ours, theirs) if both.is_ours[example] else (theirs, ours)
+            raise _lacking_rows_error(name, both.rows[example], having, lacking)
 
 
 class _BothSides(NamedTuple):
-    """The counted rows of the first side and then of the second, with three facts on each."""
+    """The counted rows of the first side and then of the second. Each array has an item for each.
+
+    So has the array `labels` in this module, which numbers the rows' cells in one column.
+    """
 
     rows: Array
     values: Array
@@ -57,39 +57,39 @@ class _BothSides(NamedTuple):
     comparisons: Array  # the number of the comparison that the row takes part in
 
 
-def _join_sides(parts: list[SourceRows]) -> _BothSides:
+def _join_sides(sides: list[SourceRows]) -> _BothSides:
     """Put the rows of the two sides end to end."""
-    rows = np.concatenate([part.rows for part in parts])
+    rows = np.concatenate([side.rows for side in sides])
     return _BothSides(
         rows=rows,
-        values=np.concatenate([part.reading.cells.numbers[part.rows] for part in parts]),
-        is_ours=np.arange(len(rows)) < len(parts[0].rows),
-        comparisons=_number_comparisons(parts),
+        values=np.concatenate([side.reading.cells.numbers[side.rows] for side in sides]),
+        is_ours=np.arange(len(rows)) < len(sides[0].rows),
+        comparisons=_number_comparisons(sides),
     )
 
 
-def _results_depend_on(labels: Array, both_sides: _BothSides) -> bool:
-    """Tell whether the values differ from label to label, among the rows of one average."""
-    # Each comparison has two averages, one for each side. They are numbered in turn: 0 and 1 in the
-    # first comparison, 2 and 3 in the second.
-    side_of_row = np.where(both_sides.is_ours, 0, 1)
-    average_of_row = 2 * both_sides.comparisons + side_of_row
-    # Staying within each average keeps a true difference between the sides from being put down to
-    # their labels.
-    return depends_on(both_sides.values, labels, within=average_of_row)
+def _results_depend_on(labels: Array, both: _BothSides) -> bool:
+    """Tell whether the values differ from label to label, among the rows of one average.
+
+    Staying within each average keeps a true difference between the sides from being put down to
+    their labels.
+    """
+    # An average is of the rows of one side in one comparison.
+    average_of_row = combine_codes(both.comparisons, both.is_ours.astype(int))
+    return depends_on(both.values, labels, within=average_of_row)
 
 
-def _number_comparisons(parts: list[SourceRows]) -> Array:
+def _number_comparisons(sides: list[SourceRows]) -> Array:
     """Give each row the number of the comparison that it takes part in.
 
     If both sides have `average=True`, rows with the same cells in `by` get the same number.
     Otherwise there is only one comparison, and all rows get 0.
     """
-    if all(part.reading.query.average for part in parts):
-        comparisons = groups_from_columns(parts, parts[0].reading.query.by)
+    if all(side.reading.query.average for side in sides):
+        comparisons = groups_from_columns(sides, sides[0].reading.query.by)
         if comparisons is not None:  # both sides have the first side's columns of `by`
             return comparisons
-    return np.zeros(sum(len(part.rows) for part in parts), int)
+    return np.zeros(sum(len(side.rows) for side in sides), int)
 
 
 def _label_columns(ours: ColumnReading, theirs: ColumnReading) -> list[str]:
@@ -106,22 +106,20 @@ def _label_columns(ours: ColumnReading, theirs: ColumnReading) -> list[str]:
     ]
 
 
-def _unmatched_positions(labels: Array, comparisons: Array, is_ours: Array) -> Array:
-    """Find the rows whose label the other side of their comparison lacks, as positions in `labels`.
+def _has_a_label_that_the_other_side_lacks(labels: Array, both: _BothSides) -> Array:
+    """Mark the rows whose label no row of the other side has in the same comparison.
 
-    There are none if the sides share no label at all. The column then only names the sides, as
-    `model` does. A label with fewer than `_FEWEST_UNMATCHED_ROWS` such rows is ignored.
+    A label with only one or two such rows is ignored.
     """
     # Two rows are of one kind if they have the same label and are in the same comparison.
-    kinds = combine_codes(comparisons, labels)
-    shared_kinds = np.intersect1d(kinds[is_ours], kinds[~is_ours])
-    if not len(shared_kinds):
-        return np.zeros(0, int)
+    kinds = combine_codes(both.comparisons, labels)
+    shared_kinds = np.intersect1d(kinds[both.is_ours], kinds[~both.is_ours])
+    if not len(shared_kinds):  # the column only names the sides, as `model` does
+        return np.zeros(len(labels), bool)
     is_unmatched = ~np.isin(kinds, shared_kinds)
-
-    unmatched_count_by_label = np.bincount(labels[is_unmatched], minlength=len(labels))
-    lacking_labels = np.flatnonzero(unmatched_count_by_label >= _FEWEST_UNMATCHED_ROWS)
-    return np.flatnonzero(is_unmatched & np.isin(labels, lacking_labels))
+    unmatched_labels, row_counts = np.unique(labels[is_unmatched], return_counts=True)
+    lacking_labels = unmatched_labels[row_counts >= _FEWEST_UNMATCHED_ROWS]
+    return np.asarray(is_unmatched & np.isin(labels, lacking_labels))
 
 
 def _lacking_rows_error(

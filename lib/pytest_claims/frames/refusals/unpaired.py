@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.cells import Array, ColumnCells, parse_number
+from pytest_claims.frames.cells import Array, ColumnCells
 from pytest_claims.frames.column_reading import ColumnReading
 from pytest_claims.frames.keys import has_commonest_code
+from pytest_claims.frames.numbers import parse_number
 from pytest_claims.frames.pair_keys import KeyedReading
 
 _MAX_KEYS_LISTED = 3  # in a message
