@@ -69,6 +69,7 @@ def test_a_run_with_no_score_has_no_value(claim, folder, no_score):
         claim.measure(log.highest("val")["test"])
     check = claim.measure(log.highest("val").dropna()["test"])
     assert (check.values, check.rows.dropped) == ([1, 2], 1)
+    assert claim.measure(log.highest("val")["test"].fillna(-1)).values == [-1, 1, 2]
 
 
 def test_steps_that_were_replaced_on_resuming_do_not_count(claim, folder):

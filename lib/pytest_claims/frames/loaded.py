@@ -41,7 +41,8 @@ class LoadedFrame:
         The names that two columns of one file have. Reading such a column is an error.
     split_count
         The number of cross-validation splits, if this is scikit-learn's `cv_results_` and has been
-        reshaped to a row for each. The column "split" then numbers them.
+        reshaped to a row for each. The column "split" then numbers them. It is 0 for
+        any other frame.
     missing_column_hint
         Advice from the file's reader, for when the user asks for a column that is not there.
     blanks_are_padding
@@ -59,7 +60,7 @@ class LoadedFrame:
     file_of_row: Array
     number_of_row: Array
     duplicate_names: set[str] = field(default_factory=set)
-    split_count: int | None = None
+    split_count: int = 0
     missing_column_hint: str | None = None
     blanks_are_padding: bool = False
     title_lines: int = 0

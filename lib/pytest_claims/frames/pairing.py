@@ -215,9 +215,13 @@ def identify_runs(reading: ColumnReading, aligned: AlignedColumns) -> RunIdentit
         return RunIdentity(key=object(), order=unchanged_order)  # a new object equals no other
     if not query.by:  # the runs are known only by their frame and their rows
         return RunIdentity(key=(reading.frame, rows.tobytes()), order=unchanged_order)
-    # The runs are known by their values in `by`, such as their seeds, and are sorted by these.
+    return _identity_from_by(reading, rows)
+
+
+def _identity_from_by(reading: ColumnReading, rows: Array) -> RunIdentity:
+    """Identify runs by their values in `by`, such as their seeds, and sort them by those."""
     by_values = [_by_values(reading, row) for row in rows]
-    order = sorted(unchanged_order, key=lambda position: _numbers_first(by_values[position]))
+    order = sorted(range(len(rows)), key=lambda position: _numbers_first(by_values[position]))
     return RunIdentity(key=frozenset(by_values), order=np.array(order))
 
 
@@ -240,19 +244,28 @@ def cross_validation_k(readings: Sequence[ColumnReading]) -> int | None:
     Refuses if no k is stated, and the splits are so many that they may be repeats of a smaller k.
     """
     stated = [reading.query.folds for reading in readings if reading.query.folds]
-    inferred = []
-    for reading in readings:
-        splits = _inferred_k(reading)
-        if splits is None:
-            continue
-        if not stated:
-            _refuse_possible_repeats(reading, splits)
-        inferred.append(splits)
-    return min([*stated, *inferred], default=None)
+    of_splits = [reading for reading in readings if _counts_splits_as_folds(reading)]
+    if not stated:
+        for reading in of_splits:
+            _refuse_possible_repeats(reading)
+    split_counts = [reading.frame.split_count for reading in of_splits]
+    return min([*stated, *split_counts], default=None)
 
 
-def _refuse_possible_repeats(reading: ColumnReading, splits: int) -> None:
+def _counts_splits_as_folds(reading: ColumnReading) -> bool:
+    """Tell whether a reading is of `cv_results_`, and k has to be taken from its splits."""
+    query = reading.query
+    if not reading.frame.split_count:  # it is another kind of frame
+        return False
+    if query.folds or query.independent:  # the user has stated k, or says that these are no folds
+        return False
+    averages_splits_away = query.average and not any(map(column_names.names_a_fold, query.by))
+    return not averages_splits_away
+
+
+def _refuse_possible_repeats(reading: ColumnReading) -> None:
     """Refuse so many splits that they may be repeats of a smaller cross-validation."""
+    splits = reading.frame.split_count
     if splits > _MOST_SPLITS_OF_ONE_ROUND:
         raise ClaimError(
             f"{reading.query.text} has {splits} splits, and does not say whether they are one "
@@ -260,16 +273,3 @@ def _refuse_possible_repeats(reading: ColumnReading, splits: int) -> None:
             "the k of the k-fold: for 10 repeats of 5 folds, folds=5. For random splits that "
             "each test on a quarter of the data, it is folds=4."
         )
-
-
-def _inferred_k(reading: ColumnReading) -> int | None:
-    """Infer a reading's k, as the number of splits in scikit-learn's `cv_results_`.
-
-    Gives None for any other kind of frame, and if the query makes it needless to infer k.
-    """
-    query = reading.query
-    if query.folds or query.independent:
-        return None  # the user has stated k, or has vouched that the rows are no folds
-    if query.average and not any(map(column_names.names_a_fold, query.by)):
-        return None  # the splits are averaged away, and so are no observations
-    return reading.frame.split_count  # None for any other kind of frame

@@ -25,6 +25,11 @@ class _FileVersion(NamedTuple):
     size: int
 
 
+def _version_of(path: Path) -> _FileVersion:
+    status = path.stat()
+    return _FileVersion(path, status.st_mtime_ns, status.st_size)
+
+
 @dataclass
 class FileSource:
     """A path or a glob that was given to `recorded`, with the frame that was last read from it."""
@@ -41,10 +46,7 @@ class FileSource:
         They are looked for in `home`, and then in `root`, which is pytest's root folder.
         """
         files = find_files(self.pattern, [self.home, root])
-        versions = []
-        for path in files.values():
-            status = path.stat()
-            versions.append(_FileVersion(path, status.st_mtime_ns, status.st_size))
+        versions = [_version_of(path) for path in files.values()]
         if self._frame is None or versions != self._versions:
             self._frame = read_files(self.pattern, files, self.dialect)
             self._versions = versions
@@ -145,5 +147,5 @@ class ColumnQuery:
 
     @property
     def allows_empty_cells(self) -> bool:
-        """Tell whether the user has said what becomes of them, by `.dropna()` or `.fillna()`."""
+        """Tell whether the user has called `.dropna()` or `.fillna()`, on the runs or a column."""
         return self.drops_empty or self.frame.drops_empty or self.empty_value is not None

@@ -7,7 +7,7 @@ import numpy as np
 from pytest_claims.frames.cells import Array
 from pytest_claims.frames.choosing.chooser import ChosenRows, RowChooser
 from pytest_claims.frames.column_reading import ColumnReading
-from pytest_claims.frames.logs.step_choice import notes_on_best_steps, take_row_of_each_run
+from pytest_claims.frames.logs.step_choice import RowOfEachRun, notes_on_best_steps, take_row_of_each_run
 from pytest_claims.frames.query import BestStep, ColumnQuery
 from pytest_claims.frames.refusals import empty_cells, failures, not_runs, summaries
 from pytest_claims.frames.row_sources import describe_log, describe_rows
@@ -43,8 +43,12 @@ def _read_one_row_of_each_run(
     empty_cells.refuse_runs_without_a_score(column, taken.log, taken.rows_without_a_score)
     if isinstance(query.step_choice, BestStep):
         notes += notes_on_best_steps(query.step_choice, taken, name)
+    return _reading_of_log(column, chosen, taken)
 
-    is_missing = chosen.frame[name].is_missing[taken.rows]
+
+def _reading_of_log(column: ColumnQuery, chosen: ChosenRows, taken: RowOfEachRun) -> ColumnReading:
+    """Make the reading of the rows that were taken from a log. A run with no score has no value."""
+    is_missing = chosen.frame[column.name].is_missing[taken.rows]
     rows_without_value = np.union1d(taken.rows[is_missing], taken.rows_without_a_score)
     reading = _make_reading(column, chosen, taken.rows[~is_missing], rows_without_value)
     return replace(reading, source=describe_log(reading, taken.log))

@@ -252,8 +252,7 @@ class RecordedRuns:
         column : str
             The loss that chooses the step, such as "val_loss".
         step : str or list of str, optional
-            The column that numbers the steps, or several with the slowest first. By default, the
-            columns with names such as "epoch" or "step" are taken, or else the order of the rows.
+            The columns that number the steps, as for `highest`.
 
         Returns
         -------
@@ -321,8 +320,8 @@ class RecordedRuns:
 
         After `.where(model="ours", depth=4)`, "accuracy" is named "ours depth=4 accuracy": a value
         that is text stands alone, and any other follows its column. A function that was given to
-        `where` can't be put into words, and adds "of some rows". A best step adds
-        words such as "at highest val_acc".
+        `where` can't be put into words, and adds "of some rows". A best step adds words such as
+        "at highest val_acc".
         """
         words = []
         for chosen_column, value in self._query.where_values:
