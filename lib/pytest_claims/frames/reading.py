@@ -7,7 +7,11 @@ import numpy as np
 from pytest_claims.frames.cells import Array
 from pytest_claims.frames.choosing.chooser import ChosenRows, RowChooser
 from pytest_claims.frames.column_reading import ColumnReading
-from pytest_claims.frames.logs.step_choice import RowOfEachRun, notes_on_best_steps, take_row_of_each_run
+from pytest_claims.frames.logs.step_choice import (
+    RowOfEachRun,
+    notes_on_best_steps,
+    take_row_of_each_run,
+)
 from pytest_claims.frames.query import BestStep, ColumnQuery
 from pytest_claims.frames.refusals import empty_cells, failures, not_runs, summaries
 from pytest_claims.frames.row_sources import describe_log, describe_rows

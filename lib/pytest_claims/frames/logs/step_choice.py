@@ -100,7 +100,7 @@ def notes_on_best_steps(choice: BestStep, taken: RowOfEachRun, column: str) -> l
     if column == log.column and most_scores > 1:
         notes.append(
             f"The {choice.best} {column!r} of up to {most_scores:,} steps is partly luck, so it "
-            "flatters a run, and a longer or noisier run the more. Choose the step by a "
+            "flatters each run. Longer and noisier runs gain more. Choose the step by a "
             "validation score, and read a test score."
         )
     nan_rows = log.rows[frame[log.column].is_saved_nan[log.rows]]
