@@ -98,7 +98,7 @@ def test_real_edits_are_named_by_the_page_and_by_compare(project, command, monke
     for said in (
         "the budget, max_seeds 64 -> 40",
         "the argument table",
-        "globals that it uses from",
+        "code or data that it uses from",
     ):
         assert (said in causes, said in compared) == (True, True)
 

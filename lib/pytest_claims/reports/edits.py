@@ -80,7 +80,7 @@ _KIND_BY_FIELD: dict[str, EditKind] = {
 _INPUT_NAMES = {
     "function": "the function {}",
     "argument": "the argument {}",
-    "module": "the code or the globals that it uses from {}",
+    "module": "the code or data that it uses from {}",
     "revision": "the commit that {} names",
     "file": "the file {}",
     "variable": "the environment variable {}",
