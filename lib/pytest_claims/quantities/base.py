@@ -142,7 +142,7 @@ class Evaluator:
             self.operands.append(Operand(quantity, value))
 
     def accepting(self, accepted: Accepted) -> "Evaluator":
-        """Return an evaluator with another `accepted`, which shares `operands` and `mapped`."""
+        """Return a copy that accepts other numbers, and notes raw values in the same lists."""
         if accepted is self.accepted:
             return self
         return replace(self, accepted=accepted)
@@ -184,9 +184,10 @@ class BaseQuantity:
         """`text` is the code that computes the quantity, such as "(train()['loss'] - 1)"."""
         self._text = _shortened(text)
         self.inputs = inputs
-        possible_inputs = with_candidates_unpacked(inputs)
-        self.summaries = tuple(source for source in possible_inputs if isinstance(source, Summary))
-        sources = possible_inputs + with_candidates_unpacked(inputs_inside(self.summaries))
+        outer_inputs = with_candidates_unpacked(inputs)
+        self.summaries = tuple(source for source in outer_inputs if isinstance(source, Summary))
+        inputs_in_summaries = with_candidates_unpacked(inputs_inside(self.summaries))
+        sources = outer_inputs + inputs_in_summaries
         self.experiments = tuple(source for source in sources if isinstance(source, Experiment))
         self.columns = tuple(source for source in sources if isinstance(source, ColumnQuery))
         self.tunings = tunings_inside(inputs)

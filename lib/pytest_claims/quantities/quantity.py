@@ -607,7 +607,7 @@ def _frame_query_with_tasks(frame: FrameQuery, task_column: str) -> FrameQuery:
     - With `average`, by="game" stays, since each game is averaged into one row.
     - Otherwise `by` is left empty, since "game" alone can't pair the many rows of a game.
     """
-    other_keys = tuple(name for name in frame.by if name != task_column)
-    can_pair_rows = bool(other_keys) or frame.average
-    by = (task_column, *other_keys) if can_pair_rows else ()
+    other_columns = tuple(name for name in frame.by if name != task_column)
+    can_pair_rows = bool(other_columns) or frame.average
+    by = (task_column, *other_columns) if can_pair_rows else ()
     return replace(frame, by=by, task=(task_column,))

@@ -112,11 +112,6 @@ def _mean_of_tasks(summary: Metric | Across, evaluator: Evaluator) -> Evaluated:
         read_single_number(part.value, source, accepted=evaluator.accepted)
         for part in evaluated_parts
     ]
-    roundings = [_only_number_in(part.rounding) for part in evaluated_parts]
+    roundings = [np.asarray(part.rounding).item() for part in evaluated_parts]
     # If each value may be off by its rounding, their mean may be off by the roundings' mean.
     return Evaluated(np.mean(values), np.mean(roundings))
-
-
-def _only_number_in(number_or_array: Any) -> Any:
-    """Return a number as it is, or the item of an array that has just one."""
-    return np.max(number_or_array)

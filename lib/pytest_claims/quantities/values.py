@@ -37,10 +37,10 @@ _MAX_KEYS_SHOWN = 20
 
 
 class Accepted(IntEnum):
-    """The numbers that may stand in some part of a quantity. Each includes those before it."""
+    """Which numbers are no error in some part of a quantity. A level includes those before it."""
 
     FINITE = 0  # in a mean
-    INFINITE = 1  # in a comparison
+    INFINITE = 1  # infinity too, in a condition
     ANYTHING = 2  # NaN too, where the author tests for it or replaces it
 
 
@@ -70,7 +70,8 @@ def _refuse_unaccepted(floats: NDArray[Any], source: object, accepted: Accepted)
     """Raise NotFinite for the first NaN or infinity that is not accepted."""
     if accepted is Accepted.ANYTHING:
         return
-    is_refused = np.isnan(floats) if accepted is Accepted.INFINITE else ~np.isfinite(floats)
+    accepts_infinity = accepted is Accepted.INFINITE
+    is_refused = np.isnan(floats) if accepts_infinity else ~np.isfinite(floats)
     if is_refused.any():
         first_refused = float(floats[is_refused][0])
         wording = "contains" if floats.ndim else "is"
@@ -207,7 +208,7 @@ def describe(value: Any) -> str:
     """Say for an error message what a value is, as in "a dict with the keys 'loss', 'steps'"."""
     if isinstance(value, Unusable):  # it stands for what a result can't hold, such as a model
         return value.what
-    keys = _pickable_keys(value)
+    keys = _keys_of(value)
     if keys is not None:
         return _describe_dict(keys)
     if isinstance(value, np.ndarray) and value.ndim:
@@ -219,7 +220,7 @@ def describe(value: Any) -> str:
     return f"the {type(value).__name__} {reprlib.repr(value)}"
 
 
-def _pickable_keys(value: Any) -> list[object] | None:
+def _keys_of(value: Any) -> list[object] | None:
     """Return the keys of a dict, a named tuple or a Series, and None for any other value."""
     # A result's class may define properties, which a user can pick just like its fields.
     property_names = properties_of(value)
@@ -229,7 +230,9 @@ def _pickable_keys(value: Any) -> list[object] | None:
         fields = dict(value)
     else:
         fields = value
-    return [*fields, *property_names] if isinstance(fields, dict) else None
+    if not isinstance(fields, dict):
+        return None
+    return [*fields, *property_names]
 
 
 def _describe_array(array: NDArray[Any]) -> str:

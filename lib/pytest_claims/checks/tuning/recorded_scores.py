@@ -39,11 +39,12 @@ class TuningRuns:
     cells: frozenset[Hashable]
 
     def run_column_in(self, query: FrameQuery) -> str | None:
-        """Return the column that numbers the runs of a query, or None if they are not paired.
+        """Name the column in which a query has the cells of these runs, or None if it has none.
 
-        A rival from another file may have by="run" where the candidates have by="seed".
+        That is `run_column` itself, or the column at the same place in the query's own `by`. A
+        rival from another file may have by="run" where the candidates have by="seed".
         """
-        if self.run_column in query.by:
+        if self.run_column in (*query.by, *query.task):
             return self.run_column
         by_without_task = [name for name in query.by if name not in query.task]
         if query.paired and len(by_without_task) == len(self.by):
@@ -66,7 +67,7 @@ def choose_on_first_runs(
     tuning_runs = TuningRuns(_by_of(scores), run_column, frozenset(first_runs))
 
     scores_by_candidate = [_scores_on(tuning_runs, score, chooser) for score in scores]
-    seeds = [cell if type(cell) is int else str(cell) for cell in first_runs]
+    seeds = [_as_stored_cell(cell) for cell in first_runs]
     choice = choose(tuning, scores_by_candidate, seeds, run_column=run_column)
     runs_of_winner = runs_by_candidate[tuning.names.index(choice.chosen)]
     _refuse_too_few_runs_left(choice, len(runs_of_winner))
@@ -75,17 +76,20 @@ def choose_on_first_runs(
 
 def without_tuning_runs(quantity: Quantity, all_tuning_runs: Sequence[TuningRuns]) -> Quantity:
     """Return the quantity on those of its rows that are not paired with any of the tuning runs."""
-    if quantity.experiments or not quantity.inputs or not all_tuning_runs:
+    is_trials_or_plain_number = bool(quantity.experiments) or not quantity.inputs
+    if is_trials_or_plain_number or not all_tuning_runs:
         return quantity
+    remaining = with_rows_changed(quantity, partial(_leaving_out, all_tuning_runs))
+    return remaining._named_after(quantity)
 
-    def leave_out(query: FrameQuery) -> FrameQuery:
-        for tuning_runs in all_tuning_runs:
-            run_column = tuning_runs.run_column_in(query)
-            if run_column is not None:
-                query = _with_test(query, partial(_is_not_among, tuning_runs.cells, run_column))
-        return query
 
-    return with_rows_changed(quantity, leave_out)._named_after(quantity)
+def _leaving_out(all_tuning_runs: Sequence[TuningRuns], query: FrameQuery) -> FrameQuery:
+    """Return the query without the rows that are paired with any of the tuning runs."""
+    for tuning_runs in all_tuning_runs:
+        run_column = tuning_runs.run_column_in(query)
+        if run_column is not None:
+            query = _with_test(query, partial(_is_not_among, tuning_runs.cells, run_column))
+    return query
 
 
 def _by_of(scores: Sequence[Quantity]) -> tuple[str, ...]:
@@ -137,6 +141,11 @@ def _numbers_before_text(cell: Hashable) -> tuple[float, str]:
     if isinstance(cell, int | float):
         return cell, ""
     return math.inf, str(cell)
+
+
+def _as_stored_cell(cell: Hashable) -> int | str:
+    """Return a cell of the run column as the record keeps it: an integer, or else text."""
+    return cell if type(cell) is int else str(cell)
 
 
 def _scores_on(tuning_runs: TuningRuns, score: Quantity, chooser: RowChooser) -> Scores:
