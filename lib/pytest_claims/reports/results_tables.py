@@ -71,7 +71,8 @@ def latex(table: TableEntry, *, with_caption: bool = True) -> str:
         lines = [*_ADVICE_ON_WIDTH, *lines]
     if with_caption:
         heading = [r"\begin{table}", r"\centering", *_latex_caption_and_label(table)]
-        lines = [*heading, *lines, r"\end{table}"]
+        gap = r"\smallskip"  # the standard classes leave none below a caption
+        lines = [*heading, gap, *lines, r"\end{table}"]
     return "\n".join(lines)
 
 
