@@ -99,7 +99,9 @@ def _add_report_command(commands: _Subcommands) -> None:
 def _run_report(arguments: argparse.Namespace) -> int:
     """Write the reports of one record."""
     folder = arguments.out or arguments.record.parent
-    source = SourceText(*arguments.source) if arguments.source else None
+    source = None
+    if arguments.source:
+        source = SourceText(*arguments.source, reports_folder=arguments.record.parent)
     record = load(arguments.record)
     views = files.draw_views(record, arguments.history, source)
     files.write_files(views, folder, files.draw_paper_files(record))

@@ -90,7 +90,7 @@ class Session:
     title : str, optional
         The heading of the reports. By default it names the working directory.
     source : path or list of paths, optional
-        The text that the claims cite, as plain text, Markdown or LaTeX.
+        The text that the claims cite, as plain text, Markdown, a notebook or LaTeX.
     report : path, optional
         The folder for `report.html`, `report.md` and `report.json`. By default none is written.
     history : path, optional

@@ -353,3 +353,16 @@ def test_a_run_reads_its_text_once(project):
     """)
     (project.path / "a.md").write_text("It gains.")
     assert project.run("--claims-source=a.md").code == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "include"), [("a.tex", r"\input{out/t.md}"), ("a.qmd", "{{< include out/t.md >}}")]
+)
+def test_an_included_file_that_the_run_writes_is_not_read(folder, name, include):
+    (folder / name).write_text(f"It gains.\n\n{include}")
+    for _ in ("missing", "out of date"):
+        with Session(source=name, report="out") as session:
+            session.claim("It gains.", cites="It gains").greater(recorded(RUNS), 0)
+        assert "OLD TABLE" not in (folder / "out/source.html").read_text()
+        (folder / "out/t.md").write_text("OLD TABLE")
+    assert seen(SourceText(name, reports_folder=folder)) == "It gains. OLD TABLE"

@@ -55,8 +55,8 @@ _OPTIONS = (
     _Option(
         "source",
         "FILE",
-        "A paper or lesson that the claims quote in their 'cites' marks, as plain text, Markdown "
-        "or LaTeX. There may be several.",
+        "A paper or lesson that the claims quote in their 'cites' marks, as plain text, Markdown, "
+        "a notebook or LaTeX. There may be several.",
         is_repeatable=True,
     ),
     _Option("report", "DIR", "The folder for the run's reports. Default: claims-report."),

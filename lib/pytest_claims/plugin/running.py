@@ -113,7 +113,9 @@ class RunningHooks:
     @cached_property
     def _source_text(self) -> SourceText | None:
         """The run's source text, if it has one. It is read when a claim first cites it."""
-        return SourceText(*self._settings.source) if self._settings.source else None
+        if not self._settings.source:
+            return None
+        return SourceText(*self._settings.source, reports_folder=self._settings.report)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:

@@ -98,7 +98,7 @@ class RunRecorder:
         self._resources.enter_context(store_in_use(settings.cache, settings.run_id))
         try:
             if settings.source:
-                self.source = SourceText(*settings.source)
+                self.source = SourceText(*settings.source, reports_folder=settings.report)
                 self.run.source = self.source.name
             if settings.dask and needs_cluster:
                 self._connect_to_cluster(settings.dask)

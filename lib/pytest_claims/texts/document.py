@@ -153,6 +153,7 @@ class Document:
     """The blocks and the markers of one file, and of the files that it includes."""
 
     path: Path
+    reports_folder: Path | None = None  # where the run that reads it writes its reports
     disk: Disk = field(default_factory=Disk)  # through which all its files are found and read
     # The text of each of its files but a notebook, by the resolved path.
     files: dict[Path, str] = field(default_factory=dict)
@@ -161,6 +162,22 @@ class Document:
     markers: list[Marker] = field(default_factory=list)
     blocks: list[TextBlock] = field(default_factory=list)
     open_tags: list[str] = field(default_factory=list)  # not closed yet, the outermost first
+
+    def is_output_of_run(self, path: Path) -> bool:
+        """Return whether an included file is one that the run writes, such as a table.
+
+        Such a file is not read: it is missing before the first run, and is out of date later. If
+        the reports go among the author's own files, only a missing file is taken for an output.
+        """
+        if self.reports_folder is None:
+            return False
+        folder = self.reports_folder.resolve()
+        if not path.resolve().is_relative_to(folder):
+            return False
+        folder_holds_the_text = self.path.resolve().is_relative_to(folder)
+        if folder_holds_the_text:
+            return not self.disk.is_file(path)
+        return True
 
     def read_file(self, path: Path) -> str:
         """Return the text of the main file or of an included one, and enter it in `files`."""

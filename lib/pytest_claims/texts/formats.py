@@ -19,13 +19,17 @@ _BLANK_LINES = re.compile(r"(\n\s*\n)")
 _last_read: dict[tuple[Path, Path], Document] = {}
 
 
-def read_documents(paths: Iterable[Path]) -> list[Document]:
+def read_documents(paths: Iterable[Path], reports_folder: Path | None = None) -> list[Document]:
     """Read each file into a document, leaving out any file that another of them includes whole.
 
     Each passage then stands once, and a phrase in it is not taken for one that occurs twice.
+    Included files that a run writes into `reports_folder` are passed over.
     """
     distinct_paths = {path.resolve(): path for path in paths}
-    documents = [_kept_document(path) or _read_document(path) for path in distinct_paths.values()]
+    documents = [
+        _kept_document(path, reports_folder) or _read_document(path, reports_folder)
+        for path in distinct_paths.values()
+    ]
     _keep_only(documents)
     included_files: set[Path] = set()
     for document in documents:
@@ -41,12 +45,12 @@ def read_snippet(text: str, path: Path) -> Document:
     return document
 
 
-def _kept_document(path: Path) -> Document | None:
+def _kept_document(path: Path, reports_folder: Path | None) -> Document | None:
     """Return the document that was last read from this path, unless its files have changed."""
     document = _last_read.get((Path.cwd(), path))
-    if document is None or not document.disk.is_unchanged():
+    if document is None or document.reports_folder != reports_folder:
         return None
-    return document
+    return document if document.disk.is_unchanged() else None
 
 
 def _keep_only(documents: list[Document]) -> None:
@@ -56,9 +60,9 @@ def _keep_only(documents: list[Document]) -> None:
         _last_read[Path.cwd(), document.path] = document
 
 
-def _read_document(path: Path) -> Document:
+def _read_document(path: Path, reports_folder: Path | None) -> Document:
     """Read a file from the disk, with all the files that it includes."""
-    document = Document(path)
+    document = Document(path, reports_folder)
     if is_notebook(path):
         from pytest_claims.texts.notebook import read_notebook
 

@@ -41,11 +41,13 @@ _DIGEST_LENGTH = 16  # hexadecimal digits. Stored records have digests of this l
 class SourceText:
     """The files that claims cite, read as one text.
 
-    Creating it raises a ClaimError if one of the files can't be read.
+    Creating it raises a ClaimError if one of the files can't be read. If they include a file that
+    the run writes into `reports_folder`, that file is passed over.
     """
 
-    def __init__(self, *paths: Path | str) -> None:
-        self.documents = read_documents(map(Path, paths))
+    def __init__(self, *paths: Path | str, reports_folder: Path | str | None = None) -> None:
+        folder = Path(reports_folder) if reports_folder else None
+        self.documents = read_documents(map(Path, paths), folder)
         self.name = ", ".join(document.path.name for document in self.documents)
         self.blocks: list[TextBlock] = []
         for document in self.documents:

@@ -46,6 +46,9 @@ class FileIncluder:
         name = self._take_file_name(macro)
         command = IncludeCommand(f"\\{macro.value}{{{name}}}", macro.place)
         path = self._find_file(name, including_file=macro.place.path)
+        path_as_named = self._document.path.parent / name
+        if self._document.is_output_of_run(path or path_as_named):
+            return
         if path is None and _may_be_missing(macro, name):
             return
         if path is None:  # going on without the file would hide its markers from `fill`

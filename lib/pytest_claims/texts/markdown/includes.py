@@ -15,8 +15,8 @@ from pytest_claims.texts.markdown.book import book_folder
 
 def find_included_file(
     name: str, folders: Iterable[Path], command: IncludeCommand, document: Document
-) -> Path:
-    """Return the file of this name in the first of the folders that has one.
+) -> Path | None:
+    """Return the file of this name in the first folder that has one, or None if the run writes it.
 
     A name that starts with "/" is looked for in the top folder of the book. Raise a ClaimError if
     the file is missing, lies outside the project, or is not Markdown.
@@ -26,6 +26,8 @@ def find_included_file(
     else:
         candidates = [folder / name for folder in folders]
     path = next(filter(document.disk.is_file, candidates), None)
+    if document.is_output_of_run(path or candidates[0]):
+        return None
     if path is None:
         raise command.missing_file_error()
     project_folder = _project_folder(document)

@@ -72,14 +72,16 @@ class MarkdownReader:
         command = IncludeCommand(f"{{{{< include {name} >}}}}", place)
         folders = [self.document.path.parent, place.path.parent]  # older releases used the second
         path = find_included_file(name.strip("\"'"), folders, command, self.document)
-        self._read_included_file(path, command, options={})
+        if path:
+            self._read_included_file(path, command, options={})
 
     def read_myst_include(self, include: fences.Include, place: FileLine) -> None:
         """Follow an {include} directive, whose path starts at the including file's folder."""
         command = IncludeCommand(f"{{include}} {include.file_name}", place)
         folders = [place.path.parent, self.document.path.parent]  # Sphinx uses the second
         path = find_included_file(include.file_name, folders, command, self.document)
-        self._read_included_file(path, command, include.options)
+        if path:
+            self._read_included_file(path, command, include.options)
 
     def _read_included_file(
         self, path: Path, command: IncludeCommand, options: Mapping[str, str]
