@@ -326,36 +326,102 @@ class Check(Struct, kw_only=True, frozen=True):
 
     @property
     def size(self) -> int:
+        """How many seeds, examples or rows were read. It is the same as `sample_size`."""
+        return self.sample_size
+
+    # Stored fields keep their names. The next seven properties say more plainly what some hold.
+
+    @property
+    def all_values_are_equal(self) -> bool:
+        """Whether the value was the same on every seed, example or row."""
+        return self.identical
+
+    @property
+    def counted_rows(self) -> CountedRows | None:
+        """What was counted of recorded runs, or None if the check read none."""
+        return self.rows
+
+    @property
+    def one_look_test(self) -> str | None:
+        """The name of the rule, such as "welch", if the check had one look, and otherwise None."""
+        return self.test
+
+    @property
+    def clearance_for_support(self) -> float | None:
+        """How far inside the region the estimate had to be for support, after one look."""
+        return self.detectable
+
+    @property
+    def published_figure(self) -> float | None:
+        """The figure that `reproduces` was given, or None for any other verb."""
+        return self.printed
+
+    @property
+    def edition_of_rules(self) -> int:
+        """The edition of the statistical rules in the release that decided the check, from 1."""
+        return self.rules
+
+    @property
+    def sides_are_yes_or_no(self) -> bool:
+        """Whether the sides are only ever true or false."""
+        return self.yes_or_no
+
+    @property
+    def sample_size(self) -> int:
         """How many seeds, examples or rows were read. Independent samples are added up."""
-        return sum(self.rows.counts) if self.rows else len(self.seeds)
+        return sum(self.counted_rows.counts) if self.counted_rows else len(self.seeds)
+
+    @property
+    def has_all_values(self) -> bool:
+        """Whether `numbers` has the whole sample. Of a large frame, the record keeps only some."""
+        return len(self.numbers) == self.sample_size
+
+    @property
+    def is_sequential(self) -> bool:
+        """Whether a sequential rule decided the check, so that it could stop after any seed."""
+        return self.rule is not None
+
+    @property
+    def is_on_examples(self) -> bool:
+        """Whether the check read a list of examples."""
+        return bool(self.examples)
+
+    @property
+    def is_on_periods(self) -> bool:
+        """Whether the check read rows that follow each other in time, and cut them into periods."""
+        return bool(self.counted_rows and self.counted_rows.time)
+
+    @property
+    def is_across_tasks(self) -> bool:
+        """Whether the estimate is a statistic across tasks."""
+        return self.basis is not None and self.basis.kind == "tasks"
+
+    @property
+    def has_independent_samples(self) -> bool:
+        """Whether the two sides are recorded runs that are not paired."""
+        return bool(self.counted_rows and self.counted_rows.samples)
 
     @property
     def noun(self) -> str:
         """The word for what each value comes from, such as "seed", "example" or "run"."""
-        if self.rows:
-            return self.rows.noun
-        if self.examples:
-            # Examples have a basis if they are in groups, and each group then gives one value.
-            return self.basis.noun if self.basis else "example"
-        return "seed"
+        if self.counted_rows:
+            return self.counted_rows.noun
+        if not self.is_on_examples:
+            return "seed"
+        if self.basis:  # the examples are in groups, such as passages, and each gives one value
+            return self.basis.noun
+        return "example"
 
     @property
     def observations(self) -> tuple[int, str]:
-        """The number of independent observations, and the word for one, as in (40, "passage").
-
-        - A check of trials counts its values.
-        - A check of single recorded runs counts those, in the smaller sample if there are two.
-        - A statistic across tasks counts the runs of the task that has the fewest.
-        - A mean of groups of rows, or a metric, has the count in its basis.
-        """
-        if not self.rows:
-            return self.size, self.noun
-        if not self.basis:
-            return min(self.rows.counts), self.noun
-        runs_per_task = self.basis.runs
-        if runs_per_task:
-            return min(runs_per_task), self.noun
-        return self.basis.count, self.basis.noun
+        """The number of independent observations, and the word for one, as in (40, "passage")."""
+        if not self.counted_rows:  # seeds or examples: each value is one observation
+            return self.sample_size, self.noun
+        if not self.basis:  # single recorded runs: of two samples, the smaller counts
+            return min(self.counted_rows.counts), self.noun
+        if self.basis.runs:  # across tasks: the task with the fewest runs counts
+            return min(self.basis.runs), self.noun
+        return self.basis.count, self.basis.noun  # groups of rows, or the rows of a metric
 
     @property
     def observations_in_list(self) -> int:
@@ -367,14 +433,14 @@ class Check(Struct, kw_only=True, frozen=True):
     @property
     def hits(self) -> int:
         """On how many seeds or rows the condition held, for a check that `is_share`."""
-        return round((self.mean or 0) * self.size)
+        return round((self.mean or 0) * self.sample_size)
 
     @property
     def count_in_region(self) -> int:
         """How many single seeds or rows have a value in the claimed region."""
         # The record may keep only some values of recorded runs, but this count is of them all.
-        if self.rows and self.rows.as_claimed is not None:
-            return self.rows.as_claimed
+        if self.counted_rows and self.counted_rows.as_claimed is not None:
+            return self.counted_rows.as_claimed
         low, high = as_interval(self.region)
         return sum(low < value < high for value in self.numbers)
 
@@ -395,12 +461,15 @@ class Check(Struct, kw_only=True, frozen=True):
     @property
     def is_summary(self) -> bool:
         """Whether the estimate is a metric or a statistic across tasks, and no mean of `values`."""
-        return self.rows is not None and self.basis is not None and self.basis.kind != "groups"
+        if self.counted_rows is None or self.basis is None:
+            return False
+        return self.basis.kind in ("metric", "tasks")
 
     @property
     def has_inference(self) -> bool:
         """Whether a statistical test gave the verdict. `measure` and `reproduces` have none."""
-        return bool(self.rule or self.test) and not self.is_measurement
+        has_rule = self.is_sequential or self.one_look_test is not None
+        return has_rule and not self.is_measurement
 
     @property
     def is_unverified(self) -> bool:
@@ -415,21 +484,22 @@ class Check(Struct, kw_only=True, frozen=True):
         """Whether the check stopped because its values decided it, which exaggerates its size.
 
         A check that stops as soon as its values look convincing tends to stop on a lucky stretch.
-        There is no such bias if the count of seeds was not up to the values: the check had no
-        sequential rule, or stopped at the fewest seeds that it had to read, or at its budget.
+        A check that stops at its minimum of seeds, or at its budget, has no such bias.
         """
         is_decided = self.verdict in ("supported", "refuted")
-        if not self.rule or not is_decided:
+        if not self.is_sequential or not is_decided:
             return False
-        if self.identical:  # values that never vary have no lucky stretch
+        if self.all_values_are_equal:  # values that never vary have no lucky stretch
             return False
-        stopped_before_budget = self.max_seeds is not None and self.size < self.max_seeds
-        return self.size > self._seeds_required_for_verdict() and stopped_before_budget
+        went_past_minimum = self.sample_size > self._seeds_required_for_verdict()
+        stopped_before_budget = self.max_seeds is not None and self.sample_size < self.max_seeds
+        return went_past_minimum and stopped_before_budget
 
     def _seeds_required_for_verdict(self) -> int:
         """Return how many seeds the check had to read before it could give its verdict."""
         if self.verdict == "supported":
-            return max(self.min_seeds or 0, self.least_seeds or 0)
+            seeds_before_support = self.least_seeds or 0
+            return max(self.min_seeds or 0, seeds_before_support)
         return self.min_seeds or 0
 
     def sequential_rule(self) -> SequentialRule | None:

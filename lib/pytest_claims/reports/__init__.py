@@ -9,7 +9,9 @@ The words, which all views share, from the smallest to the largest:
 
 - `scales.py` writes a number in its unit. It decides how each estimate and margin is rounded.
 - `sides.py` names a check's sides, and chooses the scale for its values.
+- `estimates.py` writes an estimate with its range, and `conditions.py` words a condition.
 - `sizes.py` says what a check has found, and `regions.py` what it has claimed.
+- `sources.py` says what a check has read of recorded runs.
 - `sentences.py` joins those into the sentences on a check.
 - `advice.py` says what to do about an inconclusive check.
 - `methods.py` says which statistical method decided a check.

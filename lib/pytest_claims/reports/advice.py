@@ -1,8 +1,10 @@
 """Telling an author what to do about an inconclusive check, and explaining a puzzling verdict.
 
-A verdict can puzzle because views quote the ordinary range, whereas the deciding interval gives the
-verdict. The range may be clear of the margin while the check is inconclusive. With a large alpha,
-it may also hold the margin while the check is decided.
+Views quote the ordinary 95% range, but another interval gives the verdict. So the two can seem to
+disagree. Take the claim "above 80%":
+
+- The range is 80.1 to 85.0, so it is *clear of the margin*. Yet the check may be inconclusive.
+- The range is 79.9 to 85.0, so it *includes the margin*. Yet a large alpha may give support.
 """
 
 import math
@@ -16,22 +18,31 @@ _BUDGET_FACTOR = 2
 
 
 def advice_on(check: Check) -> str | None:
-    """Return the sentences of advice or explanation on a check, or None if it needs none."""
-    if check.verdict != "inconclusive":
+    """Say what to do about an inconclusive check, or explain a puzzling verdict, or return None."""
+    if check.verdict == "inconclusive":
+        return _advice_on_inconclusive(check)
+    if _range_includes_margin(check) and _is_test_more_lenient_than_range(check):
         return _why_decided_despite_range(check)
-    explanation = _why_undecided_despite_range(check)
-    next_step = _next_step(check)
-    return f"{explanation} {next_step}" if explanation else next_step
+    return None
+
+
+def _advice_on_inconclusive(check: Check) -> str:
+    """Say what it would take to decide the check, after explaining a range that looks decisive."""
+    if _range_is_clear_of_margin(check):
+        return f"{_why_undecided_despite_range(check)} {_next_step(check)}"
+    return _next_step(check)
 
 
 def _has_range(check: Check) -> bool:
     """Return whether views quote a range with two ends for this check."""
-    # A check is `identical` if all its values were the same, and None is an open end.
-    return not check.identical and None not in check.range
+    has_open_end = None in check.range
+    return not check.all_values_are_equal and not has_open_end
 
 
-def _is_range_clear_of_margin(check: Check) -> bool:
-    """Return whether the range lies wholly inside the claimed region, or wholly outside it."""
+def _range_is_clear_of_margin(check: Check) -> bool:
+    """Return whether the check has a range that is wholly inside its region, or wholly outside."""
+    if not _has_range(check):
+        return False
     low, high = as_interval(check.range)
     region_low, region_high = as_interval(check.region)
     is_inside = region_low < low and high < region_high
@@ -39,16 +50,13 @@ def _is_range_clear_of_margin(check: Check) -> bool:
     return is_inside or is_outside
 
 
-def _why_decided_despite_range(check: Check) -> str | None:
-    """Explain why a check has a verdict although its range holds the margin, or return None.
+def _range_includes_margin(check: Check) -> bool:
+    """Return whether the check has a range that is partly inside its region, and partly outside."""
+    return _has_range(check) and not _range_is_clear_of_margin(check)
 
-    This happens with a large alpha, which makes the deciding interval narrower than the range.
-    """
-    if not _is_test_more_lenient_than_range(check):
-        return None
-    range_holds_margin = _has_range(check) and not _is_range_clear_of_margin(check)
-    if not range_holds_margin:
-        return None
+
+def _why_decided_despite_range(check: Check) -> str:
+    """Explain how a large alpha has given a verdict, although the range includes the margin."""
     return (
         f"The {percent(check.level)} range includes the margin, but the test is one-sided: at "
         f"alpha {check.alpha:g} only the {percent(1 - 2 * check.alpha)} range has to clear it."
@@ -56,7 +64,10 @@ def _why_decided_despite_range(check: Check) -> str | None:
 
 
 def _is_test_more_lenient_than_range(check: Check) -> bool:
-    """Return whether the check has a test whose interval may err more often than its range."""
+    """Return whether the deciding interval has a lower confidence level than the range.
+
+    At alpha 0.05, the interval has a level of 90%, which is lower than a range's 95%.
+    """
     if not check.has_inference:  # `measure` and `reproduces` make no test
         return False
     chance_that_interval_errs = 2 * check.alpha  # alpha at each of its two ends
@@ -64,19 +75,17 @@ def _is_test_more_lenient_than_range(check: Check) -> bool:
     return chance_that_interval_errs > chance_that_range_errs
 
 
-def _why_undecided_despite_range(check: Check) -> str | None:
-    """Explain an inconclusive check whose range is clear of the margin, or return None."""
-    if not _has_range(check) or not _is_range_clear_of_margin(check):
-        return None
-    is_sequential = check.rule is not None
-    # With `allows_for_skew`, the deciding interval was widened because the values are skewed.
-    if check.allows_for_skew and not is_sequential:
-        return "The values are plainly skewed, so a verdict needs more room than this range has."
-    looks = ", however often it looks" if is_sequential else ""
-    return (
+def _why_undecided_despite_range(check: Check) -> str:
+    """Explain why the check is inconclusive, although its range is clear of the margin."""
+    needs_more = (
         f"The {percent(check.level)} range is clear of the margin, but a verdict needs more: it "
-        f"may be wrong only {percent(check.alpha)} of the time{looks}."
+        f"may be wrong only {percent(check.alpha)} of the time"
     )
+    if check.is_sequential:
+        return f"{needs_more}, however often it looks."
+    if check.allows_for_skew:  # the deciding interval was widened, and the range was not
+        return "The values are plainly skewed, so a verdict needs more room than this range has."
+    return f"{needs_more}."
 
 
 def _next_step(check: Check) -> str:
@@ -85,16 +94,17 @@ def _next_step(check: Check) -> str:
     Identical values and a check with one look each get advice of their own. A sequential check gets
     a forecast of the seeds that it needs, if there is one.
     """
-    if check.identical:
+    if check.all_values_are_equal:
         return _next_step_for_identical_values(check)
-    if check.test:  # this is set if the check had one look
+    if check.one_look_test:
         return _next_step_after_one_look(check)
-    if check.more_seeds is None:  # an estimate on the boundary has no forecast
+    further_seeds_needed = check.more_seeds
+    if further_seeds_needed is None:  # an estimate on the boundary has no forecast
         return (
             "The effect sits on the boundary of the claimed region, as far as these "
             f"{check.noun}s can tell, so more {check.noun}s may never decide it."
         )
-    return _forecast(check, check.more_seeds)
+    return _forecast(check, further_seeds_needed)
 
 
 def _next_step_after_one_look(check: Check) -> str:
@@ -113,7 +123,7 @@ def _next_step_for_identical_values(check: Check) -> str:
             "The numbers that it tests never varied, so this is one run: the experiment probably "
             "ignores its seed. If the runs do differ, let the experiment return the yes or no."
         )
-    if check.rows or check.examples:  # recorded runs or examples, which have no seed to ignore
+    if check.counted_rows or check.is_on_examples:  # these have no seed to ignore
         return "All values are identical, which gives no verdict on a mean. Use claim.usually."
     return (
         "All values are identical, which gives no verdict: the experiment probably ignores its "
@@ -124,16 +134,25 @@ def _next_step_for_identical_values(check: Check) -> str:
 
 def _forecast(check: Check, more_seeds: int) -> str:
     """Say which verdict about `more_seeds` further seeds would bring, and what they would cost."""
-    low, high = as_interval(check.region)
-    likely_verdict = "supported" if low < (check.mean or 0) < high else "refuted"
     rounded_count = _round_up_to_two_digits(more_seeds)
-    seconds_so_far = sum(experiment.seconds for experiment in check.experiments)
-    further_seconds = rounded_count * seconds_so_far / (check.size or 1)
-    remedy = _how_to_allow_more(check, more_seeds)
+    seeds_text = plural(rounded_count, f"more {check.noun}")
+    time_text = rough_duration(_seconds_for_further_seeds(check, rounded_count))
     return (
-        f"It is heading for {likely_verdict}: about {plural(rounded_count, f'more {check.noun}')}, "
-        f"{rough_duration(further_seconds)} of trials, if the effect stays as measured. {remedy}"
+        f"It is heading for {_likely_verdict(check)}: about {seeds_text}, {time_text} of trials, "
+        f"if the effect stays as measured. {_how_to_allow_more(check, more_seeds)}"
     )
+
+
+def _likely_verdict(check: Check) -> str:
+    """Return "supported" if the estimate lies in the claimed region, and otherwise "refuted"."""
+    low, high = as_interval(check.region)
+    return "supported" if low < (check.mean or 0) < high else "refuted"
+
+
+def _seconds_for_further_seeds(check: Check, count: int) -> float:
+    """Estimate how long `count` further seeds would take, at the pace of those so far."""
+    seconds_so_far = sum(experiment.seconds for experiment in check.experiments)
+    return count * seconds_so_far / (check.sample_size or 1)
 
 
 def _how_to_allow_more(check: Check, more_seeds: int) -> str:
@@ -147,7 +166,8 @@ def _how_to_allow_more(check: Check, more_seeds: int) -> str:
 
 def _would_run_out_of_examples(check: Check, further_count: int) -> bool:
     """Return whether the check reads a list of examples that is too short for so many more."""
-    return bool(check.examples) and check.size + further_count > check.observations_in_list
+    examples_needed = check.sample_size + further_count
+    return check.is_on_examples and examples_needed > check.observations_in_list
 
 
 def _round_up_to_two_digits(count: int) -> int:

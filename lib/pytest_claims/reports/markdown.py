@@ -46,7 +46,7 @@ def render(record: Record) -> str:
         *_needing_attention(claims),
         *_findings(claims),
         *_notes(claims),
-        *_choices(claims),
+        *_tuning_choices(claims),
         *_claims_under_headings(claims),
         *_omitted_claims(record),
         "---",
@@ -137,7 +137,7 @@ def _notes(claims: list[ClaimEntry]) -> list[str]:
     return ["## Notes", "\n".join(without_repeats)]
 
 
-def _choices(claims: list[ClaimEntry]) -> list[str]:
+def _tuning_choices(claims: list[ClaimEntry]) -> list[str]:
     """Return the paragraphs on what each `best_of` has chosen, and on its candidates' scores."""
     items = []
     for claim in claims:
@@ -212,7 +212,7 @@ def _lines_of_claim(claim: ClaimEntry) -> list[str]:
     """
     verdict = f"{_SIGN_BY_STATUS[claim.status]} {words.status(claim)}"
     statement = _annotated_statement(claim)
-    checks = claim.listed_checks  # all but the cells of its tables
+    checks = claim.listed_checks  # all but those of its tables and curves
     if len(checks) == 1:
         return [_line_with_result(verdict, statement, checks[0])]
     lines = [f"| {verdict} | {statement} | | |"]
@@ -229,7 +229,7 @@ def _line_with_result(verdict: str, statement: str, check: Check) -> str:
 
 
 def _noteworthy_verdict(check: Check) -> str:
-    """Return the verdict of one check among several, or "" if it is supported and verified."""
+    """Return "refuted", "unverified" or the like for a check, or "" if it is plainly supported."""
     parts = []
     if check.verdict != "supported":
         parts.append(str(check.verdict))
@@ -239,7 +239,7 @@ def _noteworthy_verdict(check: Check) -> str:
 
 
 def _annotated_statement(claim: ClaimEntry) -> str:
-    """Return the claim's statement, with what its marks say and any reason that it is undecided."""
+    """Return the claim's title, with its marks, its citations and why it may be undecided."""
     text = _title(claim)
     why_undecided = words.why_undecided(claim)
     if why_undecided:
@@ -274,8 +274,9 @@ def _remarks_on(check: Check) -> list[str]:
 def _with_size_in_bold(phrase: sizes.SizePhrase) -> str:
     """Write a phrase in Markdown, as in "ours **92.8% (95% range 92.6 to 93.0)**, 30 seeds"."""
     before, size, after = escaped(phrase.before), escaped(phrase.size), escaped(phrase.after)
-    # Escaping strips the spaces around each part. A word needs its space back, and a comma none.
-    gap = " " if after[:1].isalpha() else ""
+    # Escaping has stripped the space before " after 3 seeds". ", 30 seeds" needs none.
+    starts_with_word = after[:1].isalpha()
+    gap = " " if starts_with_word else ""
     return f"{before} **{size}**{gap}{after}".strip()
 
 

@@ -1,10 +1,9 @@
 """Saying by which statistical method a check was decided, for the details on its page.
 
-A check's field `rule` names its sequential rule, and `test` names its rule for one look. It has at
-most one of the two. Its field `rules` is the *edition* of the rules in the release that decided it,
-and an old record is described by the method that it really used.
+The rules have changed between releases, and each check notes their *edition*. So an old record is
+described by the method that it really used.
 
-The field `basis` is set if one observation is not a plain seed, example or row. Its `kind` is then
+A check has a `basis` if one observation is not a plain seed, example or row. Its `kind` is then
 "groups", "metric" or "tasks". `check.noun` is the word for what gave each value, such as "seed".
 """
 
@@ -21,42 +20,49 @@ _TEST_NAMES = {
 }
 # This edition had neither Banerjee's form of Welch's test, nor an exact range for a yes or no.
 _FIRST_EDITION = 1
-# From this edition on, a metric's range is that of `rules/scores.py`, and not Student's.
-_EDITION_WITH_SCORE_RANGES = 3
+# From this edition on, a metric's range allows for the metric's limits and bias.
+_EDITION_WITH_METRIC_RANGES = 3
 
 
 def describe_rule(check: Check) -> str:
-    """Name the check's rule with its limits, and say what its sample can have missed."""
+    """Name the check's rule with its limits, and say what its sample can have missed.
+
+    For example: "One-sided t-test, one look, alpha 0.01, p = 0.002." A measurement has no rule, so
+    its range is described instead.
+    """
     if check.is_measurement:
         return f"No verdict. {describe_range(check)}"
     if not check.has_inference:  # this is `reproduces`, which compares with a published figure
         return f"No inference: the mean on fixed {check.noun}s is compared with the figure."
-    if check.test:
-        return _describe_one_look(check, check.test)
+    if check.one_look_test:
+        return _describe_one_look(check, check.one_look_test)
     return _describe_sequential_rule(check)
 
 
 def _describe_one_look(check: Check, test: str) -> str:
     """Name the test that was asked once, with its alpha and its p-value."""
-    method = _name_of_test(check, test) + _source_of_error(check) + _allowance_for_skew(check)
+    method = _name_of_test(check, test)
+    if _used_banerjees_form(check):
+        method += ", in Banerjee's form for unequal sizes"
+    method += _source_of_error(check) + _allowance_for_skew(check)
     p_value = "" if check.p_value is None else f", p = {check.p_value:.2g}"
     return f"{method}, one look, alpha {check.alpha:g}{p_value}.{_what_could_be_missed(check)}"
 
 
 def _name_of_test(check: Check, test: str) -> str:
-    """Return the name that readers see for `test`, which is the check's rule for one look."""
-    # Whatever the record's `test` says, an error from the jackknife is judged by a t-test.
-    name = _TEST_NAMES["t"] if _has_jackknife_error(check) else _TEST_NAMES[test]
-    if _used_banerjees_form(check):
-        name += ", in Banerjee's form for unequal sizes"
-    return name
+    """Turn the record's name for a test into the reader's: "t" gives "One-sided t-test"."""
+    if _has_jackknife_error(check):  # groups, metrics and tasks are all judged by a t-test
+        return _TEST_NAMES["t"]
+    return _TEST_NAMES[test]
 
 
 def _used_banerjees_form(check: Check) -> bool:
     """Return whether the check used the form of Welch's test for samples of unequal sizes."""
-    # `rows.counts` has one count for paired recorded runs, and two for independent samples.
-    has_unequal_samples = check.rows is not None and len(set(check.rows.counts)) > 1
-    return check.test == "welch" and has_unequal_samples and check.rules > _FIRST_EDITION
+    if check.one_look_test != "welch" or check.counted_rows is None:
+        return False
+    sample_sizes = check.counted_rows.counts
+    are_unequal = len(set(sample_sizes)) > 1
+    return are_unequal and check.edition_of_rules > _FIRST_EDITION
 
 
 def _describe_sequential_rule(check: Check) -> str:
@@ -71,13 +77,12 @@ def _describe_sequential_rule(check: Check) -> str:
 def _seed_limits(check: Check) -> str:
     """Say how many seeds the check may read: "at least 10 for support and at most 200 seeds"."""
     at_most = f"at most {check.max_seeds} {check.noun}s"
-    fewest = max(check.min_seeds or 0, check.least_seeds or 0)
-    if not fewest:
-        return at_most
-    # An author's `min_seeds` delays any verdict. Without it, `fewest` is the default wait in
-    # `least_seeds`, which delays only support.
-    purpose = "" if check.min_seeds else " for support"
-    return f"at least {fewest}{purpose} and {at_most}"
+    seeds_before_support = check.least_seeds or 0
+    if check.min_seeds:  # the author's minimum holds for any verdict
+        return f"at least {max(check.min_seeds, seeds_before_support)} and {at_most}"
+    if seeds_before_support:
+        return f"at least {seeds_before_support} for support and {at_most}"
+    return at_most
 
 
 def describe_range(check: Check) -> str:
@@ -88,7 +93,7 @@ def describe_range(check: Check) -> str:
     """
     level = percent(check.level)
     source = _source_of_error(check)
-    if _has_score_range(check):
+    if _has_range_made_for_metrics(check):
         return (
             f"The {level} range is the jackknife's interval{source}, two-sided. "
             "It allows for the metric's limits and bias."
@@ -96,16 +101,17 @@ def describe_range(check: Check) -> str:
     return f"The {level} range is {_kind_of_range(check)} interval{source}, two-sided."
 
 
-def _has_score_range(check: Check) -> bool:
+def _has_range_made_for_metrics(check: Check) -> bool:
     """Return whether the range allows for a metric's limits and bias, as newer editions' do."""
-    return _is_smooth_metric(check) and check.rules >= _EDITION_WITH_SCORE_RANGES
+    return _is_smooth_metric(check) and check.edition_of_rules >= _EDITION_WITH_METRIC_RANGES
 
 
 def _is_smooth_metric(check: Check) -> bool:
     """Return whether the check is on a metric that is smooth, unlike a median."""
-    basis = check.basis
-    # `halves` is set for a metric such as a median, whose error comes from halves of the data.
-    return basis is not None and basis.kind == "metric" and not basis.halves
+    if check.basis is None or check.basis.kind != "metric":
+        return False
+    is_like_median = check.basis.halves  # such a metric gets its error from halves of the data
+    return not is_like_median
 
 
 def _kind_of_range(check: Check) -> str:
@@ -114,9 +120,9 @@ def _kind_of_range(check: Check) -> str:
         return "Student's t"
     if check.is_share:  # the estimate is how often a condition held
         return "Clopper and Pearson's exact"
-    if check.yes_or_no and check.rules > _FIRST_EDITION:  # a mean of sides that are yes or no
+    if check.sides_are_yes_or_no and check.edition_of_rules > _FIRST_EDITION:
         return "an exact"
-    if check.test == "welch":
+    if check.one_look_test == "welch":
         return "Welch's"
     return "Student's t"  # the range of a plain mean
 
@@ -126,7 +132,7 @@ def describe_deciding_interval(check: Check) -> str | None:
     ends = sizes.deciding_interval(check)
     if ends is None:
         return None
-    when = f", at whichever {check.noun} the check stops" if check.rule else ""
+    when = f", at whichever {check.noun} the check stops" if check.is_sequential else ""
     return (
         f"{ends}. Each end is wrong at most {percent(check.alpha)} of the time{when}. It gives "
         "the verdict, and is not for quoting."
@@ -135,8 +141,9 @@ def describe_deciding_interval(check: Check) -> str | None:
 
 def _has_jackknife_error(check: Check) -> bool:
     """Return whether the check rests on a standard error from leaving out each observation."""
-    # `basis.error` holds that standard error. The exact test makes no use of it.
-    return check.basis is not None and check.basis.error is not None and check.test != "exact"
+    if check.basis is None or check.one_look_test == "exact":  # that test uses no standard error
+        return False
+    return check.basis.error is not None
 
 
 def _source_of_error(check: Check) -> str:
@@ -158,9 +165,9 @@ def _what_jackknife_left_out(check: Check, basis: Basis) -> str:
 
 def _name_of_observation(check: Check, basis: Basis) -> str:
     """Name one observation of the check, such as "passage" or "run of each task"."""
-    if check.rows and check.rows.time:  # the rows follow each other in time
+    if check.is_on_periods:
         return "period"
-    if basis.kind == "tasks":
+    if check.is_across_tasks:
         return _name_of_observation_across_tasks(check)
     return basis.noun
 
@@ -178,16 +185,21 @@ def _allowance_for_skew(check: Check) -> str:
 
 
 def _what_could_be_missed(check: Check) -> str:
-    """Return a sentence on how rare a failure the sample could have missed, or "".
+    """Return " A failure that strikes under 14% of seeds could have been missed.", or "".
 
-    A t-test trusts the spread that it has seen, so a rare bad run that it never met could overturn
-    its support. Only a check that a t-test has supported gets the sentence. If all its values are
-    identical, `sentences.agreement_caveat` gives a similar sentence instead.
+    A t-test trusts the spread that it has seen. So a rare bad run, which its sample happens to
+    lack, could overturn its support. Other verdicts and other rules get no such sentence.
     """
-    is_t_rule = check.rule == "t" or check.test in ("t", "welch")
-    if not is_t_rule or check.verdict != "supported" or check.identical or not check.size:
+    if not _is_supported_by_t_test(check):
         return ""
     count, noun = check.observations
-    # All observations miss a failure with the chance (1 - rate) ** count. This rate makes it alpha.
-    rate = 1 - check.alpha ** (1 / count)
+    rate = sizes.rate_that_could_be_missed(count, check.alpha)
     return f" A failure that strikes under {100 * rate:.2g}% of {noun}s could have been missed."
+
+
+def _is_supported_by_t_test(check: Check) -> bool:
+    """Return whether a t-test, sequential or with one look, has supported the check."""
+    if check.sample_size == 0 or check.all_values_are_equal:  # there was no spread to test
+        return False
+    is_t_test = check.rule == "t" or check.one_look_test in ("t", "welch")
+    return is_t_test and check.verdict == "supported"

@@ -12,27 +12,19 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from pytest_claims.history.differences import NightComparer
+from pytest_claims.history.streaks import RedStreak
 from pytest_claims.history.trends import Trend, follow_checks
 from pytest_claims.record import Check, Record, RunEntry
 from pytest_claims.record.files import History
 from pytest_claims.reports import edits, movements, words
 from pytest_claims.reports.plots.nights import NightsPlot, nights_plot
-from pytest_claims.reports.pooled import PooledRemarks, pooled_remarks
+from pytest_claims.reports.pooled import pooled_remarks
 from pytest_claims.reports.timeline import Timeline
 from pytest_claims.reports.trend_texts import TrendTexts
 
-_HEADINGS = (
-    "Red now",
-    "Effects that moved",
-    "Effects that drifted",
-    "Red before",
-    "Checks whose rule does not suit their values",
-    "Rare outliers",
-    "Fragile claims",
-)
-# These change on most nights, and so get no line in the plots.
+# The record's environment also describes the code, which changes on most nights.
 _FIELDS_OF_THE_CODE = {"Environment.commit", "Environment.dirty", "Environment.uncommitted"}
-# A run's line names the edits of only so many of its checks that have turned red.
+# In the list of runs, a night names the edits of at most this many checks that turned red on it.
 _MAX_CHECKS_IN_A_RUN = 10
 
 
@@ -84,19 +76,22 @@ class HistoryOverview:
     def __init__(self, history: History) -> None:
         """Follow each check through the history's full nights, and prepare the texts."""
         nights = [record for record in history.records if record.is_full]
+        last_night = len(nights) - 1
         self._nights = nights
         self.timeline = Timeline(nights)
         self.trends = follow_checks(nights)
         self._comparer = NightComparer(nights, self.trends)
         self.texts = TrendTexts(self.timeline, self._comparer)
 
-        self.summary = _count_nights(history.records) + _count_gaps(self.timeline)
+        self.summary = _count_runs(history.records)
+        if self.timeline.gaps:
+            self.summary += f" {_count_gaps(self.timeline)}"
         self.breakage = _warn_of_broken_runs(history.records)
         self.unreadable = history.unreadable
         self.range_name = words.range_name(_checks_of(self.trends))
         self.version_changes = self._nights_with_other_versions()
         self.runs = self._list_runs(history.records)
-        self.remarks = {trend: pooled_remarks(trend, len(nights) - 1) for trend in self.trends}
+        self.remarks = {trend: pooled_remarks(trend, last_night) for trend in self.trends}
         self.notes = self._notes_by_heading()
 
     def title(self, trend: Trend) -> str:
@@ -104,23 +99,24 @@ class HistoryOverview:
         return self.texts.title(trend)
 
     def plot(self, trend: Trend) -> NightsPlot:
-        """Plot a trend that has a check."""
+        """Plot a trend's estimates over the nights, with a line at each change of versions."""
         return nights_plot(trend, self.timeline, self.version_changes)
 
     def _nights_with_other_versions(self) -> list[int]:
         """Return the nights whose machine or packages differ from those of the night before."""
-        nights = []
-        for night in range(1, len(self._nights)):
-            fields = {change.field for change in self._comparer.run_changes(night - 1, night)}
-            if any(field.startswith("Environment.") for field in fields - _FIELDS_OF_THE_CODE):
-                nights.append(night)
-        return nights
+        later_nights = range(1, len(self._nights))
+        return [night for night in later_nights if self._has_other_versions(night)]
+
+    def _has_other_versions(self, night: int) -> bool:
+        """Return whether a night's machine or packages differ from those of the night before."""
+        changes = self._comparer.run_changes(night - 1, night)
+        return any(_describes_machine_or_packages(change.field) for change in changes)
 
     def _list_runs(self, records: list[Record]) -> list[ListedRun]:
-        """Pair each record with what had changed before it, if it is a full night."""
+        """Make a line for each run. A full night's line has what changed, and any gap before it."""
         turned_red = _trends_by_start_of_streak(self.trends)
         runs = []
-        night = 0
+        night = 0  # the index of the next full run among the nights
         for record in records:
             if record.is_full:
                 changes = self._changes_before(night, turned_red[night])
@@ -131,35 +127,55 @@ class HistoryOverview:
         return runs
 
     def _changes_before(self, night: int, turned_red: list[Trend]) -> list[str]:
-        """List the edits of the checks that turned red on a night, and then those of its run."""
+        """List what changed before a night: in the checks that `turned_red`, and in the run."""
         if night == 0:  # there is no earlier night to compare with
             return []
         lines = []
         for trend in turned_red[:_MAX_CHECKS_IN_A_RUN]:
-            differences = self._comparer.differences(trend, night)
-            described = edits.describe_changes(differences.in_check + differences.in_claim)
-            lines += [f"{trend.claim.key}: {edit}" for edit in described]
-        lines += map(str, edits.describe_changes(self._comparer.run_changes(night - 1, night)))
-        return list(dict.fromkeys(lines))
+            lines += self._changes_of_check(trend, night)
+        lines += self._changes_of_run(night)
+        return list(dict.fromkeys(lines))  # the checks of one claim may share a change
+
+    def _changes_of_check(self, trend: Trend, night: int) -> list[str]:
+        """List the edits of a check and its claim: "test_a: margin: above 80% -> above 95%"."""
+        differences = self._comparer.differences(trend, night)
+        described = edits.describe_changes(differences.in_check + differences.in_claim)
+        return [f"{trend.claim.key}: {edit}" for edit in described]
+
+    def _changes_of_run(self, night: int) -> list[str]:
+        """List how a night's run differs from the one before, as in its commit or its packages."""
+        changes = self._comparer.run_changes(night - 1, night)
+        return [str(edit) for edit in edits.describe_changes(changes)]
 
     def _notes_by_heading(self) -> dict[str, list[TrendNote]]:
         """Collect the notes on all trends, and leave out the headings that have none."""
-        notes: dict[str, list[TrendNote]] = {heading: [] for heading in _HEADINGS}
+        all_notes: dict[str, list[TrendNote]] = defaultdict(list)
         for trend in self.trends:
-            notes["Red now"] += self._notes_on_streaks(trend, are_over=False)
-            notes["Red before"] += self._notes_on_streaks(trend, are_over=True)
-            notes["Effects that moved"] += self._notes_on_shifts(trend)
-            notes["Effects that drifted"] += self._notes_on_drifts(trend)
-            for heading, text in _advice_by_heading(self.remarks[trend]).items():
-                notes[heading].append(TrendNote(trend, text, trend.last_night))
-        return {heading: listed for heading, listed in notes.items() if listed}
+            for heading, notes in self._notes_on_trend(trend).items():
+                all_notes[heading] += notes
+        return {heading: notes for heading, notes in all_notes.items() if notes}
 
-    def _notes_on_streaks(self, trend: Trend, are_over: bool) -> list[TrendNote]:
-        """Describe those of a trend's red streaks that are over, or the one that is not."""
+    def _notes_on_trend(self, trend: Trend) -> dict[str, list[TrendNote]]:
+        """Return one trend's notes under each heading, from the most urgent heading down."""
+        ended_streaks = [streak for streak in trend.streaks if self.texts.is_over(trend, streak)]
+        current_streaks = [streak for streak in trend.streaks if streak not in ended_streaks]
+        remarks = self.remarks[trend]
+        on_unsuitable_rule = _as_notes(trend, remarks.unsuitable_rule)
+        return {
+            "Red now": self._notes_on_streaks(trend, current_streaks),
+            "Effects that moved": self._notes_on_shifts(trend),
+            "Effects that drifted": self._notes_on_drifts(trend),
+            "Red before": self._notes_on_streaks(trend, ended_streaks),
+            "Checks whose rule does not suit their values": on_unsuitable_rule,
+            "Rare outliers": _as_notes(trend, remarks.outliers),
+            "Fragile claims": _as_notes(trend, remarks.fragile),  # they may run out of seeds
+        }
+
+    def _notes_on_streaks(self, trend: Trend, streaks: list[RedStreak]) -> list[TrendNote]:
+        """Describe each of these red streaks, with a link to its first night."""
         return [
             TrendNote(trend, self.texts.describe_streak(trend, streak), streak.nights[0])
-            for streak in trend.streaks
-            if self.texts.is_over(trend, streak) == are_over
+            for streak in streaks
         ]
 
     def _notes_on_shifts(self, trend: Trend) -> list[TrendNote]:
@@ -170,7 +186,7 @@ class HistoryOverview:
         ]
 
     def _notes_on_drifts(self, trend: Trend) -> list[TrendNote]:
-        """Describe each drift of a trend."""
+        """Describe each drift of a trend, with a link to the night on which it was flagged."""
         notes = []
         for drift in trend.drifts:
             text = movements.describe_drift(trend, drift, self._nights, self._comparer)
@@ -178,14 +194,14 @@ class HistoryOverview:
         return notes
 
 
-def _advice_by_heading(remarks: PooledRemarks) -> dict[str, str]:
-    """Return those of a check's remarks that call for a look, each under its heading."""
-    texts = {
-        "Checks whose rule does not suit their values": remarks.unsuitable_rule,
-        "Rare outliers": remarks.outliers,
-        "Fragile claims": remarks.fragile,  # they may run out of seeds before they are decided
-    }
-    return {heading: text for heading, text in texts.items() if text}
+def _as_notes(trend: Trend, remark: str | None) -> list[TrendNote]:
+    """Return one note with the remark and a link to the trend's last night, or none without one."""
+    return [TrendNote(trend, remark, trend.last_night)] if remark else []
+
+
+def _describes_machine_or_packages(field: str) -> bool:
+    """Return True for a field such as "Environment.cpu", and False for "Environment.commit"."""
+    return field.startswith("Environment.") and field not in _FIELDS_OF_THE_CODE
 
 
 def _trends_by_start_of_streak(trends: list[Trend]) -> dict[int, list[Trend]]:
@@ -210,13 +226,13 @@ def _describe_gap(timeline: Timeline, night: int) -> str | None:
 
 
 def _count_gaps(timeline: Timeline) -> str:
-    """Say, after a space, how many gaps the history has and which is the longest, or return ""."""
-    if not timeline.gaps:
-        return ""
-    longest = _span_of_gap(timeline, max(timeline.gaps, key=lambda night: timeline.gaps[night]))
-    if len(timeline.gaps) == 1:
-        return f" There was no full run in the {longest}."
-    return f" It has {len(timeline.gaps)} gaps, and the longest is the {longest}."
+    """Say how many gaps a history has, and which is the longest. It must have at least one."""
+    days_by_night = timeline.gaps  # the length of each gap, by the night that ended it
+    night_after_longest = max(days_by_night, key=lambda night: days_by_night[night])
+    longest = _span_of_gap(timeline, night_after_longest)
+    if len(days_by_night) == 1:
+        return f"There was no full run in the {longest}."
+    return f"It has {len(days_by_night)} gaps, and the longest is the {longest}."
 
 
 def _span_of_gap(timeline: Timeline, night: int) -> str:
@@ -225,23 +241,29 @@ def _span_of_gap(timeline: Timeline, night: int) -> str:
     return f"{length} between {timeline.days[night - 1]} and {timeline.days[night]}"
 
 
-def _count_nights(records: list[Record]) -> str:
-    """Say how many full nights there are and how many are red, and count the other runs."""
+def _count_runs(records: list[Record]) -> str:
+    """Count the runs of each kind: "9 full nights from ... to ..., 2 red; 1 broken night."."""
     nights = [record for record in records if record.is_full]
     broken_count = sum(not record.run.complete for record in records)
     partial_count = len(records) - len(nights) - broken_count
 
-    text = words.plural(len(nights), "full night")
-    if nights:
-        first_day = words.day(nights[0].run.started)
-        last_day = words.day(nights[-1].run.started)
-        red_count = sum(not night.passed for night in nights)
-        text += f" from {first_day} to {last_day}, {red_count} red"
+    text = _count_full_nights(nights)
     if broken_count:
         text += f"; {words.plural(broken_count, 'broken night')}"
     if partial_count:
         text += f"; {words.plural(partial_count, 'partial run')} kept out of the trends"
     return f"{text}."
+
+
+def _count_full_nights(nights: list[Record]) -> str:
+    """Count the nights and the red ones: "9 full nights from 2026-01-01 to 2026-01-09, 2 red"."""
+    count = words.plural(len(nights), "full night")
+    if not nights:
+        return count
+    first_day = words.day(nights[0].run.started)
+    last_day = words.day(nights[-1].run.started)
+    red_count = sum(not night.passed for night in nights)
+    return f"{count} from {first_day} to {last_day}, {red_count} red"
 
 
 def _warn_of_broken_runs(records: list[Record]) -> str | None:

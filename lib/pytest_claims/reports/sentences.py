@@ -4,15 +4,16 @@
 single sentences, from which a view chooses. Those return None where they have nothing to say.
 
 The numbers come from `sizes.py`, and what was claimed from `regions.py`. `check.mean` is the
-estimate, or None if there is none. `check.rows` is set if the check read recorded runs.
+estimate, or None if there is none. `sources.py` says what was read of recorded runs.
 """
 
 import math
 
-from pytest_claims.record import Check, CountedRows, RowSource, as_interval
+from pytest_claims.record import Check, as_interval
 from pytest_claims.reports import choices, regions, sizes
 from pytest_claims.reports.advice import advice_on
 from pytest_claims.reports.sides import is_difference
+from pytest_claims.reports.sources import describe_recorded_columns
 from pytest_claims.reports.words import percent, plural
 
 STOPPED_EARLY = (
@@ -21,24 +22,26 @@ STOPPED_EARLY = (
 
 
 def brief(check: Check) -> str:
-    """Say in one line, with no verdict, what the check has found and what it has claimed."""
-    text = str(sizes.size_phrase(check))
-    # The text starts with a side's name. If that is also the label, it is not written twice.
-    if check.label and not text.startswith(f"{check.label} "):
-        text = f"{check.label}: {text}"
-    if check.mean is not None and not check.is_measurement:
-        text += f"; claimed: {regions.claimed(check)}"
-    return text
+    """Say in one line, with no verdict, what the check has found and what it has claimed.
+
+    For example: "ours 92.8% (95% range 92.6 to 93.0), 30 seeds; claimed: above 90%".
+    """
+    found = _with_label_in_front(str(sizes.size_phrase(check)), check.label)
+    if check.mean is None or check.is_measurement:
+        return found
+    return f"{found}; claimed: {regions.claimed(check)}"
+
+
+def _with_label_in_front(text: str, label: str | None) -> str:
+    """Return "label: text", unless there is no label or the text already starts with it."""
+    if not label or text.startswith(f"{label} "):
+        return text
+    return f"{label}: {text}"
 
 
 def verdict_in_full(check: Check) -> str:
     """Give the verdict, what it rests on and what to do about it, on several lines."""
-    heading = str(check.verdict).capitalize()
-    if check.is_unverified:
-        heading += ", unverified"
-    if check.label:
-        heading += f" ({check.label})"
-    lines = [f"{heading}: {result_and_claim(check)}"]
+    lines = [f"{_verdict_as_heading(check)}: {result_and_claim(check)}"]
     advice_text = advice_on(check)
     if advice_text:
         lines.append(advice_text)
@@ -48,6 +51,16 @@ def verdict_in_full(check: Check) -> str:
     lines += what_was_read(check)
     lines += check.notes
     return "\n".join(lines)
+
+
+def _verdict_as_heading(check: Check) -> str:
+    """Write the verdict with the check's label: "Refuted", or "Supported, unverified (gain)"."""
+    heading = str(check.verdict).capitalize()
+    if check.is_unverified:
+        heading += ", unverified"
+    if check.label:
+        heading += f" ({check.label})"
+    return heading
 
 
 def failure_message(check: Check) -> str:
@@ -69,11 +82,10 @@ def result_and_claim(check: Check) -> str:
 
 
 def what_was_claimed(check: Check) -> str:
-    """Say what the check has claimed, and add any caveat. A measurement gives ""."""
+    """Return "Claimed: above 80%." or the like, with any caveat. A measurement gives ""."""
     if check.is_measurement:
         return ""
-    # `printed` is the published figure of a `reproduces` check.
-    heading = "Claimed" if check.printed is None else "Published"
+    heading = "Claimed" if check.published_figure is None else "Published"
     text = f"{heading}: {regions.claimed(check)}."
     caveat = agreement_caveat(check)
     return f"{text} {caveat}" if caveat else text
@@ -82,14 +94,11 @@ def what_was_claimed(check: Check) -> str:
 def agreement_caveat(check: Check) -> str | None:
     """Return a caveat for a check that is supported because its sides never differed, or None.
 
-    The caveat says on how large a share of seeds the sides could still differ, unnoticed.
+    For example: "The two sides agree on all 30 seeds. Up to 14.3% of seeds could still differ."
     """
-    # `identical` says that the first side minus the second was the same on every seed. No rule
-    # supports that. Only `is_evidence_of_sameness` does, and only if the two sides agreed.
-    if not (check.identical and check.verdict == "supported" and check.size):
+    if not _is_supported_by_agreement(check):
         return None
-    # All seeds miss a difference with the chance (1 - rate) ** size. This rate makes that alpha.
-    rate = 1 - check.alpha ** (1 / check.size)
+    rate = sizes.rate_that_could_be_missed(check.sample_size, check.alpha)
     rate_rounded_up = math.ceil(1000 * rate) / 1000  # to a tenth of a per cent
     return (
         f"The two sides agree on all {sizes.sample_size_text(check)}. "
@@ -97,26 +106,31 @@ def agreement_caveat(check: Check) -> str | None:
     )
 
 
+def _is_supported_by_agreement(check: Check) -> bool:
+    """Return whether the check is supported because its two sides were equal on every seed."""
+    # Values that never vary can give support in no other way.
+    return check.verdict == "supported" and check.all_values_are_equal and check.sample_size > 0
+
+
 def count_of_single_results(check: Check) -> str | None:
-    """Give a count of single seeds or tasks to go with the verdict, or None if there is none.
+    """Say how the single seeds, rows or tasks of `greater` or `less` fell, or return None.
 
-    It is the number that met the margin. For two sides that are yes or no, it is how often only one
-    of them had a yes.
-
-    Unlike the verdict, such a count assumes nothing of the values. Only `greater` and `less` get
-    one. For `equal`, single seeds often lie outside a margin that their mean is well within.
+    Unlike the verdict, such a count assumes nothing of the values. `equal` gets none, since single
+    seeds often lie outside a margin that their mean is well within.
     """
     if check.verb not in ("greater", "less") or check.mean is None:
         return None
     if check.tasks:
         return _how_many_tasks_met_the_margin(check)
-    # A summary has no value for each row, and independent samples have no difference for each.
-    has_independent_samples = bool(check.rows and check.rows.samples)
-    if check.is_summary or has_independent_samples:
+    if check.is_summary or check.has_independent_samples:  # these have no value for each row
         return None
-    has_all_values = check.size == len(check.values)  # of many rows, the record keeps only some
-    if check.yes_or_no and is_difference(check) and has_all_values:
+    if check.sides_are_yes_or_no and is_difference(check) and check.has_all_values:
         return _how_often_only_one_side_had_a_yes(check)
+    return _how_many_values_met_the_margin(check)
+
+
+def _how_many_values_met_the_margin(check: Check) -> str:
+    """Say how many single seeds or rows have a value in the claimed region."""
     return (
         f"The claim is about the mean. Taken singly, {check.count_in_region:,} of "
         f"{sizes.sample_size_text(check)} met the margin."
@@ -163,86 +177,23 @@ def verification(check: Check) -> str | None:
 
 
 def what_was_read(check: Check) -> list[str]:
-    """Return sentences on how much the check read of its examples or its recorded runs.
+    """Return sentences on what the check read of its recorded runs or its examples.
 
-    A check on examples gets one such as "Read 40 of 500 examples." A check on recorded runs gets
-    one on each column. A check across tasks or on averaged rows also gets one on what its verdict
-    covers. Plain seeds get none.
+    For example: ["Read 40 of 500 examples."]. A check on plain seeds gets an empty list.
     """
-    rows = check.rows
-    if check.examples and not rows:
-        # `examples` is the length of the list. If they are in groups, the sentence counts groups.
-        return [f"Read {check.size:,} of {plural(check.observations_in_list, check.noun)}."]
-    lines = _describe_rows(rows) if rows else []
-    scope = _what_the_verdict_covers(check)
-    return [*lines, scope] if scope else lines
+    if check.counted_rows:
+        return describe_recorded_columns(check.counted_rows) + _what_the_verdict_covers(check)
+    if check.is_on_examples:
+        listed = plural(check.observations_in_list, check.noun)
+        return [f"Read {check.sample_size:,} of {listed}."]
+    return _what_the_verdict_covers(check)
 
 
-def _what_the_verdict_covers(check: Check) -> str | None:
-    """Say what a verdict across tasks or on averaged rows generalises to, or else return None.
-
-    The tasks of `across` are fixed, so a verdict on five games says nothing of a sixth. Averages
-    are a sample, so a verdict on the averages of 20 patients is about other such patients too.
-    """
-    if check.basis and check.basis.kind == "tasks":
-        return "It speaks of these tasks, and of no others."
-    if check.rows and check.rows.averaged:  # each observation is the average of several rows
-        return f"It speaks of {check.noun}s like these."
-    return None
-
-
-def _describe_rows(rows: CountedRows) -> list[str]:
-    """Return a sentence on each recorded column that was read, and one on any order in time."""
-    sentences = [_describe_source(source) for source in rows.sources]
-    lines = list(dict.fromkeys(sentences))  # what both sides have read alike is said once
-    if rows.time:  # the column by which the rows were cut into periods
-        lines.append(f"The rows follow each other by {rows.time!r}.")
-    return lines
-
-
-def _describe_source(source: RowSource) -> str:
-    """Say what was read of one recorded column, so that a reader can notice a wrong choice of rows.
-
-    For example: "Read 'acc' of 5 runs from 50 rows of 5 files, each at its last 'step' (10); left
-    out 1 summary row, 2 empty values."
-    """
-    text = f"Read {source.column!r} of {plural(source.runs, 'run')}{_origin_of_runs(source)}"
-    run_columns = source.runs_by
-    if run_columns:
-        text += f", told apart by {' and '.join(map(repr, run_columns))}"
-    text += _steps_that_were_read(source)
-    left_out = ", ".join(plural(count, noun) for noun, count in source.left_out.items())
-    return f"{text}; left out {left_out or 'nothing'}."
-
-
-def _origin_of_runs(source: RowSource) -> str:
-    """Say where the runs were read: " from 50 rows of 5 files", " from 5 files" or ""."""
-    origins = []
-    if source.rows != source.runs:
-        origins.append(plural(source.rows, "row"))
-    if source.files:
-        origins.append(plural(source.files, "file"))
-    return f" from {' of '.join(origins)}" if origins else ""
-
-
-def _steps_that_were_read(source: RowSource) -> str:
-    """Say at which step each run of a log was read, or return "" if the rows are no log.
-
-    For example: ", each at its last 'step' (100)", or ", each at its highest 'val_acc' ('epoch' 3
-    to 9)".
-    """
-    steps = _range_of_steps(source)
-    if source.best:
-        text = f", each at its {source.best} {source.best_in!r}"
-        return f"{text} ({source.ordered_by[0]!r} {steps})" if steps else text
-    if source.ordered_by:
-        text = f", each at its last {' and '.join(map(repr, source.ordered_by))}"
-        return f"{text} ({steps})" if steps else text
-    return ""
-
-
-def _range_of_steps(source: RowSource) -> str:
-    """Give the earliest and the latest step at which a run was read: "90 to 100", "100" or ""."""
-    steps = [f"{step:,.10g}" for step in source.ends or () if step is not None]
-    distinct_steps = dict.fromkeys(steps)
-    return " to ".join(distinct_steps)
+def _what_the_verdict_covers(check: Check) -> list[str]:
+    """Return a sentence on how far a verdict across tasks or on averages carries, or else none."""
+    if check.is_across_tasks:  # a verdict on five games says nothing of a sixth
+        return ["It speaks of these tasks, and of no others."]
+    if check.counted_rows and check.counted_rows.averaged:
+        # The averages of 20 patients are a sample, so the verdict is about other patients too.
+        return [f"It speaks of {check.noun}s like these."]
+    return []

@@ -12,6 +12,7 @@ natural logarithms. A view then shows a mean as a geometric mean, and a differen
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from pytest_claims.record import Check, ConditionEntry
@@ -37,7 +38,7 @@ class ShownSide(NamedTuple):
         return self.constant is None
 
     @property
-    def before_value(self) -> str:
+    def name_before_value(self) -> str:
         """The text that leads up to its value: "ours " for a name, and "train() = " for code."""
         return f"{self.name} " if self.is_named else f"{self.name} = "
 
@@ -141,21 +142,32 @@ def shortened(name: str, max_length: int) -> str:
 
 
 def scale_of(check: Check) -> Scale:
-    """Return the scale for a check's values, interval and region.
-
-    It shows a share for a condition, a difference for two quantities, and otherwise the one
-    quantity itself. If that is compared with a plain number, the scale adds the number back.
-    """
+    """Return the scale on which views show a check's values, interval and region."""
     if check.is_share:
         return Scale(SHARE)
     if is_difference(check):
         return Scale(check.unit).of_differences  # two per cents differ by "points"
-    for index, side in enumerate(sides_of(check)):
-        if side.constant is not None:
-            # The values are "number - quantity" if the number is first, or "quantity - number".
-            sign = -1 if index == 0 else 1
-            return Scale(check.unit, offset=side.constant, sign=sign)
+    return _scale_of_only_quantity(check)
+
+
+def _scale_of_only_quantity(check: Check) -> Scale:
+    """Return a scale that shows a check's one quantity, by adding back any plain number.
+
+    `greater(accuracy, 0.8)` records an accuracy of 0.93 as the value 0.13. The scale shows 0.93.
+    """
+    first_number = _plain_number(check, side_index=0)
+    second_number = _plain_number(check, side_index=1)
+    if first_number is not None:  # value = number - quantity
+        return Scale(check.unit, offset=first_number, sign=-1)
+    if second_number is not None:  # value = quantity - number
+        return Scale(check.unit, offset=second_number)
     return Scale(check.unit)
+
+
+def _plain_number(check: Check, side_index: int) -> float | None:
+    """Return the value of a side that is a plain number, or None for a quantity or no such side."""
+    side = _item_or_none(sides_of(check), side_index)
+    return side.constant if side else None
 
 
 def plot_scale(check: Check) -> Scale:
@@ -172,27 +184,26 @@ def plot_scale(check: Check) -> Scale:
 def scale_showing_as_positive(scale: Scale, difference: float) -> Scale:
     """Return a scale that shows this difference as positive, to be followed by "more" or "less".
 
-    `scale` is for differences, so it has no offset, and only its sign is replaced. A difference of
-    logarithms is shown as a factor, which is positive as it is.
+    For -0.03, it is a scale that negates each value, so that "3 points less" can be written.
     """
-    sign = -1 if difference < 0 and scale.unit != LOG else 1
-    return Scale(
-        scale.unit, sign=sign, decimals=scale.decimals, groups_thousands=scale.groups_thousands
-    )
+    is_factor = scale.unit == LOG  # a factor such as "x0.50" is positive as it is
+    sign = -1 if difference < 0 and not is_factor else 1
+    return replace(scale, offset=0.0, sign=sign)
 
 
 def axis_label(check: Check, scale: Scale) -> str:
-    """Say what an axis on this scale shows of the check.
-
-    Two quantities give "ours minus base, points", or "ours over base, factor" if they are
-    logarithms. One quantity gives "ours, %", and a share gives "% of seeds".
-    """
+    """Say what an axis on this scale shows: "ours minus base, points", "ours, %", "% of seeds"."""
     if check.is_share:
         return f"% of {check.noun}s"
+    parts = [_name_of_plotted_value(check, scale), scale.label]
+    return ", ".join(part for part in parts if part)
+
+
+def _name_of_plotted_value(check: Check, scale: Scale) -> str:
+    """Join the names of a check's quantities: "ours minus base", or "ours over base" for LOG."""
     quantities = quantity_sides(check)
     names = [shortened(side.name, _MAX_NAMES_ON_AXIS // len(quantities)) for side in quantities]
     if scale.sign < 0:  # a negated difference is the second side minus the first
         names.reverse()
     operation = " over " if scale.unit == LOG else " minus "
-    parts = [operation.join(names), scale.label]
-    return ", ".join(part for part in parts if part)
+    return operation.join(names)

@@ -11,6 +11,7 @@ A claim's *status* is the word that views show for it. That is its verdict, exce
 - "skipped" or "not run": it has no verdict.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -69,7 +70,7 @@ def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f} s"
     minutes, rest = divmod(seconds, 60)
-    whole_seconds = rest // 1  # rounded down, so that 59.7 is not written as "60 s"
+    whole_seconds = math.floor(rest)  # so that 59.7 is not written as "60 s"
     return f"{minutes:.0f} min {whole_seconds:.0f} s"
 
 
@@ -95,7 +96,11 @@ def date(started: str) -> str:
 
 
 def first_line(message: str | None) -> str:
-    """Return the first line of a message, together with the second if the first ends in a colon."""
+    """Return the first line of a message, cut short if it is very long.
+
+    If the message goes on after a colon, as in "It failed:" and then "no file", the line break
+    after the first such colon is removed beforehand. That gives "It failed: no file".
+    """
     joined = _LINE_BREAK_AFTER_COLON.sub(": ", (message or "").strip(), count=1)
     line = joined.partition("\n")[0]
     if len(line) > _MAX_LINE_LENGTH:
@@ -139,7 +144,7 @@ def needs_attention(claim: ClaimEntry) -> bool:
 
 
 def expect_refuted_note(claim: ClaimEntry) -> str | None:
-    """Say how an `expect_refuted` mark has decided the claim's status, or return None."""
+    """Say that a claim is refuted as its mark expects, or that the mark is outdated, or None."""
     if claim.is_refuted_as_expected:
         return f"Refuted, as expected. {claim.expect_refuted}"
     if claim.is_outdated:
@@ -178,7 +183,7 @@ def cite_anchor(claim: ClaimEntry, number: int) -> str:
 
 
 def by_section(claims: list[ClaimEntry]) -> dict[str, list[ClaimEntry]]:
-    """Sort the claims by `claim.section`, which is the heading that a report lists them under."""
+    """Group the claims by the heading that reports list them under. The default is "Claims"."""
     sections: dict[str, list[ClaimEntry]] = {}
     for claim in claims:
         heading = claim.section.rstrip(".") or "Claims"
@@ -261,7 +266,8 @@ def outcome(record: Record) -> str:
     """Say how the run ended: "Passed", "Failed", "Incomplete" or "Nothing was decided"."""
     if not record.run.complete:
         return "Incomplete"
-    if not record.has_verdicts and record.run.exit_code in (0, _NO_TESTS_RAN):
+    nothing_failed = record.run.exit_code in (0, _NO_TESTS_RAN)
+    if nothing_failed and not record.has_verdicts:
         return "Nothing was decided"
     return "Passed" if record.passed else "Failed"
 
@@ -270,10 +276,8 @@ def tally(record: Record) -> str:
     """Count the run's claims by status: "5 supported, 1 finding; identities, 2 supported"."""
     tallies = []
     for category, claims in by_category(record.claims).items():
-        parts = [status_count_text(name, claims) for name in status_counts(claims)]
-        if category:
-            parts.insert(0, category)
-        tallies.append(", ".join(parts))
+        counts = ", ".join(status_count_text(name, claims) for name in status_counts(claims))
+        tallies.append(f"{category}, {counts}" if category else counts)
     return "; ".join(tallies) or "no claims ran"
 
 
@@ -286,14 +290,18 @@ def omissions(record: Record) -> dict[str, list[OmittedClaim]]:
     selection = record.run.selection
     if selection.omitted:
         return by_reason_left_out(selection.omitted)
-    if selection.left_out:  # a record from an older release has only these counts
-        sentences = [_left_out_sentence(count, why) for why, count in selection.left_out.items()]
+    count_by_reason = selection.left_out  # a record from an older release has only these counts
+    if count_by_reason:
+        sentences = [_left_out_sentence(count, why) for why, count in count_by_reason.items()]
         return {sentence: [] for sentence in sorted(sentences)}
-    # A run that broke off is marked partial too. A complete one is partial only if just some files
-    # or tests were asked for.
-    if record.run.partial and record.run.complete:
+    if _was_asked_for_only_some(record):
         return {f"Only these claims were asked for: {' '.join(selection.args)}": []}
     return {}
+
+
+def _was_asked_for_only_some(record: Record) -> bool:
+    """Return whether the run lacks claims by its user's choice, and not because it broke off."""
+    return record.run.partial and record.run.complete
 
 
 def run_facts(record: Record) -> list[str]:
@@ -324,9 +332,8 @@ def _facts_on_trials(record: Record) -> list[str]:
 
 def _facts_on_checks(record: Record) -> list[str]:
     """Say how many of the checks that have an estimate were verified, and stopped early."""
-    checks: list[Check] = []
-    for claim in record.claims:
-        checks += [check for check in claim.checks if check.mean is not None]
+    all_checks = [check for claim in record.claims for check in claim.checks]
+    checks = [check for check in all_checks if check.mean is not None]
     facts = [_fact_on_verified(checks, record.run.trials.repeated), _fact_on_early_stops(checks)]
     return [fact for fact in facts if fact is not None]
 
