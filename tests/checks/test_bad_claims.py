@@ -187,6 +187,20 @@ def test_outcome(session, claim, folder, name):
     assert calls(folder) == []  # a refusal comes before any trial
 
 
+@pytest.mark.parametrize(
+    "verb",
+    ["greater", "less", "equal", "usually", "reproduces", "measure", "table", "curve", "figure"],
+)
+def test_a_misspelt_keyword_is_an_error_even_if_it_is_caught(session, claim, verb):
+    claim.greater(good, 0)
+    with pytest.raises(TypeError, match=rf"claim\.{verb} has no keyword 'lable', only .*label"):
+        getattr(claim, verb)(good, lable="size")
+    session.close()
+    (entry,) = session.record.claims
+    assert [check.verdict for check in entry.checks] == ["supported", "error"]
+    assert entry.verdict == "error"
+
+
 @pytest.mark.parametrize(("quantity", "kept"), [(nan, "nan"), (inf, "inf")])
 def test_the_record_keeps_the_value_that_is_not_finite(session, claim, quantity, kept):
     with pytest.raises(ClaimError):

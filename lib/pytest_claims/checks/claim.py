@@ -14,7 +14,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, wraps
-from typing import Any, NoReturn, Protocol, TypedDict, TypeVar, Unpack, cast, overload
+from typing import Any, NoReturn, Protocol, TypedDict, TypeVar, Unpack, cast, get_args, overload
 
 from pytest_claims.checks import asking
 from pytest_claims.checks.curves.request import CurveAxes, CurveRequest, ask_curve
@@ -76,21 +76,20 @@ def _records_unknown_keywords(method: _VerbMethod) -> _VerbMethod:
 
     Python's own TypeError would come before the verb runs. A claim that caught it would then pass
     on its other checks, and nothing would show that one is missing.
-
-    Only `greater`, `less`, `equal` and `usually` are decorated. The other methods raise Python's
-    own TypeError, which is not recorded as a check.
     """
-    verb = cast(Verb, method.__name__)
-    parameters = inspect.signature(method).parameters
-    options = inspect.getfullargspec(method).kwonlyargs  # the message lists only those after `*`
+    name = method.__name__
+    # The record has no verb for a table, a curve or a figure. Their misuse counts as `measure`'s.
+    verb = cast(Verb, name if name in get_args(Verb) else "measure")
+    signature = inspect.getfullargspec(method)
+    known = [keyword for keyword in signature.args + signature.kwonlyargs if keyword != "self"]
 
     @wraps(method)
     def checked_method(self: Claim, /, *arguments: object, **keywords: object) -> object:
         """Record and raise a TypeError if a keyword is unknown, and otherwise call the verb."""
-        unknown = keywords.keys() - parameters.keys()
-        if unknown:
-            message = f"claim.{verb} has no keyword {min(unknown)!r}, only {', '.join(options)}."
-            self._record_and_raise(verb, keywords.get("label"), TypeError(message))
+        for keyword in keywords:
+            if keyword not in known:
+                message = f"claim.{name} has no keyword {keyword!r}, only {', '.join(known)}."
+                self._record_and_raise(verb, keywords.get("label"), TypeError(message))
         return method(self, *arguments, **keywords)
 
     return cast(_VerbMethod, checked_method)
@@ -469,6 +468,7 @@ class Claim:
         )
         return self._run_checks("usually", label, ask)[0]
 
+    @_records_unknown_keywords
     def reproduces(
         self,
         a: QuantityLike,
@@ -521,6 +521,7 @@ class Claim:
         ask = partial(asking.ask_reproduces, a=a, figure=figure, seeds=seeds, within=within)
         return self._run_checks("reproduces", label, ask)[0]
 
+    @_records_unknown_keywords
     def measure(
         self,
         a: QuantityLike,
@@ -576,6 +577,7 @@ class Claim:
         ask = partial(asking.ask_measure, a=a, b=b, seeds=seeds, level=level)
         return self._run_checks("measure", label, ask)[0]
 
+    @_records_unknown_keywords
     def table(
         self,
         cells: Mapping[Any, Mapping[Any, QuantityLike | float | None]],
@@ -651,6 +653,7 @@ class Claim:
         )
         return self._runner.run_table(label, ask)
 
+    @_records_unknown_keywords
     def curve(
         self,
         lines: Mapping[Any, Side | Mapping[Any, QuantityLike]],
@@ -724,6 +727,7 @@ class Claim:
         ask = partial(ask_curve, lines=lines, seeds=seeds, axes=axes, level=level)
         return self._runner.run_curve(label, ask)
 
+    @_records_unknown_keywords
     def figure(
         self,
         draw: Callable[..., object],
