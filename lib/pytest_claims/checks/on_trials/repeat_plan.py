@@ -107,15 +107,20 @@ class RepeatPlanner:
 
     def plan(self) -> list[PlannedRepeat]:
         """Return the trials to repeat, with one entry for each process."""
-        processes = self._choose_trials_by_process()
-        first_trial = self._trials[0]
-        is_first_chosen = any(first_trial in trials for trials in processes)
+        first_process, *other_processes = self._choose_trials_by_process()
+        is_first_chosen = any(
+            self._trials[0] in trials for trials in [first_process, *other_processes]
+        )
         if self._should_repeat_first_trial() and not is_first_chosen:
-            # It joins the first process, which saves starting another. To make room for it, that
-            # process is cut to the limit for examples. The same cut applies to seeds.
-            kept = processes[0][: _MAX_EXAMPLES - 1]
-            processes[0] = [*kept, first_trial]
+            first_process = self._with_first_trial(first_process)  # saves starting a process
+        processes = [first_process, *other_processes]
         return [PlannedRepeat(self._keyed, trials) for trials in processes if trials]
+
+    def _with_first_trial(self, trials: list[TrialOrigin]) -> list[TrialOrigin]:
+        """Append the sample's first trial. On examples, make room for it within their limit."""
+        if self._keyed.is_on_examples:
+            trials = trials[: _MAX_EXAMPLES - 1]
+        return [*trials, self._trials[0]]
 
     def _choose_trials_by_process(self) -> list[list[TrialOrigin]]:
         """Choose the trials whose repeats could show the most, as a list for each process."""
