@@ -110,6 +110,21 @@ def test_other_identical_sides_end_after_64_seeds(claim, a, b, by, cause):
     assert cause in check.notes[0]
 
 
+def test_a_constant_part_of_a_result_that_varies_is_not_blamed_on_the_seed(session, claim):
+    scores = trial(lambda seed: {"never": 0.95, "by step": [0.5, 0.9], "ours": normal(seed=seed)})
+    claim.table({name: {"accuracy": scores[name]} for name in ("never", "ours")}, seeds=8)
+    claim.curve({"never": scores["by step"]}, seeds=8)
+    check = claim.greater(scores["never"], 0.9)
+    assert check.verdict == "inconclusive"
+    assert check.notes == [
+        "What this check reads is the same on every seed. Only the rest of a result varies."
+    ]
+    ignored = claim.measure(trial(lambda seed: {"never": 0.95})["never"], seeds=8)
+    assert "uses its seed" in ignored.notes[0]
+    session.close()
+    assert [check.notes for check in session.record.claims[0].checks[:3]] == [[], [], []]
+
+
 def test_a_margin_finer_than_the_resolution_is_refused_unless_it_is_to_be_refuted(session):
     sides = trial(normal, mean=3), 0
     with pytest.raises(ClaimError, match=r"can never support.*resolution=0\.1"):

@@ -64,7 +64,8 @@ def measure_on_trials(question: Question, trials: TrialChecks, x: X | None) -> M
 
     measured = measure_points(question, runs)
     check = _with_facts_of_trials(measured.last_check, stand_in_check)
-    if _ignores_its_seed(question, runs):
+    results_vary = trials.read.any_result_varies(question.experiments, seeds)
+    if not results_vary and _ignores_its_seed(question, runs):
         note = f"No result varied with the seed. Check that {quantity} uses its seed."
         check = replace(check, notes=[*check.notes, note])
     return MeasuredPoints(measured.points, check)

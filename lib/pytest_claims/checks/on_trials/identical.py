@@ -83,15 +83,36 @@ def ignores_an_argument(question: Question, observations: Sequence[Observation])
     )
 
 
-def likely_cause(question: Question, observations: Sequence[Observation]) -> str | None:
-    """Write a note on why the values are identical, or return None if no cause suggests itself."""
-    calls = list(dict.fromkeys(experiment.text for experiment in question.experiments))
-    noun = question.noun
+def likely_cause(
+    question: Question, observations: Sequence[Observation], *, results_vary: bool
+) -> str | None:
+    """Write a note on why the values are identical, or return None if no cause suggests itself.
+
+    `results_vary` says that the whole results differ between seeds, maybe in a part that the check
+    does not read.
+    """
     if _never_varies(observations):
-        return f"No result varied with the {noun}. Check that {calls[0]} uses its {noun}."
-    if not _sides_always_agree(question, observations):
-        return None
-    agreement = f"{' and '.join(calls)} agree on every {noun}"
+        return _note_on_constant_numbers(question, results_vary=results_vary)
+    if _sides_always_agree(question, observations):
+        return _note_on_agreeing_sides(question)
+    return None
+
+
+def _note_on_constant_numbers(question: Question, *, results_vary: bool) -> str | None:
+    """Write any note that is due if a check has read the same raw numbers on every seed."""
+    noun = question.noun
+    if not results_vary:
+        call = question.experiments[0].text
+        return f"No result varied with the {noun}. Check that {call} uses its {noun}."
+    if question.verb == "measure":
+        return None  # a score may be constant by nature, as is the recall of "always say no"
+    return f"What this check reads is the same on every {noun}. Only the rest of a result varies."
+
+
+def _note_on_agreeing_sides(question: Question) -> str:
+    """Write the note for two sides that vary from seed to seed, and always tie."""
+    calls = dict.fromkeys(experiment.text for experiment in question.experiments)
+    agreement = f"{' and '.join(calls)} agree on every {question.noun}"
     if _count_functions(question) > 1:
         return f"{agreement}, so there is no difference to show."
     # Both sides call one function, so it seems to ignore the arguments in which they differ.

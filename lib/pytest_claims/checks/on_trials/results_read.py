@@ -73,6 +73,14 @@ class ResultsRead:
         seeds = seeds or self.seeds_of(quantity.experiments)
         return evaluate_on_seeds(quantity, seeds, self.result_of)
 
+    def any_result_varies(self, experiments: Sequence[Experiment], seeds: Sequence[int]) -> bool:
+        """Tell whether any part of any experiment's result differs between these seeds."""
+        for experiment in experiments:
+            first = self.result_of(experiment, seeds[0])
+            if any(self.result_of(experiment, seed).text != first.text for seed in seeds):
+                return True
+        return False
+
     def _keyed(self, experiment: Experiment) -> KeyedExperiment:
         """Return the key under which to look for the experiment's results in the buffer.
 

@@ -303,17 +303,21 @@ class TrialSample:
             return replace(check, basis=basis, unit=self._unit_of_groups(check))
         if not self._copies_skipped:
             return check
-        return self._with_copies_as_groups(check, list_length=len(examples))
+        return replace(check, basis=self._basis_of_distinct_examples(len(examples)))
 
-    def _with_copies_as_groups(self, check: Check, list_length: int) -> Check:
-        """Record each example with its copies as one group, and add a note on those skipped."""
-        # The exact count is known only if the list was read to its end. Otherwise take an upper
-        # bound, since the rest of the list may hold further copies.
-        distinct_at_most = list_length - self._copies_skipped
-        count = self._distinct_examples or distinct_at_most
-        basis = Basis(kind="groups", noun="example", count=count)
-        note = f"Skipped exact copies of examples that were read already: {self._copies_skipped:,}."
-        return replace(check, basis=basis, notes=[*check.notes, note])
+    def _basis_of_distinct_examples(self, list_length: int) -> Basis:
+        """Count each example and its copies as one group. An unread example counts as distinct."""
+        if self._distinct_examples is not None:
+            return Basis(kind="groups", noun="example", count=self._distinct_examples)
+        return Basis(kind="groups", noun="example", count=list_length - self._copies_skipped)
+
+    def notes_on_copies(self) -> list[str]:
+        """Return a note on how many copies of examples were skipped, or none if none were."""
+        if not self._copies_skipped:
+            return []
+        return [
+            f"Skipped exact copies of examples that were read already: {self._copies_skipped:,}."
+        ]
 
     def _unit_of_groups(self, check: Check) -> str | None:
         """Return a grouped check's unit: the author's, or else "%" if each example is yes or no.

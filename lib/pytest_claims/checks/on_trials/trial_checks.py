@@ -24,7 +24,7 @@ from pytest_claims.checks.decision import Aborted, DecidedCheck
 from pytest_claims.checks.on_trials import stored_runs
 from pytest_claims.checks.on_trials.all_properties import rekey_for_missing_properties
 from pytest_claims.checks.on_trials.announcer import Announce, Announcer
-from pytest_claims.checks.on_trials.concluding import conclude
+from pytest_claims.checks.on_trials.concluding import ConcludedSample
 from pytest_claims.checks.on_trials.figure_trials import FigureTrials
 from pytest_claims.checks.on_trials.observation import Observation
 from pytest_claims.checks.on_trials.repeat import Verification, Verifier, without_borrowing
@@ -105,7 +105,7 @@ class TrialChecks:
             refuse_undecidable(question, rule_of(question), question.max_seeds)
         sample, verification = self._verified_sample(question)
         self._note_what_was_read(question, sample)
-        check, check_sample = _conclude_sample(sample, verification, with_remarks)
+        check, check_sample = self._conclude(sample, verification, with_remarks)
         check = replace(check, seconds=time.perf_counter() - started)
         return DecidedCheck(check, check_sample)
 
@@ -255,9 +255,8 @@ class TrialChecks:
         question = sample.question
         if question.verb == "reproduces" or question.examples is not None:
             return []  # fixed seeds infer nothing, and examples are counted once each
-        # This provisional verdict only decides how wide the search is. `_conclude_sample` gives the
-        # final one. `is_noisy` affects only the check's notes.
-        verdict = conclude(question, sample.observations, is_noisy=False).check.verdict
+        # This verdict only decides how wide the search is. `_conclude` gives the final one.
+        verdict = ConcludedSample(question, sample.observations).conclusion.verdict
         return stored_runs.refuse_periods_and_note_constants(
             sample,
             runner,
@@ -280,35 +279,32 @@ class TrialChecks:
         names = {experiment.revision for experiment in question.experiments if experiment.revision}
         return [self._engine.revisions.note_on_equal_sides(name) for name in sorted(names)]
 
+    def _conclude(
+        self, sample: TrialSample, verification: Verification, with_remarks: bool
+    ) -> DecidedCheck:
+        """Give the verdict on a finished sample, with its notes and what the repeat has found."""
+        observations = list(sample.merge_groups(sample.observations))
+        concluded = ConcludedSample(sample.question_as_read(), observations)
+        is_noisy = "noise" in verification.causes
 
-def _conclude_sample(
-    sample: TrialSample, verification: Verification, with_remarks: bool
-) -> DecidedCheck:
-    """Conclude a finished sample, and add how it was read and what the repeat found.
+        notes = list(verification.notes)
+        if with_remarks or is_noisy:
+            notes += concluded.notes_on_noise_and_skew(is_noisy=is_noisy)
+        if with_remarks:
+            results_vary = self.read.any_result_varies(sample.question.experiments, sample.seeds)
+            notes += concluded.notes_on_ties(results_vary=results_vary)
+            notes += concluded.notes_on_margin()
+            notes += sample.notes_on_copies()
 
-    Without `with_remarks`, the check keeps only the repeat's notes and the note on noise.
-    """
-    is_noisy = "noise" in verification.causes
-    observations = list(sample.merge_groups(sample.observations))
-    # If the list ran out of distinct examples, this question has its budget lowered to their count.
-    question = sample.question_as_read()
-    check, check_sample = conclude(question, observations, is_noisy=is_noisy)
-    check = sample.with_basis(check)
-    if with_remarks:
-        own_notes = check.notes
-    elif is_noisy:
-        note_on_noise, *_other_notes = check.notes  # `conclude` promises to put it first
-        own_notes = [note_on_noise]
-    else:
-        own_notes = []
-    check = replace(
-        check,
-        verified=verification.main_cause is None,
-        unverified_cause=verification.main_cause,
-        experiments=sample.experiment_entries(),
-        notes=[*verification.notes, *own_notes],
-    )
-    return DecidedCheck(check, check_sample)
+        check, check_sample = concluded.decided_check()
+        check = replace(
+            sample.with_basis(check),
+            verified=verification.main_cause is None,
+            unverified_cause=verification.main_cause,
+            experiments=sample.experiment_entries(),
+            notes=notes,
+        )
+        return DecidedCheck(check, check_sample)
 
 
 def _rekey_to_recompute(keyed_of: _KeyedOf, to_recompute: list[KeyedExperiment]) -> _KeyedOf:
