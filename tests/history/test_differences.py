@@ -112,6 +112,27 @@ def test_real_edits_are_named_by_the_page_and_by_compare(project, command, monke
     assert ("Added:" in compared, "Removed:" in compared) == (True, True)
 
 
+def test_a_gate_names_the_commit_that_its_revision_has_moved_to(project):
+    project.write("def level():\n    return 5\n", "model.py", prelude="")
+    project.write("""
+        import model
+
+        def score(*, seed):
+            return normal(seed=seed, mean=model.level())
+
+        def test_gate(claim):
+            claim.measure(trial(score).at("HEAD"), seeds=2)
+    """)
+    git(project.path, "init")
+    git(project.path, "add", "*.py")
+    for _ in range(2):
+        git(project.path, "commit", "--allow-empty", "-m", "Another")
+        project.run("--claims-history=history")
+    (causes,) = last_causes(project.path).values()
+    assert "the commit that HEAD names has changed" in causes
+    assert "code or data" not in causes
+
+
 def night_with(number, **environment):
     """A night whose one check has digests of all that it read."""
     one = night(number, a=3 if number == 0 else -3)

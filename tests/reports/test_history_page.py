@@ -107,6 +107,18 @@ def test_pointing_into_a_gap_picks_the_nearest_night(path, visit):
     assert reading(page).startswith("2026-01-30")
 
 
+def test_a_drift_is_one_bar_and_its_link_picks_the_night_that_flagged_it(tmp_path, visit):
+    nights = [night(day, a=9 - max(day - 20, 0) / 10) for day in DAYS]
+    file = tmp_path / "history.html"
+    file.write_text(pages.history_page(HistoryOverview(History(nights, []))), "utf-8")
+    page = visit(file, **PHONE)
+    assert page.locator("#effects-that-drifted p").count() == 1
+    assert page.get_attribute("#trend-1 .drift.unsure", "d").count("M") == 1
+    page.tap("#effects-that-drifted a")
+    assert "a drift was flagged" in reading(page)
+    assert f"was flagged on {reading(page)[:10]}" in page.inner_text("#effects-that-drifted")
+
+
 def test_findings_ranges_and_failures_are_marked(path, visit):
     page = visit(path)
     assert page.inner_text("#trend-3 .badge") == "finding"

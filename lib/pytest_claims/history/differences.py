@@ -28,8 +28,17 @@ BlindSpot = Literal["code", "inputs", "examples"]
 
 # A check that ends in an error has not yet got these fields, or has them only provisionally.
 _SET_ONCE_DECIDED = {
-    *("Check.rule", "Check.test", "Check.bounds", "Check.yes_or_no", "Check.least_seeds"),
-    *("Check.unit", "Check.folds", "Check.rows", "Check.basis", "Check.condition", "Check.choices"),
+    "Check.basis",
+    "Check.bounds",
+    "Check.choices",
+    "Check.condition",
+    "Check.folds",
+    "Check.least_seeds",
+    "Check.rows",
+    "Check.rule",
+    "Check.test",
+    "Check.unit",
+    "Check.yes_or_no",
 }
 # A claim that stops early may lack items of these lists, though its code would make them.
 _MADE_AS_IT_RUNS = {"ClaimEntry.tables", "ClaimEntry.curves"}
@@ -60,9 +69,14 @@ class Differences(NamedTuple):
 
 
 class NightComparer:
-    """Compares the nights of one history. A night is known by its index, from 0."""
+    """Compares the nights of one history. A night is known by its index, from 0.
+
+    `differences` gives all that differs for one check. `run_changes` and `claim_changes` give two
+    parts of that by themselves: they are `_find_run_changes` and `_find_claim_changes`, cached.
+    """
 
     def __init__(self, nights: list[Record], trends: list[Trend]) -> None:
+        """Index each night's claims, the nights that gave each a verdict, and each one's trends."""
         self._nights = nights
         self._claims_by_night = [{claim.key: claim for claim in each.claims} for each in nights]
         self._nights_with_verdict: dict[str, list[int]] = defaultdict(list)  # by the claim's key
@@ -97,10 +111,12 @@ class NightComparer:
         pairs = _checks_on_both_nights(trends, since, night)
 
         in_check: list[FieldChange] = []
-        blind_spots: set[BlindSpot] = set() if pairs and now.check else {"inputs"}
+        blind_spots: set[BlindSpot] = set()
         for old, new in pairs:
             in_check += _changes_in_check(old, new, self._unknown_fields(since, night))
             blind_spots |= _blind_spots_of(old) | _blind_spots_of(new)
+        if not pairs or now.check is None:  # what is read outside a check is not recorded
+            blind_spots.add("inputs")
         if not _is_all_code_known(self._environment(since), self._environment(night)):
             blind_spots.add("code")
         return Differences(

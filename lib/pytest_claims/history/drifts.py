@@ -12,7 +12,7 @@ begins again at a *jump*, which is a shift that stands alone. Where sizes are ve
 step of a drift is a shift. Those come close together, and are no jumps.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -24,9 +24,9 @@ from pytest_claims.history.series import NightlySize, SizeSeries
 # the whole allowance is divided.
 FALSE_ALARMS = 0.001
 
-# A shift is no jump if so many others in its direction lie within so many nights. Both are
-# judgements: two unrelated shifts in a fortnight are common enough, and three are not.
-_NEIGHBOURS_OF_A_STEP = 2
+# So many shifts in one direction, within so many nights of one of them, are steps of a drift. Both
+# are judgements: two unrelated shifts in a fortnight are common enough, and three are not.
+_SHIFTS_IN_A_DRIFT = 3
 _NEARBY_NIGHTS = 14
 
 # To split a drift in two takes clearer evidence of a pause than the range of a start does.
@@ -54,25 +54,27 @@ class Drift(NamedTuple):
 
 
 class _Span(NamedTuple):
-    """The part of a series that holds one drift, with the level sizes around it."""
+    """The part of a series that holds one drift, from the level sizes before it."""
 
-    first: int  # an index into the series
+    first: int  # the index of its first size, at which any earlier drift has ended
     departure: Departure  # the drift's first
 
 
-def jump_nights(shifts: list[Shift]) -> set[int]:
-    """Return the nights of the shifts that stand alone."""
-    return {shift.night for shift in shifts if _is_jump(shift, shifts)}
+def jump_nights(shifts: list[Shift], *, with_hindsight: bool = True) -> set[int]:
+    """Return the nights of the shifts that stand alone.
 
-
-def _is_jump(shift: Shift, known_shifts: Iterable[Shift]) -> bool:
-    """Tell whether few of the known shifts lie near this one and go in its direction."""
-    neighbours = [
-        other
-        for other in known_shifts
-        if other.rises == shift.rises and 0 < abs(other.night - shift.night) <= _NEARBY_NIGHTS
-    ]
-    return len(neighbours) < _NEIGHBOURS_OF_A_STEP
+    Without hindsight, each shift is judged as on its own night, by the earlier shifts only.
+    """
+    shift_by_night = {shift.night: shift for shift in shifts}
+    nights_ahead = _NEARBY_NIGHTS if with_hindsight else 0
+    jumps = set()
+    for night, shift in shift_by_night.items():
+        nearby_nights = range(night - _NEARBY_NIGHTS, night + nights_ahead + 1)
+        nearby = [shift_by_night[other] for other in nearby_nights if other in shift_by_night]
+        alike = [other for other in nearby if other.rises == shift.rises]  # the shift itself too
+        if len(alike) < _SHIFTS_IN_A_DRIFT:
+            jumps.add(night)
+    return jumps
 
 
 def find_drifts(
@@ -83,12 +85,11 @@ def find_drifts(
     `days` has the time of each night of the history, and `alpha_by_night` the chance of a false
     alarm that one check is allowed on it.
     """
+    # Sizes on fixed seeds can't be compared with later ones, so the change acts as a jump.
     change_of_seeds = {series.end_of_fixed_seeds} if series.end_of_fixed_seeds else set()
-    # An alarm must not depend on later nights, so the search judges a shift by the earlier ones.
-    seemed_jumps = {
-        shift.night for count, shift in enumerate(shifts) if _is_jump(shift, shifts[:count])
-    }
-    departures = _all_departures(series.sizes, seemed_jumps | change_of_seeds, alpha_by_night)
+    # The search has no hindsight, since an alarm must not depend on later nights.
+    restart_nights = jump_nights(shifts, with_hindsight=False) | change_of_seeds
+    departures = _all_departures(series.sizes, restart_nights, alpha_by_night)
     joiner = _DepartureJoiner(series.sizes, days, jump_nights(shifts) | change_of_seeds)
     return joiner.drifts(list(departures))
 

@@ -48,7 +48,7 @@ def under_usual_key(check: Check) -> Check:
     """
     if not check.diverged:
         return check
-    label = check.label and check.label.removesuffix(_DIVERGED_SUFFIX)
+    label = check.label.removesuffix(_DIVERGED_SUFFIX) if check.label else None
     return replace(check, key=check.key.removesuffix(_DIVERGED_SUFFIX), label=label, estimate=None)
 
 
