@@ -17,7 +17,7 @@ import numpy as np
 
 LINES = 4
 SEEDS = 10
-REPEATS = 3  # of each script, of which the quickest counts
+REPEATS = int(sys.argv[1]) if len(sys.argv) > 1 else 3  # of each script. The quickest counts.
 
 ON_TRIALS = """
 import numpy as np

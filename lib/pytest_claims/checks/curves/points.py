@@ -1,5 +1,6 @@
 """Measuring the points of a line, from the value of each run at each of them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace as replace_fields
 from functools import lru_cache
@@ -14,7 +15,7 @@ from pytest_claims.checks.table_measuring import question_on_divergence
 from pytest_claims.checks.yes_or_no import SideValues, are_zero_or_one, exact_question
 from pytest_claims.record import Check, CurvePoint, X, as_stored_interval
 from pytest_claims.rules import ranges
-from pytest_claims.rules.samples import Interval, Values, mean_and_spread
+from pytest_claims.rules.samples import Interval, Values
 from pytest_claims.rules.verdicts import Conclusion
 
 
@@ -66,27 +67,52 @@ def measure_points(question: Question, runs: RunValues) -> MeasuredPoints:
     )
     if len(finite_values):
         question = exact_question(question, evidence) or question
-    points = [
-        _measure_point(question, x, values) for x, values in zip(runs.x, runs.values.T, strict=True)
-    ]
+    points = _points_of(question, runs)
     return MeasuredPoints(points, _check_of_point(question, runs.values[:, -1], evidence))
 
 
-def _measure_point(question: Question, x: X, values: Values) -> CurvePoint:
-    """Measure one point. If a run has diverged it gets no mean, since that of the rest flatters."""
-    diverged = int((~np.isfinite(values)).sum())
-    if diverged:
-        return CurvePoint(x, None, None, None, None, len(values), diverged)
-    # The values are sorted so that not even the rounding of their sum depends on their order.
-    values = np.sort(values)
-    mean, _ = mean_and_spread(values)
-    if question.is_yes_or_no and question.bounds:
-        quoted_range = _exact_range(tuple(values.tolist()), question.bounds, question.level)
-    else:
-        quoted_range = ranges.mean_range(values, question.level)
-    low, high = as_stored_interval(quoted_range)
-    sd = ranges.standard_deviation(values)
-    return CurvePoint(x, mean, sd if np.isfinite(sd) else None, low, high, len(values), 0)
+def _points_of(question: Question, runs: RunValues) -> list[CurvePoint]:
+    """Measure all the points. One with a diverged run gets no mean, which would flatter."""
+    run_count = len(runs.values)
+    is_finite = np.isfinite(runs.values)
+    diverged_counts = (~is_finite).sum(axis=0).tolist()
+    # The values are sorted so that not even the rounding of a sum depends on the runs' order. The
+    # zeros only keep the arithmetic finite, at points whose numbers are not used.
+    values = np.sort(np.where(is_finite, runs.values, 0.0), axis=0)
+    means, sds = _means_and_deviations(values)
+    errors_in_half_range = ranges.t_quantile(run_count - 1, (1 - question.level) / 2)
+
+    points = []
+    for column, x in enumerate(runs.x):
+        if diverged_counts[column]:
+            points.append(CurvePoint(x, None, None, None, None, run_count, diverged_counts[column]))
+            continue
+        mean, sd = means[column], sds[column]
+        if question.is_yes_or_no and question.bounds:
+            ends = _exact_range(tuple(values[:, column].tolist()), question.bounds, question.level)
+        else:
+            half_range = errors_in_half_range * sd / math.sqrt(run_count)
+            ends = mean - half_range, mean + half_range
+        low, high = as_stored_interval(ends)
+        stored_sd = sd if math.isfinite(sd) else None
+        points.append(CurvePoint(x, mean, stored_sd, low, high, run_count, diverged=0))
+    return points
+
+
+def _means_and_deviations(values: Values) -> tuple[list[float], list[float]]:
+    """Return the mean and the standard deviation of each column of finite values.
+
+    Each column is first scaled to near 1 by a power of two, which is exact, and which keeps the
+    square of an exploding loss from overflowing.
+    """
+    _, exponents = np.frexp(np.abs(values).max(axis=0))
+    scaled = np.ldexp(values, -exponents)
+    # Measuring from the first run gives values that are all the same exactly their own mean.
+    distances = scaled - scaled[0]
+    means = scaled[0] + distances.mean(axis=0)
+    deviations = distances.std(axis=0, ddof=1)
+    with np.errstate(over="ignore"):
+        return np.ldexp(means, exponents).tolist(), np.ldexp(deviations, exponents).tolist()
 
 
 @lru_cache(maxsize=1000)
