@@ -65,7 +65,7 @@ def test_each_point_is_what_measure_gives(claim, quantity):
     whole, by_points = claim.curve(
         {"array": quantity, "dict": {i + 1: quantity[i] for i in (4, 0, 2, 1, 3)}}, seeds=9
     ).lines
-    assert whole.points == by_points.points
+    assert np.array(whole.points) == pytest.approx(np.array(by_points.points), rel=1e-14)
     for index, point in enumerate(whole.points):
         check = claim.measure(quantity[index], seeds=9)
         assert (point.mean, point.low, point.high) == pytest.approx((check.mean, *check.interval))

@@ -106,6 +106,14 @@ def test_the_page_on_tuning(project):
     assert list(run.verdicts.values()).count("supported") == len(run.claims) - 1 == 4
 
 
+def test_the_page_on_curves(project):
+    outputs, _ = follow(project, (ROOT / "docs/curves.md").read_text(encoding="utf-8"))
+    run = project.run("-v")
+    assert [text for text in outputs if text not in run.text] == []
+    assert list(run.verdicts.values()) == ["supported", "measured", "measured"]
+    assert (project.path / "claims-report/training.pdf").exists()
+
+
 def test_the_page_on_observations(project):
     outputs, _ = follow(project, (ROOT / "docs/observations.md").read_text(encoding="utf-8"))
     run = project.run()

@@ -27,7 +27,7 @@ The reports of one run:
 - `markdown.py` draws `report.md`.
 - `pages.py` draws the HTML pages, from the Jinja templates, styles and scripts in `templates/`.
 - `plots/` decides what each plot shows, and `canvas.py` and `value_axis.py` turn that into pixels.
-- `curve_picture.py` draws a curve with matplotlib, and `plot_text.py` prepares names for that.
+- `curve_picture.py` and `curve_axes.py` draw a curve with matplotlib. `plot_text.py` has its names.
 - `source_view.py` prepares the source text for `source.html`.
 - `paper_files.py` names the files for a paper, and `table_files.py` has those of a table.
 - `files.py` writes all those. `ownership.py` and `paper_list.py` keep it off the user's files.

@@ -18,6 +18,7 @@ from pytest_claims import (
     Claim,
     ClaimError,
     Command,
+    Curve,
     Placeholder,
     Quantity,
     Record,
@@ -142,6 +143,12 @@ def sizes(claim: Claim, q: Quantity) -> None:
     assert_type(table["ours", "wine"], Cell)
     assert_type(table["ours", "wine"].mean - table["ours", "wine"].interval[0], float)
     assert_type(table.to_latex() + table.to_markdown(caption=False), str)
+
+    lines = {"ours": q["losses"], "base": q["losses"] * 2}
+    curve = claim.curve(lines, seeds=5, x="epoch", y="loss", log_y=True, label="training")
+    assert_type(curve, Curve)
+    assert_type(curve.lines[0].points[-1].mean, float | None)
+    claim.curve({"ours": {n: q / n for n in (1, 2)}, "chance": 0.1}, seeds=5).to_frame("low")
 
     ranked = claim.table({"ours": {"wine": q}, "Smith": {"wine": 0.9}}, overall="rank", caption="A")
     assert_type(ranked["ours", "wine"].diverged, int)

@@ -43,6 +43,8 @@ def wrong_values(claim: Claim, q: Quantity) -> None:
     claim.table({"ours": {"wine": q}}, overall="meen")  # wrong
     claim.table({"ours": {"wine": q}, "Smith": {"wine": "0.9"}})  # wrong
     claim.table({"ours": {"wine": q}}, best="higest")  # wrong
+    claim.curve({"ours": [q, q]})  # wrong
+    claim.curve({"ours": q}).to_frame("lo")  # wrong
     across({"wine": q}, "median")  # wrong
     q.across("task", "median")  # wrong
     best_of({0.1: q}, best="max")  # wrong
