@@ -21,6 +21,7 @@ import xdist.plugin
 from _pytest.config import default_plugins
 
 from harness import read_installed_metadata_once, start_in_process
+from pytest_claims import cli
 from pytest_claims.reports import pages
 from pytest_claims.trials.backends import threads
 from pytest_claims.trials.backends.fork import Fork
@@ -137,10 +138,25 @@ def run_pytest(args):
     sys.exit(int(pytest.main(args)))
 
 
+def run_installed_pytest(args):
+    """Run the `pytest` command, which unlike `python -m pytest` can't import from its folder."""
+    sys.path.remove(os.getcwd())
+    run_pytest(args)
+
+
+def run_pytest_claims(args):
+    sys.exit(cli.main(args))
+
+
 def run_dask(args):
     dask.config.refresh()  # from this fork's environment variables
     command, *options = args
     importlib.import_module(f"distributed.cli.dask_{command}").main(options)
 
 
-PROGRAMS = {"pytest": run_pytest, "dask": run_dask}
+PROGRAMS = {
+    "pytest": run_pytest,
+    "installed pytest": run_installed_pytest,
+    "pytest-claims": run_pytest_claims,
+    "dask": run_dask,
+}
