@@ -7,7 +7,7 @@ Start with `markdown.py`, the simplest whole view, and follow its calls into `si
 
 The words, which all views share, from the smallest to the largest:
 
-- `scales.py` writes a number in its unit. It decides how each estimate and margin is rounded.
+- `scales.py` writes a number in its unit. It decides the rounding, with `digits.py`.
 - `sides.py` names a check's sides, and chooses the scale for its values.
 - `estimates.py` writes an estimate with its range, and `conditions.py` words a condition.
 - `sizes.py` says what a check has found, and `regions.py` what it has claimed.

@@ -43,7 +43,9 @@ def lay_out_x_axis(curve: CurveEntry, axes: Axes) -> None:
 def lay_out_y_axis(curve: CurveEntry, axes: Axes) -> None:
     """Give the y axis its label, such as "accuracy (%)", its scale and its ticks."""
     unit = Scale(curve.unit).label
-    label = f"{curve.y_name} ({unit})" if curve.y_name and unit else curve.y_name or unit
+    label = curve.y_name or unit
+    if curve.y_name and unit:
+        label += f" ({unit})"
     axes.set_ylabel(for_matplotlib(label, _Y_LABEL_LENGTH))
     has_positive_values = axes.dataLim.y1 > 0  # which a logarithmic axis can't do without
     is_logarithmic = curve.log_y or curve.unit == LOG  # logarithms are shown as factors

@@ -1,7 +1,8 @@
 """Writing a number in its unit, with enough digits and no more.
 
-A record holds plain values, such as 0.928. A reader should see "92.8%". Every sentence and plot
-takes its units and its rounding from here, so that no two views disagree.
+A record holds plain *values*, such as 0.928. A reader should see "92.8%", and 92.8 is called the
+*shown* number. Every sentence and plot takes its units and its rounding from here, so that no two
+views disagree.
 
 The rounding has one aim: numbers that differ must not look the same. An estimate of 0.9004 that
 has cleared a margin of 0.9 is never written as "0.900". So most methods take `apart_from`, the
@@ -20,24 +21,26 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import combinations, product
 
+from pytest_claims.reports.digits import (
+    LARGEST_PLAIN_NUMBER,
+    MAX_DIGITS,
+    SMALLEST_PLAIN_NUMBER,
+    decimals_to_tell_apart,
+    digits_before_point,
+    digits_to_tell_apart,
+    is_same_number,
+    with_significant_digits,
+    with_tenths,
+)
 from pytest_claims.units import LOG, PERCENT, POINTS
 
 SHARE = "share, %"  # only views use this unit, and no record has it
 _UNITS_IN_HUNDREDTHS = (PERCENT, POINTS, SHARE)
 
 _USUAL_DIGITS = 3  # significant digits
-_MAX_DIGITS = 15  # a float has no more that can be trusted
-_ROUNDING = 1e-14  # numbers that differ by a smaller share than this are the same number
 _MAX_EXPONENT = 709  # math.exp overflows a little above this
 
-# Python's format "g" writes a number outside these limits with an exponent.
-_SMALLEST_PLAIN_NUMBER = 1e-4
-_PLAIN_DIGITS = 6
-_LARGEST_PLAIN_NUMBER = 10.0**_PLAIN_DIGITS
-
-# These two limits are a matter of taste.
-_MAX_EXTRA_DECIMALS = 3  # that a whole sentence may get, in order to tell its numbers apart
-_LARGEST_FACTOR_NEAR_ONE = 1.2
+_LARGEST_FACTOR_NEAR_ONE = 1.2  # a factor from 1 up to this gets one more digit
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Scale:
     offset: float = 0.0
     sign: int = 1
     decimals: int | None = None  # for all numbers alike. With None, each gets what it needs.
-    groups_thousands: bool = False  # whether those numbers are written as in "2,000,000"
+    groups_thousands: bool = False  # with `decimals`: whether to write "2,000,000"
 
     @property
     def of_differences(self) -> "Scale":
@@ -90,7 +93,7 @@ class Scale:
         if self.unit == LOG or self.unit in _UNITS_IN_HUNDREDTHS:
             return False
         shown = self.to_shown(value)
-        return shown.is_integer() and abs(shown) < 10**_MAX_DIGITS
+        return shown.is_integer() and abs(shown) < 10**MAX_DIGITS
 
     def for_constant(self, value: float) -> "Scale":
         """Return the scale for a value that never varies. A count keeps all its digits."""
@@ -118,18 +121,18 @@ class Scale:
         if self.unit == SHARE:  # its estimate is written as a count: "11 of 12 seeds"
             return self
         numbers = self._all_shown([estimate, low, high])
-        magnitude = _magnitude_of_estimate(estimate=numbers[0], ends=numbers[1:])
-        needs_exponent = not _SMALLEST_PLAIN_NUMBER <= magnitude < _LARGEST_PLAIN_NUMBER
+        magnitude = _magnitude_of_estimate(self.to_shown(estimate), self._all_shown(ends))
+        needs_exponent = not SMALLEST_PLAIN_NUMBER <= magnitude < LARGEST_PLAIN_NUMBER
         if needs_exponent:
             return self
 
         pairs = self._pairs_to_tell_apart(numbers, self._all_shown(apart_from))
-        decimals = _decimals_to_tell_apart(pairs, at_least=self._usual_decimals(magnitude))
+        decimals = decimals_to_tell_apart(pairs, at_least=self._usual_decimals(magnitude))
         return self if decimals is None else replace(self, decimals=decimals)
 
     def _usual_decimals(self, magnitude: float) -> int:
         """Return the decimals for a shown number this large, if none is near it: 1 for 92.8."""
-        return max(self._usual_digits(magnitude) - _digits_before_point(magnitude), 0)
+        return max(self._usual_digits(magnitude) - digits_before_point(magnitude), 0)
 
     def _pairs_to_tell_apart(
         self, numbers: list[float], others: list[float]
@@ -141,7 +144,7 @@ class Scale:
         pairs = [*combinations(numbers, 2), *product(numbers, others)]
         if self.unit == LOG:
             pairs.append((min(numbers), 0.0))  # no factor may be rounded to 0
-        return [(a, b) for a, b in pairs if not _is_same_number(a, b)]
+        return [(a, b) for a, b in pairs if not is_same_number(a, b)]
 
     def number(
         self, value: float, apart_from: Iterable[float | None] = (), *, is_chosen: bool = False
@@ -157,9 +160,9 @@ class Scale:
             separator = "," if self.groups_thousands else ""
             return f"{shown:z{separator}.{self.decimals}f}"  # "z" writes -0.0 as 0.0
         fewest_digits = self._fewest_digits(shown, is_chosen)
-        digits = _digits_to_tell_apart(shown, self._all_shown(apart_from), at_least=fewest_digits)
-        text = _with_significant_digits(shown, digits)
-        return _with_tenths(text) if self._expects_tenths(shown) and not is_chosen else text
+        digits = digits_to_tell_apart(shown, self._all_shown(apart_from), at_least=fewest_digits)
+        text = with_significant_digits(shown, digits)
+        return with_tenths(text) if self._expects_tenths(shown) and not is_chosen else text
 
     def _fewest_digits(self, shown: float, is_chosen: bool) -> int:
         """Return the usual digits, or more for a chosen number: 0.25 points must not become 0.2."""
@@ -205,10 +208,10 @@ class Scale:
         - Any other number gets 3.
         """
         # 0 has no first digit to count from, and a huge number is written with an exponent.
-        has_countable_digits = 0 < abs(shown) < _LARGEST_PLAIN_NUMBER
+        has_countable_digits = 0 < abs(shown) < LARGEST_PLAIN_NUMBER
         if self.unit in _UNITS_IN_HUNDREDTHS and has_countable_digits:
             decimals = 0 if self.unit == SHARE else 1
-            return max(_digits_before_point(shown) + decimals, 1)
+            return max(digits_before_point(shown) + decimals, 1)
         if self.unit == LOG and 1 <= shown < _LARGEST_FACTOR_NEAR_ONE:
             return _USUAL_DIGITS + 1
         return _USUAL_DIGITS
@@ -222,51 +225,3 @@ def _magnitude_of_estimate(estimate: float, ends: list[float]) -> float:
     """
     half_width = (max(estimate, *ends) - min(estimate, *ends)) / 2
     return max(abs(estimate), half_width)
-
-
-def _decimals_to_tell_apart(pairs: list[tuple[float, float]], at_least: int) -> int | None:
-    """Return the fewest decimals with which no pair looks alike, or None if that takes too many."""
-    for decimals in range(at_least, at_least + _MAX_EXTRA_DECIMALS + 1):
-        if all(round(a, decimals) != round(b, decimals) for a, b in pairs):
-            return decimals
-    return None
-
-
-def _with_significant_digits(number: float, digits: int) -> str:
-    """Write a number rounded to so many significant digits, with no trailing decimal zeros."""
-    # Rounding and writing are two steps, so that 1234 becomes "1230" and not "1.23e+03".
-    rounded = float(f"{number:.{digits}g}")
-    return f"{rounded:.{max(digits, _PLAIN_DIGITS)}g}"
-
-
-def _with_tenths(text: str) -> str:
-    """Add ".0" to a number that is written as a whole one, so that it looks as precise as it is."""
-    is_whole_number = text.lstrip("-").isdigit()
-    return f"{text}.0" if is_whole_number else text
-
-
-def _digits_before_point(number: float) -> int:
-    """Count the digits before the decimal point: 2 for 92.8, 0 for 0.5, and -1 for 0.05."""
-    return math.floor(math.log10(abs(number))) + 1
-
-
-def _digits_to_tell_apart(number: float, others: list[float], at_least: int) -> int:
-    """Return the fewest significant digits with which the number looks unlike all of `others`.
-
-    Any of `others` that is the same number is ignored. The result is never below `at_least`.
-    """
-    different = [other for other in others if not _is_same_number(other, number)]
-    digits = at_least
-    while digits < _MAX_DIGITS and any(_look_alike(number, other, digits) for other in different):
-        digits += 1
-    return digits
-
-
-def _is_same_number(a: float, b: float) -> bool:
-    """Return whether two numbers differ by no more than floating-point rounding."""
-    return math.isclose(a, b, rel_tol=_ROUNDING)
-
-
-def _look_alike(a: float, b: float, digits: int) -> bool:
-    """Return whether two numbers are written the same with this many significant digits."""
-    return f"{a:.{digits}g}" == f"{b:.{digits}g}"

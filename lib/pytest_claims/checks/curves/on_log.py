@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from pytest_claims.checks.curves.points import MeasuredPoints, RunValues, measure_points
 from pytest_claims.checks.curves.request import MAX_POINTS
+from pytest_claims.checks.on_rows.contents import array_digests
 from pytest_claims.checks.on_rows.sides import refuse_too_few_runs
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError, NotFinite
@@ -34,7 +35,9 @@ def measure_log(question: Question, counter: str, root: str) -> MeasuredPoints:
     refuse_too_few_runs(quantity, run_count, needed=2)
 
     measured = measure_points(question, _evaluate_in_log(quantity, log, run_count))
-    counted = CountedRows(noun="run", counts=[run_count], sources=log.sources)
+    counted = CountedRows(
+        noun="run", counts=[run_count], sources=log.sources, contents=array_digests(log.values)
+    )
     check = replace(measured.last_check, rows=counted, notes=chooser.notes)
     is_cut_short = log.shortest_run_end < log.longest_run_end
     longest_run_end = _as_step(log.longest_run_end) if is_cut_short else None
