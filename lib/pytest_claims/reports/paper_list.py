@@ -13,7 +13,7 @@ from pytest_claims import atomic
 from pytest_claims.digest import sha
 
 LIST_NAME = "paper-files.txt"
-_HEADING = "# pytest-claims wrote these files, and will replace or remove them unless edited."
+_HEADING = "# pytest-claims wrote these files. One that you edit counts as yours."
 
 
 def users_files_in_the_way(content_by_name: Mapping[str, bytes], folder: Path) -> list[Path]:
