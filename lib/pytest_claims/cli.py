@@ -170,7 +170,7 @@ def _show_changes(
 def _compare_with_earlier(old: Path, new: Record) -> RecordComparison | None:
     """Compare `new` with the record or the history at `old`.
 
-    Return None if `old` is a history that has no night from before `new` that ran in full.
+    Only the full runs of a history that started before `new` count. Return None if there is none.
     """
     if not old.is_dir():
         return compare(load(old), new)
@@ -215,17 +215,22 @@ def _run_history(arguments: argparse.Namespace) -> int:
             f"--claims-history={arguments.folder}."
         )
     overview = HistoryOverview(history)
-    _print(overview.summary)
-    if overview.breakage:  # a warning that a run broke off, and that no full night has followed
-        _print(f"\n{overview.breakage}")
-    for heading, notes in overview.notes.items():
-        _print(f"\n{heading}:")
-        for trend, note, _ in notes:  # each says of one trend what a reader should look at
-            _print(f"  {overview.title(trend)}\n    {note}")
+    _print_overview(overview)
     page = arguments.out or arguments.folder / "history.html"
     _write_view(page, pages.history_page(overview))
     _print(f"\nWrote {page}")
     return _EXIT_OK
+
+
+def _print_overview(overview: HistoryOverview) -> None:
+    """Print a history's summary, any warning of broken runs, and its notes under headings."""
+    _print(overview.summary)
+    if overview.breakage:
+        _print(f"\n{overview.breakage}")
+    for heading, notes in overview.notes.items():
+        _print(f"\n{heading}:")
+        for note in notes:
+            _print(f"  {overview.title(note.trend)}\n    {note.text}")
 
 
 def _add_fill_command(commands: _Subcommands) -> None:
@@ -256,23 +261,23 @@ def _run_fill(arguments: argparse.Namespace) -> int:
     filled_files = fill.fill(load(arguments.record), arguments.files)  # only in memory so far
     if not arguments.check:
         fill.write(filled_files)
-    state = "stale" if arguments.check else "rewritten"
     for file in filled_files:
-        for line, name, old_text, new_text in file.stale:
-            _print(f"{file.path}:{line}: {name}:{_describe_change(old_text, new_text)}")
-        _print(
-            f"{file.path}: {words.plural(file.marker_count, 'marker')}, {len(file.stale)} {state}."
-        )
+        _print_stale_markers(file, state="stale" if arguments.check else "rewritten")
     if arguments.check and any(file.stale for file in filled_files):
         return _EXIT_NEEDS_ATTENTION
     return _EXIT_OK
 
 
-def _describe_change(old_text: str, new_text: str) -> str:
-    """Show how a marker's text changes, as a text to append to the line that names the marker.
+def _print_stale_markers(file: fill.FilledFile, state: str) -> None:
+    """Print how each stale marker changes, and then a count: "paper.md: 5 markers, 2 stale."."""
+    for marker in file.stale:
+        change = _describe_change(marker.old_value, marker.new_value)
+        _print(f"{file.path}:{marker.line}: {marker.name}:{change}")
+    _print(f"{file.path}: {words.plural(file.marker_count, 'marker')}, {len(file.stale)} {state}.")
 
-    That is a space and "old" -> "new". A text of several lines gets a diff, on lines of its own.
-    """
+
+def _describe_change(old_text: str, new_text: str) -> str:
+    """Return ' "old" -> "new"', or a diff on lines of its own if a text has several lines."""
     if "\n" not in old_text and "\n" not in new_text:
         return f' "{old_text}" -> "{new_text}"'
     diff = list(unified_diff(old_text.splitlines(), new_text.splitlines(), lineterm="", n=0))

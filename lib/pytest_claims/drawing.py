@@ -44,10 +44,13 @@ LINE_LOOKS = (
 
 
 def look_of_line(number: int) -> LineLook:
-    """Return the look of a line, counted from 0. A colour that recurs gets another marker."""
-    rounds, position = divmod(number, len(LINE_LOOKS))
-    marker = LINE_LOOKS[(position + rounds) % len(LINE_LOOKS)].marker
-    return LINE_LOOKS[position]._replace(marker=marker)
+    """Return the look of a line, counted from 0.
+
+    The eighth line has the colour and dashes of the first, but the marker of the second.
+    """
+    times_through_list, position = divmod(number, len(LINE_LOOKS))
+    marker_position = (position + times_through_list) % len(LINE_LOOKS)
+    return LINE_LOOKS[position]._replace(marker=LINE_LOOKS[marker_position].marker)
 
 
 _STYLE: dict[Any, Any] = {

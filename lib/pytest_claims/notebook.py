@@ -6,6 +6,7 @@ A `Session` needs this, because a cell that is run again replaces the claims tha
 import inspect
 import os
 import sys
+from types import FrameType
 
 
 def current_cell() -> object:
@@ -17,9 +18,15 @@ def current_cell() -> object:
     shell = ipython.get_ipython() if ipython else None
     if shell:
         return shell.execution_count
+    return _frame_of_cell()
 
-    # Other notebooks, and Python's own prompt, run each cell as a module that is in no file.
-    # The frame of that module's code is new for each execution, so it serves as the token.
+
+def _frame_of_cell() -> FrameType | None:
+    """Return the frame of the running cell in a notebook without IPython, or None in a script.
+
+    Such notebooks, and Python's own prompt, run each cell as a module that is in no file. The frame
+    of that module's code is new for each execution.
+    """
     frame = inspect.currentframe()
     while frame is not None and frame.f_code.co_name != "<module>":
         frame = frame.f_back

@@ -178,15 +178,7 @@ class Session:
         self._claim_runs: dict[str, ClaimRun] = {}  # by the claim's id
         self._claims_by_key: dict[str, _ClaimsOfKey] = {}
         self._is_closed = False
-        try:
-            # Reports that say "incomplete" are written first. An earlier run's reports are then
-            # gone, even if the next step fails or the process dies.
-            self._recorder.write()
-            # This marks the store as in use, reads the source text, and tries any Dask cluster.
-            self._recorder.prepare_for_claims()
-        except ClaimError:
-            self._recorder.close(problems=[])  # releases what `open` has taken so far
-            raise
+        self._start_record()
 
     def claim(
         self,
@@ -351,6 +343,18 @@ class Session:
     ) -> None:
         self.close(error)
 
+    def _start_record(self) -> None:
+        """Write reports that say "incomplete", and then prepare the store, text and cluster.
+
+        The reports come first, so that an earlier run's are gone even if the preparation fails.
+        """
+        try:
+            self._recorder.write()
+            self._recorder.prepare_for_claims()
+        except ClaimError:
+            self._recorder.close(problems=[])  # releases the store and any cluster
+            raise
+
     def _begin_claim(self, entry: ClaimEntry) -> ClaimRun:
         """Make and keep the `ClaimRun` of a new claim, whose own code starts here."""
         claim_run = ClaimRun(
@@ -367,17 +371,21 @@ class Session:
         those claims. Otherwise it is added to them, under an id that is still free.
         """
         cell = current_cell()
-        earlier = self._claims_by_key.get(key, _ClaimsOfKey(cell, claim_ids=[]))
-        if earlier.cell != cell:
-            # The first of the earlier claims is not deleted here. `_begin_claim` overwrites it in
-            # `_claim_runs`, so that the new claim keeps its place in the order of the reports.
-            for repeated_id in earlier.claim_ids[1:]:
-                del self._claim_runs[repeated_id]
-            self._claims_by_key[key] = _ClaimsOfKey(cell, claim_ids=[key])
-            return key
-        claim_id = self._unused_claim_id(key)
-        self._claims_by_key[key] = _ClaimsOfKey(cell, [*earlier.claim_ids, claim_id])
-        return claim_id
+        earlier = self._claims_by_key.get(key)
+        if earlier is None:
+            claim_ids = [self._unused_claim_id(key)]
+        elif earlier.cell == cell:
+            claim_ids = [*earlier.claim_ids, self._unused_claim_id(key)]
+        else:
+            self._drop_all_but_first(earlier.claim_ids)
+            claim_ids = [key]  # the new claim will overwrite the first, and so keep its place
+        self._claims_by_key[key] = _ClaimsOfKey(cell, claim_ids)
+        return claim_ids[-1]
+
+    def _drop_all_but_first(self, claim_ids: list[str]) -> None:
+        """Remove these claims from the session, except for the first."""
+        for claim_id in claim_ids[1:]:
+            del self._claim_runs[claim_id]
 
     def _unused_claim_id(self, key: str) -> str:
         """Return the key itself if no claim has it as its id, and otherwise the key with a number.
@@ -399,9 +407,11 @@ class Session:
         """
         # Anything but a list or a tuple counts as one phrase, which the look-up then validates.
         phrases = cites if isinstance(cites, list | tuple) else [cites]
-        # These bare citations stay in the record only if the look-up on the next line raises.
-        entry.cites = _citations_without_look_up(phrases)
-        entry.cites = look_up_citations(phrases, self._recorder.source)
+        try:
+            entry.cites = look_up_citations(phrases, self._recorder.source)
+        except BaseException:
+            entry.cites = _citations_without_look_up(phrases)  # the reports still show the phrases
+            raise
 
     def _judge_and_record(self, claim_run: ClaimRun, may_run_trials: bool) -> None:
         """Give a claim its verdict, and enter it in the record."""

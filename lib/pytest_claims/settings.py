@@ -95,8 +95,9 @@ def _needs_random_hash_seed(fields: dict[str, Any], has_workers: bool) -> bool:
     """
     is_distributed = has_workers or bool(fields.get("dask"))
     is_fixed_by_environment = os.environ.get("PYTHONHASHSEED", "").isdigit()
-    has_chosen_nonzero_seed = bool(fields.get("hash_seed"))
-    return is_distributed and not (is_fixed_by_environment or has_chosen_nonzero_seed)
+    is_fixed_by_option = fields.get("hash_seed", 0) != 0
+    is_fixed = is_fixed_by_environment or is_fixed_by_option
+    return is_distributed and not is_fixed
 
 
 @dataclass(frozen=True)
@@ -121,8 +122,7 @@ class SettingType:
             if self.accepts(value):
                 return self._resolve_paths(name, value, base)
         except ValueError:
-            pass
-        # The value could not be parsed, or it is not allowed.
+            pass  # a value that can't be parsed gets the same message as one that is not allowed
         raise ClaimError(f"{name} takes {self.description}, not {raw_value!r}.")
 
     def _means_default(self, raw_value: object) -> bool:

@@ -4,6 +4,7 @@ Such a field gets its default when the record is opened. A history must not take
 something that the older run did, or every upgrade would look like an edit.
 """
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -15,27 +16,28 @@ _KNOWN_BY_DEFAULT = {"Check.rules"}
 
 def absent_fields(record: Struct, content: dict[str, Any]) -> list[str]:
     """Name the fields that the JSON `content` of a record lacks, such as "Check.min_seeds"."""
-    absent: set[str] = set()
-    _collect(record, content, absent)
+    absent = set(_absent_from_object(record, content))
     return sorted(absent - _KNOWN_BY_DEFAULT)
 
 
-def _collect(part: Struct, content: dict[str, Any], absent: set[str]) -> None:
-    """Add to `absent` what the JSON of one part of a record lacks, also in the parts within it."""
-    kind = type(part)
-    absent.update(f"{kind.__name__}.{name}" for name in _field_names(kind) - content.keys())
-    for name, value in content.items():
-        if isinstance(value, dict | list) and name in _field_names(kind):
-            _collect_within(getattr(part, name), value, absent)
+def _absent_from_object(struct: Struct, json_object: dict[str, Any]) -> Iterator[str]:
+    """Yield each field that `struct` has and its JSON lacks, and the same for the structs in it."""
+    struct_type = type(struct)
+    field_names = _field_names(struct_type)
+    for name in field_names - json_object.keys():
+        yield f"{struct_type.__name__}.{name}"
+    for name, json_value in json_object.items():
+        if isinstance(json_value, dict | list) and name in field_names:
+            yield from _absent_from_field(getattr(struct, name), json_value)
 
 
-def _collect_within(value: object, content: Any, absent: set[str]) -> None:
-    """Call `_collect` on a field's value if that is a part of the record, or a list of parts."""
+def _absent_from_field(value: object, json_value: Any) -> Iterator[str]:
+    """Yield the absent fields of a value that is a struct or a list of them. Others have none."""
     if isinstance(value, Struct):
-        _collect(value, content, absent)
+        yield from _absent_from_object(value, json_value)
     elif isinstance(value, list) and value and isinstance(value[0], Struct):
-        for item, content_of_item in zip(value, content, strict=True):
-            _collect_within(item, content_of_item, absent)
+        for item, json_item in zip(value, json_value, strict=True):
+            yield from _absent_from_field(item, json_item)
 
 
 @cache

@@ -141,7 +141,7 @@ class ClaimEntry(Struct, kw_only=True):
     def is_refuted_as_expected(self) -> bool:
         """Whether the claim is refuted, and is excused by its `expect_refuted` mark."""
         is_marked = self.expect_refuted is not None
-        was_excused = self.outcome == "xfailed"  # the mark does not count if the test has failed
+        was_excused = self.outcome == "xfailed"  # a test may fail despite the mark
         return is_marked and self.verdict == "refuted" and was_excused
 
     @property

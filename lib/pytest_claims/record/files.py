@@ -17,7 +17,7 @@ from pytest_claims import atomic
 from pytest_claims.record.absent import absent_fields
 from pytest_claims.record.checks import Check, ConditionEntry
 from pytest_claims.record.claims import ClaimEntry
-from pytest_claims.record.curves import CurveEntry
+from pytest_claims.record.curves import CurveEntry, CurveLine
 from pytest_claims.record.schema import FORMAT, Record
 from pytest_claims.record.tables import TableEntry
 from pytest_claims.record.upgrade import upgraded
@@ -81,7 +81,7 @@ def loads(data: bytes | str, name: str = "The text") -> Record:
 
 
 def _parse(data: bytes | str, name: str) -> Record:
-    """Turn JSON into a record, checking its format's version and the type of each field."""
+    """Turn JSON into a record with the right format and types, and note which fields it lacks."""
     try:
         content = json.loads(data, parse_constant=_finite_float, parse_float=_finite_float)
     except (ValueError, RecursionError) as error:
@@ -97,8 +97,9 @@ def _parse(data: bytes | str, name: str) -> Record:
         raise RecordError(
             f"{name} is not a pytest-claims record: {error}. {_ADVICE_ON_OTHER_FILE}"
         ) from None
-    # An old record that has been opened and saved again has all fields, but keeps this list.
-    record.run.absent_fields = sorted({*record.run.absent_fields, *absent_fields(record, content)})
+    absent_now = absent_fields(record, content)
+    absent_earlier = record.run.absent_fields  # if an old record was opened and then saved again
+    record.run.absent_fields = sorted({*absent_earlier, *absent_now})
     return record
 
 
@@ -159,7 +160,7 @@ def _refuse_contradictory_check(check: Check) -> None:
     name = f"the check {check.key}"
     if len(check.seeds) != len(check.values):
         raise _Damage(f"{name} has {len(check.values)} values for {len(check.seeds)} seeds")
-    recorded = check.rows  # what was counted of recorded runs, if the check read any
+    recorded = check.counted_rows
     if recorded and not recorded.counts:
         raise _Damage(f"{name} lacks the count of its recorded runs")
     if recorded and len(recorded.samples) not in (0, 2):  # none if paired, two if independent
@@ -178,16 +179,24 @@ def _has_two_sides(condition: ConditionEntry) -> bool:
 
 
 def _refuse_damaged_curve(curve: CurveEntry, claim: ClaimEntry) -> None:
-    """Raise `_Damage` unless the curve has lines, each with its check and with whole points."""
+    """Raise `_Damage` unless the curve has whole lines, whose points lie on one kind of x axis."""
     name = f"the curve {curve.key}"
     check_keys = {check.key for check in claim.checks}
-    if not curve.lines or any(line.key not in check_keys for line in curve.lines):
+    line_keys = {line.key for line in curve.lines}  # each names the check of a line's last point
+    if not line_keys or not line_keys <= check_keys:
         raise _Damage(f"{name} lacks its lines or their checks")
     for line in curve.lines:
-        if not line.x or any(len(numbers) != len(line.x) for numbers in line.lists):
+        if not _has_whole_points(line):
             raise _Damage(f"{name} lacks some numbers of its line {line.name!r}")
-    if len({isinstance(x, str) for line in curve.lines for x in line.x}) > 1:
+    is_name_by_point = [isinstance(x, str) for line in curve.lines for x in line.x]
+    if any(is_name_by_point) and not all(is_name_by_point):
         raise _Damage(f"{name} has points both at numbers and at names")
+
+
+def _has_whole_points(line: CurveLine) -> bool:
+    """Tell whether a line has points, and each of its lists has an item for every point."""
+    point_count = len(line.x)
+    return point_count > 0 and all(len(numbers) == point_count for numbers in line.lists)
 
 
 def _refuse_ragged_table(table: TableEntry) -> None:
@@ -203,13 +212,14 @@ def _refuse_ragged_table(table: TableEntry) -> None:
 
 
 def _refuse_ranking_of_other_rows(table: TableEntry) -> None:
-    """Raise `_Damage` unless the table's ranking, if it has one, is of its two or more rows."""
+    """Raise `_Damage` if the table has a ranking that is not of exactly its two or more rows."""
     if table.ranking is None:
         return
     rows = set(table.rows)
     are_all_ranked = len(rows) >= 2 and set(table.ranking.mean_ranks) == rows
-    are_bars_of_rows = all(names and set(names) <= rows for names in table.ranking.joined)
-    if not are_all_ranked or not are_bars_of_rows:
+    bars = table.ranking.joined  # each lists the names of the rows that it joins
+    do_bars_join_known_rows = all(bar and set(bar) <= rows for bar in bars)
+    if not are_all_ranked or not do_bars_join_known_rows:
         raise _Damage(f"the ranking of the table {table.key} does not fit its rows")
 
 
@@ -225,7 +235,7 @@ def save_night(record: Record, folder: Path) -> None:
 
 
 def read_history(folder: Path) -> History:
-    """Read every JSON file in a folder as a record, without what only its pictures need.
+    """Read every JSON file in a folder as a record. Figures and the values of curves are dropped.
 
     Copies of one run count as one night. A file that can't be read only gets a message in
     `History.unreadable`, so that one bad night does not hide all the others.

@@ -56,14 +56,14 @@ def _constant(code: str, mean: float | None) -> float | None:
 
 def _range(check: Check) -> StoredInterval:
     """Compute the check's range from what the record has kept of its sample, if that is enough."""
-    if check.mean is None or not check.size or check.identical:
+    if check.mean is None or check.sample_size == 0 or check.all_values_are_equal:
         return _NO_RANGE
     if check.is_share:  # a condition held on `hits` of the seeds or rows
-        return as_stored_interval(ranges.share_range(check.hits, check.size, ranges.USUAL_LEVEL))
-    if check.rows and check.rows.samples:
-        return _range_of_independent_samples(check.rows)
-    has_all_values = len(check.numbers) == check.size  # of a large frame, only some are kept
-    if not has_all_values:
+        share_range = ranges.share_range(check.hits, check.sample_size, ranges.USUAL_LEVEL)
+        return as_stored_interval(share_range)
+    if check.counted_rows and check.has_independent_samples:
+        return _range_of_independent_samples(check.counted_rows)
+    if not check.has_all_values:  # of a large frame, only some are kept
         return _NO_RANGE
     return as_stored_interval(ranges.mean_range(np.array(check.numbers), ranges.USUAL_LEVEL))
 

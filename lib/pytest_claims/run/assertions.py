@@ -40,21 +40,26 @@ def _line_uses_a_check(frame: FrameType, line: int, checks: Sequence[Check]) -> 
 
     After `gain = check.estimate`, both `check` and `gain` stem from a check.
     """
-    from_checks = _variables_that_hold_a_check(frame, checks)
-    if not from_checks:
+    check_variables = _variables_that_hold_a_check(frame, checks)
+    if not check_variables:
         return False
     for statement in _statements_up_to(frame, line):
-        # Every statement here starts at or before `line`, so one that ends at or after it holds it.
-        is_failing_statement = line <= (statement.end_lineno or 0)
-        if is_failing_statement:
-            return bool(_variables_in(statement) & from_checks)
-        from_checks |= _variables_assigned_from(from_checks, statement)
+        mentions_a_check = bool(_variables_in(statement) & check_variables)
+        if _includes_line(statement, line):
+            return mentions_a_check
+        if mentions_a_check:
+            check_variables |= _variables_assigned_by(statement)
     return False
 
 
-def _variables_assigned_from(sources: set[str], statement: ast.stmt) -> set[str]:
-    """Return the variables that a statement assigns to, if it mentions any of the `sources`."""
-    if not isinstance(statement, ast.Assign) or not _variables_in(statement) & sources:
+def _includes_line(statement: ast.stmt, line: int) -> bool:
+    """Say whether a statement, which may have several lines, includes this one."""
+    return statement.lineno <= line <= (statement.end_lineno or 0)
+
+
+def _variables_assigned_by(statement: ast.stmt) -> set[str]:
+    """Return the variables to the left of an assignment's "=", or none for another statement."""
+    if not isinstance(statement, ast.Assign):
         return set()
     return {name for target in statement.targets for name in _variables_in(target)}
 

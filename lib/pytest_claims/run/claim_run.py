@@ -1,47 +1,41 @@
 """One claim, from its first check to its verdict.
 
 The user's code calls the verbs of a `Claim`. Each verb hands its questions to the claim's
-`ClaimRun`, which has them decided on trials or on recorded runs. The `ClaimRun` keeps every check,
-also one that ends in an exception, before the user's code sees anything. So the claim's verdict
-stays true whatever that code does with the exception.
+`ClaimRun`. That has its `QuestionDecider` answer each one, and puts the check into its `KeptChecks`
+before the user's code sees anything. A check that ends in an exception is kept too. So the claim's
+verdict stays true whatever that code does with the exception.
 
 Whoever drives the run, pytest or a `Session`, calls `begin` before the claim's code, `conclude`
 after it, and then gives `as_finished()` to the recorder.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import NoReturn, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 from unittest import SkipTest
 
 from msgspec import Struct, structs
 
-from pytest_claims.checks.build_check import unanswered_check
 from pytest_claims.checks.claim import Claim
 from pytest_claims.checks.curves.lines import LineMeasurer, replayed_questions
 from pytest_claims.checks.curves.request import CurveRequest, LineRequest
-from pytest_claims.checks.decision import Aborted, DecidedCheck
+from pytest_claims.checks.decision import DecidedCheck
 from pytest_claims.checks.figures import FigureRequest
-from pytest_claims.checks.on_rows import recorded_check, summary_check
 from pytest_claims.checks.on_trials.announcer import Announce
 from pytest_claims.checks.on_trials.trial_checks import TrialChecks
 from pytest_claims.checks.on_trials.usage import TrialUse
-from pytest_claims.checks.percentages import with_unit_checked
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.results_table import TableRequest
 from pytest_claims.checks.table_entry import empty_entry, filled_entry
-from pytest_claims.checks.table_measuring import measure_cells, measure_or_count_diverged
-from pytest_claims.checks.tuning.tuner import Tuner, with_choices, with_tunings_of_columns
+from pytest_claims.checks.table_measuring import measure_cells
+from pytest_claims.checks.tuning.tuner import Tuner, with_tunings_of_columns
 from pytest_claims.errors import CheckFailed, ClaimError, explain
-from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.record import Check, ClaimEntry, CurveEntry, CurveLine, TableEntry, Verb
-from pytest_claims.reports import choices
 from pytest_claims.reports.shown import ShownCheck, ShownCurve, ShownTable
 from pytest_claims.run.claim_figures import ClaimFigures
+from pytest_claims.run.deciding import QuestionDecider
 from pytest_claims.run.judgement import ClaimEnding, Judgement, failure_of, judge
-from pytest_claims.run.location import location_of
-from pytest_claims.seeds import is_tuning_seed
+from pytest_claims.run.kept_checks import KeptChecks
 from pytest_claims.trials.changes.sections import ClaimSection, running_section
 from pytest_claims.trials.engine import Engine
 
@@ -90,18 +84,16 @@ class ClaimRun:
         self._trial_checks = TrialChecks(engine, announce)  # decides the checks that need trials
         self._tuner = Tuner(engine, announce, self._trial_checks.usage)  # chooses for `best_of`
         self._figures = ClaimFigures(self._trial_checks, self._settings.root)
-        # This section stands for the claim's own code. It lets a check notice that the claim has
-        # changed an experiment's variables after calling `trial`.
+        self._decider = QuestionDecider(self._settings, self._trial_checks, self._tuner)
+        # While this section is running, a check notices if the claim's code changes an experiment's
+        # variables after calling `trial`.
         self._code_section = ClaimSection(engine.keys.is_project)
-        self._checks: list[Check] = []  # as the record will hold them
+        self._kept = KeptChecks(entry, self._settings.root)  # the checks for the record
         # The copies that the claim's code was given. `judge` looks for failed assertions on them.
         self._returned_checks: list[Check] = []
         self._tables: list[TableEntry] = []
         self._curves: list[CurveEntry] = []
-        self._record_keys: set[str] = set()  # of the checks and tables so far
-        self._replay_lines: list[str] = []
         self._noted_error: str | None = None  # see `note_error`
-        self._latest_check_error: BaseException | None = None  # what last ended a check in an error
         self.claim = Claim(self, self._settings)
 
     # The methods for pytest and a Session
@@ -131,12 +123,10 @@ class ClaimRun:
         Without `may_run_trials`, the figures that would need further trials are left out.
         """
         running_section.set(None)  # the claim's own code is no longer running
-        # If a check has raised this very skip, then its experiment has skipped, which is no error.
-        was_skipped_within_check = was_skipped and raised is self._latest_check_error
-        if was_skipped_within_check:
-            self._clear_error_of_last_check()
+        if was_skipped:
+            self._kept.excuse_check_that_skipped(raised)
         ending = ClaimEnding(
-            checks=self._checks,
+            checks=self._kept.checks,
             returned_checks=self._returned_checks,
             expect_refuted=self._entry.expect_refuted,
             raised=raised,
@@ -147,18 +137,13 @@ class ClaimRun:
         judgement = judge(ending, self._settings.allow_inconclusive)
         if judgement.verdict in (None, "error"):
             return judgement
-        return self._draw_figures(judgement, may_run_trials)
+        figure_error = self._try_to_draw_figures(may_run_trials)
+        if figure_error is None:
+            return judgement
+        return self._judge_with_failed_figure(judgement, figure_error)
 
-    def _clear_error_of_last_check(self) -> None:
-        """Leave the last check without a verdict or an error, since its experiment has skipped."""
-        # Like any exception, `pytest.skip` has made the check an error. But a skip is no error.
-        self._checks[-1] = structs.replace(self._checks[-1], verdict=None, error=None, replay=None)
-
-    def _draw_figures(self, judgement: Judgement, may_run_trials: bool) -> Judgement:
-        """Draw the figures. Return `judgement`, or an error in its place if a figure fails.
-
-        A claim that has failed anyway keeps its verdict, and the figure's failure is a warning.
-        """
+    def _try_to_draw_figures(self, may_run_trials: bool) -> BaseException | None:
+        """Draw the figures. Return the exception that stopped that, or None if all is well."""
         # A figure may run trials, which must notice the claim's changes just as its checks do. So
         # the claim's section is the running one again while the figures are drawn.
         running_section.set(self._code_section)
@@ -167,18 +152,23 @@ class ClaimRun:
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # an experiment may also exit, skip or time out
-            if judgement.outcome != "failed":
-                return Judgement.of_error(_as_failure_of_figure(error))
-            self._engine.warn(f"A figure of {self._entry.id} is missing: {explain(error)}")
+            return error
         finally:
             running_section.set(None)
-        return judgement
+        return None
+
+    def _judge_with_failed_figure(self, judgement: Judgement, error: BaseException) -> Judgement:
+        """Make the claim an error. If it has failed anyway, keep its verdict and only warn."""
+        if judgement.outcome == "failed":
+            self._engine.warn(f"A figure of {self._entry.id} is missing: {explain(error)}")
+            return judgement
+        return Judgement.of_error(_as_failure_of_figure(error))
 
     def as_finished(self) -> FinishedClaim:
         """Return what the claim has found. The caller fills in the entry's verdict and outcome."""
         entry = structs.replace(
             self._entry,
-            checks=self._checks,
+            checks=self._kept.checks,
             tables=self._tables,
             curves=self._curves,
             choices=self._tuner.choices,
@@ -189,7 +179,7 @@ class ClaimRun:
             trial_uses=self._trial_checks.usage.uses,
             repeat_count=self._trial_checks.usage.repeated,
             call_count=self._trial_checks.usage.calls,
-            replay_lines=self._replay_lines,
+            replay_lines=self._decider.replay_lines,
             warnings=self._engine.warnings,
         )
 
@@ -224,17 +214,16 @@ class ClaimRun:
         self._begin_verb()
         request = with_tunings_of_columns(self._build_questions("measure", label, build))
         name = request.label or f"table {len(self._tables) + 1}"
-        key = self._new_record_key(name)
-        measured = measure_cells(request, name, key, self._decide_and_keep)
+        key = self._kept.new_record_key(name)
+        measured_cells = measure_cells(request, name, key, self._decide_and_keep)
+        if self._is_replay and measured_cells:  # a table of published numbers needs no trial
+            return _as_returned_table(empty_entry(request, key))
 
-        if self._settings.replay is not None and measured:  # a replay leaves each cell unanswered
-            entry = empty_entry(request, key)
-        else:
-            self._update_patched_figures()
-            with self._keeping_misuse(self._blank_question("measure", label)):
-                entry = filled_entry(request, key, measured)
-            self._tables.append(entry)
-        return ShownTable(**structs.asdict(entry))  # the same fields, in a class that can print
+        self._update_patched_figures()
+        with self._kept.keeping_misuse(self._blank_question("measure", label)):
+            table = filled_entry(request, key, measured_cells)
+        self._tables.append(table)
+        return _as_returned_table(table)
 
     def run_curve(self, label: object, build: Callable[[Question], CurveRequest]) -> ShownCurve:
         """Measure each line of a curve, keep the curve for the record, and return it for the user.
@@ -245,48 +234,62 @@ class ClaimRun:
         self._begin_verb()
         request = self._build_questions("measure", label, build)
         name = request.label or f"curve {len(self._curves) + 1}"
-        key = self._new_record_key(name)
-        if self._settings.replay is not None:
+        key = self._kept.new_record_key(name)
+        if self._is_replay:
             self._decide_all(replayed_questions(request, name))
-            return ShownCurve(**structs.asdict(request.entry(key, lines=[])))
+            return _as_returned_curve(request.entry(key, lines=[]))
 
-        measurer = LineMeasurer(
-            request.x_name, self._trial_checks, self._tuner, self._settings.root, self._decide
-        )
-        lines = [self._measure_and_keep_line(measurer, line, name) for line in request.lines]
+        lines = self._measure_lines(request, name)
         self._update_patched_figures()
-        with self._keeping_misuse(self._blank_question("measure", label)):
-            entry = request.entry(key, lines)
-        self._curves.append(entry)
-        return ShownCurve(**structs.asdict(entry))
+        with self._kept.keeping_misuse(self._blank_question("measure", label)):
+            curve = request.entry(key, lines)
+        self._curves.append(curve)
+        return _as_returned_curve(curve)
+
+    def _measure_lines(self, request: CurveRequest, curve_name: str) -> list[CurveLine]:
+        """Measure each line of a curve, and keep a check for each."""
+        root = self._settings.root
+        measurer = LineMeasurer(
+            request.x_name, self._trial_checks, self._tuner, root, self._decider.decide
+        )
+        return [self._measure_and_keep_line(measurer, line, curve_name) for line in request.lines]
 
     def _measure_and_keep_line(
         self, measurer: LineMeasurer, line: LineRequest, curve_name: str
     ) -> CurveLine:
-        """Measure a curve's line, and keep the check that stands for it, or else its error."""
+        """Measure a curve's line. Keep the check of its last point, which stands for the line."""
         label = f"{curve_name}: {line.name}"
-        question = self._with_record_key(dataclasses.replace(line.questions[-1], label=label))
-        measured = self._keeping_error(
+        last_point = dataclasses.replace(line.questions[-1], label=label)
+        question = self._kept.with_record_key(last_point)
+        measured = self._kept.call_keeping_error(
             question, lambda: measurer.measure(line, question.key, label)
         )
-        self._checks.append(measured.check)
+        self._kept.checks.append(measured.check)
         return measured.line
 
     def add_figure(self, request: FigureRequest) -> None:
-        """Keep a figure, to be drawn when the claim ends, unless `before_verb` refuses it."""
+        """Keep a figure, to be drawn when the claim ends, unless `before_verb` refuses it.
+
+        Any `best_of` among its quantities makes its choice now.
+        """
         if self._before_verb is not None:
             self._before_verb()
-        if self._settings.replay is None:  # a replay draws no figure, and so needs no choice
+        if not self._is_replay:  # a replay draws no figure, and so needs no choice
             tuned = self._tuner.tuned(request.quantities)
             request = dataclasses.replace(request, quantities=tuple(tuned))
         self._figures.add(request)
+
+    @property
+    def _is_replay(self) -> bool:
+        """Whether the run only prints the values of one seed, and decides nothing."""
+        return self._settings.replay is not None
 
     def _begin_verb(self) -> None:
         """Tell the trials that a new call of a verb starts, unless `before_verb` refuses it."""
         if self._before_verb is not None:
             self._before_verb()
         # This names the call by its place in the claim, so that it is the same in the next run.
-        call_name = f"{self._entry.id}#{len(self._checks)}"
+        call_name = f"{self._entry.id}#{len(self._kept.checks)}"
         self._trial_checks.begin_verb(call_name)
 
     def _update_patched_figures(self) -> None:
@@ -304,7 +307,7 @@ class ClaimRun:
         If `build` raises, keep a check with that error for the record, and raise the error again.
         """
         blank = self._blank_question(verb, label)
-        with self._keeping_misuse(blank):
+        with self._kept.keeping_misuse(blank):
             return build(blank)
 
     def _blank_question(self, verb: Verb, label: object) -> Question:
@@ -315,15 +318,6 @@ class ClaimRun:
             verb=verb,
             expects_refutation=self._entry.expect_refuted is not None,
         )
-
-    @contextmanager
-    def _keeping_misuse(self, blank: Question) -> Iterator[None]:
-        """If the `with` block raises, keep a check with that error for the record, and raise it."""
-        try:
-            yield
-        except BaseException as error:
-            # `Aborted` pairs an error with its check, which it gives the verdict "error".
-            self._keep_and_raise(Aborted(unanswered_check(self._with_record_key(blank)), error))
 
     def _decide_all(self, questions: list[Question]) -> list[Check]:
         """Return a check for each question, in the form that the claim's code is given.
@@ -350,73 +344,12 @@ class ClaimRun:
 
         If deciding raises, a check with the verdict "error" is kept, and the error is raised again.
         """
-        question = self._with_record_key(question)
-        decided = self._keeping_error(question, lambda: self._decide_with_unit_checked(question))
-        self._checks.append(decided.check)
+        question = self._kept.with_record_key(question)
+        decided = self._kept.call_keeping_error(
+            question, lambda: self._decider.decide_with_safeguards(question)
+        )
+        self._kept.checks.append(decided.check)
         return decided
-
-    def _decide_with_unit_checked(self, question: Question) -> DecidedCheck:
-        """Decide a question. Add a note, or raise, if a side in "%" seems to be no fraction."""
-        if question.is_cell:
-            decided = measure_or_count_diverged(question, self._decide)
-        else:
-            decided = self._decide(question)
-        return decided._replace(check=with_unit_checked(question, decided.check))
-
-    def _keeping_error(self, question: Question, answer: Callable[[], _Built]) -> _Built:
-        """Return `answer()`. If that raises, keep a check with the error, and raise it again."""
-        try:
-            return answer()
-        except Aborted as error:  # it holds the original error, and what was known of the check
-            aborted = error
-        except BaseException as error:  # nothing is known of the check but its question
-            aborted = Aborted(unanswered_check(question), error)
-        # Both handlers lead here. Raising within one would chain `Aborted` to the user's error.
-        self._keep_and_raise(aborted)
-
-    def _decide(self, question: Question) -> DecidedCheck:
-        """Make any choices of `best_of`, and decide the question. A replay leaves it unanswered."""
-        if self._settings.replay is not None:
-            self._replay(question, self._settings.replay)
-            return DecidedCheck(unanswered_check(question), sample=None)
-        decided = self._decide_by_kind(self._tuner.tuned_question(question))
-        return decided._replace(check=with_choices(decided.check, self._tuner.choices_in(question)))
-
-    def _decide_by_kind(self, question: Question) -> DecidedCheck:
-        """Hand a question to the code that decides its kind."""
-        root = self._settings.root
-        if question.summaries:
-            return summary_check.decide(question, root, self._trial_checks)
-        if question.is_recorded:
-            return recorded_check.decide(question, root, self._trial_checks)
-        return self._trial_checks.decide(question)
-
-    def _replay(self, question: Question, seed: int) -> None:
-        """For `--claims-replay`, run a question on one seed and keep the lines with its values."""
-        if not question.experiments:  # it reads only recorded runs, so there is nothing to run
-            return
-        if is_tuning_seed(seed) and question.tunings:  # the check never reads it
-            self._replay_lines += self._tuner.replay_tuning_seed(question, seed)
-            return
-        tuned_question = self._tuner.tuned_question(question)
-        self._replay_lines += map(choices.summary, self._tuner.choices_in(question))
-        for sides in _sides_of_each_replay(tuned_question):
-            # A side that reads recorded columns has no seed to replay.
-            unrecorded_sides = [side for side in sides if not side.columns]
-            if unrecorded_sides:
-                replayed = dataclasses.replace(question, sides=unrecorded_sides)
-                self._replay_lines += self._trial_checks.replay(replayed, seed)
-
-    def _keep_and_raise(self, aborted: Aborted) -> NoReturn:
-        """Keep a check that has ended in an error, and raise that error for the claim's code.
-
-        The claim's location in the record becomes the user's line at which the error arose.
-        """
-        error = aborted.error
-        self._checks.append(aborted.check)
-        self._latest_check_error = error
-        self._entry.location = location_of(error, self._settings.root) or self._entry.location
-        raise error
 
     def _fails_the_claim(self, check: Check) -> bool:
         """Say whether a check's verdict fails the claim, so that its verb may raise CheckFailed.
@@ -427,35 +360,6 @@ class ClaimRun:
         if check.verdict == "refuted":
             return self._entry.expect_refuted is None
         return check.verdict == "inconclusive" and not self._settings.allow_inconclusive
-
-    def _with_record_key(self, question: Question) -> Question:
-        """Return a copy of the question that has the record key of the claim's next check."""
-        return dataclasses.replace(question, key=self._new_record_key(question.label))
-
-    def _new_record_key(self, label: str | None) -> str:
-        """Make the record key of the next check or table, and note that the key is taken.
-
-        The third check of the claim "test_a" gets "test_a#gain" if its label is "gain", and
-        "test_a#3" if it has none. If that label is taken already, it gets "test_a#gain#3".
-        """
-        position = len(self._checks) + 1
-        key = f"{self._entry.key}#{label or position}"
-        if key in self._record_keys:
-            key += f"#{position}"
-        self._record_keys.add(key)
-        return key
-
-
-def _sides_of_each_replay(question: Question) -> list[list[Quantity]]:
-    """Return the lists of quantities to replay together: usually one list, with all the sides."""
-    # A summary has no value on a single seed. So each of its parts, such as one task's quantity,
-    # is replayed on its own.
-    parts: list[Quantity] = []
-    for summary in question.summaries:
-        parts += summary.parts
-    if parts:
-        return [[part] for part in parts]
-    return [list(question.sides)]
 
 
 def _as_failure_of_figure(error: BaseException) -> Exception:
@@ -469,6 +373,16 @@ def _as_failure_of_figure(error: BaseException) -> Exception:
     return failure
 
 
+def _as_returned_table(table: TableEntry) -> ShownTable:
+    """Return the same table in a class that can print itself."""
+    return ShownTable(**structs.asdict(table))
+
+
+def _as_returned_curve(curve: CurveEntry) -> ShownCurve:
+    """Return the same curve in a class that can print itself."""
+    return ShownCurve(**structs.asdict(curve))
+
+
 def _as_returned_check(decided: DecidedCheck) -> Check:
     """Make the object that a verb returns for a check, which prints as its sentence.
 
@@ -477,8 +391,11 @@ def _as_returned_check(decided: DecidedCheck) -> Check:
     """
     check, sample = decided
     if check.is_measurement and sample and len(sample.values) > len(check.values):
-        # `seeds` must be as long as `values`. The check no longer has all the true seeds, so the
-        # numbers 0, 1, 2, ... take their place.
-        positions = list(range(len(sample.values)))
-        check = structs.replace(check, values=sample.values.tolist(), seeds=positions)
+        check = _with_all_values(check, sample.values.tolist())
     return ShownCheck(**structs.asdict(check))
+
+
+def _with_all_values(check: Check, values: list[float]) -> Check:
+    """Return a copy of the check with these values. Their positions stand in for their seeds."""
+    positions = list(range(len(values)))
+    return structs.replace(check, values=values, seeds=positions)

@@ -11,7 +11,7 @@ these that applies decides:
 The mark `expect_refuted` leaves the verdict alone, and changes which verdict is a failure.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pytest_claims.errors import CheckFailed, ClaimError
@@ -51,39 +51,38 @@ def judge(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
 
     With `allow_inconclusive`, an inconclusive claim xfails and does not fail.
     """
-    # Step 1: errors. `_judge_checks` adds those of single checks.
-    has_mark_without_reason = ending.expect_refuted == ""  # without the mark it is None
-    if has_mark_without_reason:
-        return _misuse(
-            'The mark expect_refuted needs a reason, as in @pytest.mark.expect_refuted("why").'
-        )
-    unforgiven_exception = None if _follows_from_a_finding(ending) else ending.raised
-    # Neither a skip nor a verb's CheckFailed is an error in itself. The checks decide those cases.
-    is_skip_or_failed_check = ending.was_skipped or isinstance(unforgiven_exception, CheckFailed)
-    if unforgiven_exception and not is_skip_or_failed_check:
-        return Judgement.of_error(unforgiven_exception)
-    if ending.noted_error:
-        return _misuse(ending.noted_error)
+    if _follows_from_a_finding(ending):  # the claim is judged as if its code had raised nothing
+        ending = replace(ending, raised=None)
+    error = _error_outside_checks(ending)
+    if error is not None:
+        return Judgement.of_error(error)
 
-    # Steps 2 and 3: a skip, or else the worst check.
     judgement = _judge_checks(ending, allow_inconclusive)
-    return _with_skip_or_stray_failure(judgement, unforgiven_exception)
-
-
-def _with_skip_or_stray_failure(judgement: Judgement, raised: BaseException | None) -> Judgement:
-    """Amend the checks' judgement for `raised`, the skip or CheckFailed that ended the code.
-
-    A skip becomes the reason of a skipped claim. A CheckFailed makes an error of a claim whose
-    checks all passed. Any other judgement stays as it is.
-    """
-    if judgement.outcome == "skipped":
-        # A replay brings its own reason. Otherwise the reason is the skip that the code raised.
-        return judgement._replace(reason=judgement.reason or raised)
-    if judgement.outcome == "passed" and raised:
+    if judgement.outcome == "skipped" and judgement.reason is None:
+        return Judgement(None, "skipped", reason=ending.raised)
+    if judgement.outcome == "passed" and ending.raised:
         # The code ended in a CheckFailed, though none of this claim's checks failed. It comes from
         # elsewhere, and so is an error like any other exception.
-        return Judgement.of_error(raised)
+        return Judgement.of_error(ending.raised)
     return judgement
+
+
+def _error_outside_checks(ending: ClaimEnding) -> BaseException | None:
+    """Return the error in the claim's mark or in its code, or None if there is none.
+
+    Neither a skip nor a verb's CheckFailed is an error in itself. The checks decide those cases.
+    """
+    has_mark_without_reason = ending.expect_refuted == ""  # without the mark it is None
+    if has_mark_without_reason:
+        return ClaimError(
+            'The mark expect_refuted needs a reason, as in @pytest.mark.expect_refuted("why").'
+        )
+    is_skip_or_failed_check = ending.was_skipped or isinstance(ending.raised, CheckFailed)
+    if ending.raised and not is_skip_or_failed_check:
+        return ending.raised
+    if ending.noted_error:
+        return ClaimError(ending.noted_error)
+    return None
 
 
 def failure_of(checks: list[Check]) -> CheckFailed:
@@ -103,15 +102,17 @@ def _follows_from_a_finding(ending: ClaimEnding) -> bool:
     support for granted, as in `assert check.estimate > 0`. So a failed assertion on the check is
     forgiven, and so is a skip.
     """
-    if ending.raised is None and not ending.was_skipped:  # there is nothing to forgive
-        return False
-    verdicts = {check.verdict for check in ending.checks if check.verdict != "measured"}
-    are_all_refuted = verdicts == {"refuted"}  # false if there is none
-    if not (ending.expect_refuted and are_all_refuted):
+    if not _is_refuted_as_expected(ending):
         return False
     if ending.noted_error:  # something else has gone wrong too, so nothing is forgiven
         return False
     return ending.was_skipped or is_assertion_on(ending.returned_checks, ending.raised)
+
+
+def _is_refuted_as_expected(ending: ClaimEnding) -> bool:
+    """Say whether the claim is marked `expect_refuted`, and all its comparisons are refuted."""
+    verdicts = {check.verdict for check in ending.checks if check.verdict != "measured"}
+    return bool(ending.expect_refuted) and verdicts == {"refuted"}
 
 
 def _judge_checks(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:

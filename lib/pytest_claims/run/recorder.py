@@ -14,32 +14,26 @@ finish, and only `close` can make it complete. A caller takes these steps:
 import math
 import platform
 import time
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from pytest_claims import environment
 from pytest_claims.checks.on_trials.usage import TrialUse
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import (
-    Check,
     ClaimEntry,
-    CurveEntry,
     Environment,
     Record,
     RunEntry,
-    TableEntry,
     TrialCounts,
 )
-from pytest_claims.record.files import save_night
-from pytest_claims.reports import files as report_files
 from pytest_claims.reports import paper_files
 from pytest_claims.run.claim_run import FinishedClaim
+from pytest_claims.run.record_keys import keyed_by_id, repeated_record_keys
+from pytest_claims.run.record_writer import RecordWriter
 from pytest_claims.settings import Settings
 from pytest_claims.texts.source import SourceText
 from pytest_claims.trials.cache.store import store_in_use
@@ -77,14 +71,14 @@ class RunRecorder:
 
         # Claims that share a record key get their ids, which are unique, as record keys instead.
         planned_by_id = {claim.id: claim for claim in planned_claims}
-        self._ambiguous_keys = _repeated_record_keys(planned_by_id.values())
+        self._ambiguous_keys = repeated_record_keys(planned_by_id.values())
         self.claims = {claim.id: self._with_unique_key(claim) for claim in planned_by_id.values()}
 
         self._trial_uses_by_claim: dict[str, list[TrialUse]] = {}
         self._repeat_count = 0  # the trials that were run again to verify checks
         self._call_count = 0  # the trials that were started on examples, even if never read
         self._resources = ExitStack()  # what `prepare_for_claims` takes and `close` releases
-        self._is_first_write = True
+        self._writer = RecordWriter(settings)
         self._next_checkpoint = time.monotonic() + _MIN_CHECKPOINT_SECONDS
 
     def prepare_for_claims(self, needs_cluster: bool = True) -> None:
@@ -128,7 +122,10 @@ class RunRecorder:
             self._call_count += finished.call_count
 
     def checkpoint(self) -> None:
-        """Write the reports as they stand, unless the last such write was too recent."""
+        """Write the reports as they stand, unless the last such write was too recent.
+
+        The longer a write takes, the longer is the wait until the next.
+        """
         started = time.monotonic()
         if started <= self._next_checkpoint:
             return
@@ -148,15 +145,18 @@ class RunRecorder:
         run = self.run
         earlier_problems = [problem for problem in run.problems if problem != _UNFINISHED]
         run.problems = earlier_problems + _without_duplicates(problems)
-        if self._settings.report:  # without a report, labels name no files
-            run.problems += paper_files.name_clashes(self.record())
+        run.problems += self._clashes_of_file_names()
         run.complete = not run.problems
-        # `partial` says that claims may be missing. The caller also sets it for a complete run of
-        # only some of the claims.
-        run.partial = not run.complete
+        run.partial = not run.complete  # an incomplete run may lack claims
         if exit_code == 0 and self._has_failed():
             exit_code = 1
         run.exit_code = exit_code
+
+    def _clashes_of_file_names(self) -> list[str]:
+        """Return a sentence on each file of the report that two labels would share."""
+        if not self._settings.report:
+            return []
+        return paper_files.name_clashes(self.record())
 
     def _has_failed(self) -> bool:
         """Say whether a claim has failed, or the run is incomplete."""
@@ -175,82 +175,10 @@ class RunRecorder:
     def write(self) -> None:
         """Write the record to the history and the reports, as far as the settings ask for them.
 
-        Raise ClaimError if a file can't be written.
-
-        Also raise it if a report would replace a file of the user's. The other reports are then
-        rewritten to state that problem, so that they don't show an earlier run's verdicts.
+        Raise ClaimError if a file can't be written, or if a report would replace a user's file.
         """
         self.run.seconds = time.time() - self._settings.started
-        record = self.record()
-        try:
-            if self._is_first_write:  # a run that is refused must add no night to the history
-                self._refuse_users_files()
-                self._is_first_write = False
-            self._write_history_and_reports(record)
-        except report_files.InTheWay as error:
-            message = (
-                f"{error} Choose another folder for the reports with --claims-report (report= in "
-                "a Session), or give your file another name."
-            )
-            self._write_failure_into_own_reports(message)
-            raise ClaimError(message) from None
-        except OSError as error:
-            raise ClaimError(
-                f"The claims' reports can't be written: {error}. "
-                "Choose another folder with --claims-report or --claims-history."
-            ) from None
-
-    def _refuse_users_files(self) -> None:
-        """Raise InTheWay if a report would replace a file of the user's.
-
-        Writing the reports checks that too. This comes earlier, so that a run that is refused
-        adds no night to the history.
-        """
-        if self._settings.report:
-            folder = Path(self._settings.report)
-            paths = report_files.report_paths(folder, has_source=bool(self._settings.source))
-            report_files.refuse_users_files(paths)
-
-    def _write_history_and_reports(self, record: Record) -> None:
-        """Save the record in the history, and write the reports even if that fails.
-
-        If saving raises an OSError, the reports show a failed run, and the error is raised again.
-        """
-        history = Path(self._settings.history) if self._settings.history else None
-        readable_history = history
-        try:
-            if history:
-                save_night(record, history)
-        except OSError:
-            readable_history = None
-            self.run.exit_code = self.run.exit_code or 1  # an earlier failure keeps its own code
-            raise
-        finally:
-            # This runs before any error leaves, since no earlier report may be left standing.
-            self._write_reports(record, readable_history)
-
-    def _write_reports(self, record: Record, history: Path | None) -> None:
-        """Write the reports. Only the final ones show the history, which takes time to read."""
-        if not self._settings.report:
-            return
-        has_ended = self.run.exit_code is not None  # a run has no exit code while it is going
-        shown_history = history if has_ended else None
-        report_files.write_reports(record, Path(self._settings.report), shown_history, self.source)
-
-    def _write_failure_into_own_reports(self, problem: str) -> None:
-        """Rewrite the reports that an earlier run has left, to say that this run has `problem`.
-
-        This is for a run that can't write its reports, because one would replace a user's file. The
-        other reports would otherwise go on showing the earlier run's verdicts. An error in writing
-        them is ignored, since the caller is about to raise `problem`.
-        """
-        failed_run = replace(self.run, problems=[*self.run.problems, problem])
-        if failed_run.exit_code == 0:  # a run that is still going keeps its None
-            failed_run.exit_code = 1
-        record = Record(run=failed_run, claims=list(self.claims.values()))
-        folder = Path(self._settings.report or "")  # always set, since a report is in the way
-        with suppress(OSError, ClaimError):
-            report_files.renew_own_reports(record, folder, self.source)
+        self._writer.write(self.record(), self.source)
 
     def _count_trials(self) -> TrialCounts:
         """Count the trials that checks have read, by whether they were computed, reused or shared.
@@ -275,7 +203,7 @@ class RunRecorder:
 
         A history would otherwise mix the two claims up.
         """
-        return _keyed_by_id(claim) if claim.key in self._ambiguous_keys else claim
+        return keyed_by_id(claim) if claim.key in self._ambiguous_keys else claim
 
 
 def _count_as_computed(use: TrialUse, counts: TrialCounts) -> None:
@@ -285,42 +213,6 @@ def _count_as_computed(use: TrialUse, counts: TrialCounts) -> None:
     counts.cpu_seconds += use.cpu_seconds
     if not use.shareable:  # its experiment has a private key
         counts.unshared += 1
-
-
-def _repeated_record_keys(claims: Iterable[ClaimEntry]) -> set[str]:
-    """Return the record keys that more than one of the claims has."""
-    key_counts = Counter(claim.key for claim in claims)
-    return {key for key, count in key_counts.items() if count > 1}
-
-
-def _keyed_by_id(claim: ClaimEntry) -> ClaimEntry:
-    """Return a copy of a claim whose record key is its id, with the keys within it to match."""
-
-    def new_key(key: str) -> str:
-        """Turn the record key of a part of the claim from "OLD_KEY#label" into "ID#label"."""
-        return claim.id + key.removeprefix(claim.key)
-
-    def renamed_check(check: Check) -> Check:
-        """Return a check with its new key, and that of its table if it is a cell."""
-        table_key = new_key(check.table) if check.table else None
-        return replace(check, key=new_key(check.key), table=table_key)
-
-    def renamed_table(table: TableEntry) -> TableEntry:
-        """Return a table with new keys for itself and its cells. A missing cell stays None."""
-        rows = []
-        for row in table.cells:
-            rows.append([replace(cell, key=new_key(cell.key)) if cell else None for cell in row])
-        return replace(table, key=new_key(table.key), cells=rows)
-
-    def renamed_curve(curve: CurveEntry) -> CurveEntry:
-        """Return a curve with new keys for itself and its lines."""
-        lines = [replace(line, key=new_key(line.key)) for line in curve.lines]
-        return replace(curve, key=new_key(curve.key), lines=lines)
-
-    checks = [renamed_check(check) for check in claim.checks]
-    tables = [renamed_table(table) for table in claim.tables]
-    curves = [renamed_curve(curve) for curve in claim.curves]
-    return replace(claim, key=claim.id, checks=checks, tables=tables, curves=curves)
 
 
 def _without_duplicates(sentences: Iterable[str]) -> list[str]:
