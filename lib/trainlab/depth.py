@@ -4,8 +4,6 @@
 matters after training, when each initialisation may use the step size that suits it best.
 """
 
-from functools import partial
-
 import torch
 from torch import nn
 
@@ -53,8 +51,8 @@ def train_from(*, seed: int, scheme: str, depth: int, optimiser: str, steps: int
         fit(network, make_optimiser(network, step_size), batches)
         return network
 
-    networks = map(train_at, STEP_SIZES[optimiser])
-    best = max(networks, key=partial(accuracy, examples=parts.validation))
+    networks = (train_at(step_size) for step_size in STEP_SIZES[optimiser])
+    best = max(networks, key=lambda network: accuracy(network, examples=parts.validation))
     return accuracy(best, parts.test)
 
 

@@ -78,8 +78,19 @@ def train_language_model(*, seed: int, dropout: float = 0.0, weight_decay: float
         network.parameters(), lr=STEP_SIZE, weight_decay=weight_decay, fused=True
     )
     # The batches have a generator of their own, so that dropout does not change which are drawn.
-    batch_generator = torch.Generator().manual_seed(int(torch.randint(2**31, ())))
+    batch_seed = int(torch.randint(2**31, size=()))
+    batch_generator = torch.Generator().manual_seed(batch_seed)
 
+    return _train_and_validate(network, optimiser, passages, batch_generator)
+
+
+def _train_and_validate(
+    network: nn.Module,
+    optimiser: torch.optim.Optimizer,
+    passages: Passages,
+    batch_generator: torch.Generator,
+) -> Losses:
+    """Train for all `STEPS`, validate at regular steps, and test the network of the best step."""
     validation_by_step = {}
     lowest_loss = math.inf
     best_network = network
@@ -128,7 +139,7 @@ def split_text(text: str) -> Passages:
 
 def random_batches(passages: Tensor, count: int, generator: torch.Generator) -> Iterator[Examples]:
     """Yield `count` batches of pieces of text, which may start anywhere in any passage."""
-    pieces = _pieces(passages, step=1)
+    pieces = _pieces(passages, stride=1)
     for rows in torch.randint(len(pieces), (count, BATCH), generator=generator):
         yield _next_character_examples(pieces[rows])
 
@@ -137,13 +148,13 @@ def random_batches(passages: Tensor, count: int, generator: torch.Generator) -> 
 def loss_on(network: nn.Module, passages: Tensor) -> float:
     """Return the loss on every character of the passages but their first, with dropout off."""
     network.eval()
-    examples = _next_character_examples(_pieces(passages, step=CONTEXT))
+    examples = _next_character_examples(_pieces(passages, stride=CONTEXT))
     return float(cross_entropy(network(examples.x), examples.y))
 
 
-def _pieces(passages: Tensor, step: int) -> Tensor:
-    """Return pieces of `CONTEXT` + 1 characters, one in each row, that start `step` apart."""
-    pieces_by_passage = passages.unfold(1, size=CONTEXT + 1, step=step)
+def _pieces(passages: Tensor, stride: int) -> Tensor:
+    """Return pieces of `CONTEXT` + 1 characters, one in each row, that start `stride` apart."""
+    pieces_by_passage = passages.unfold(1, size=CONTEXT + 1, step=stride)
     return pieces_by_passage.reshape(-1, CONTEXT + 1)
 
 

@@ -164,9 +164,7 @@ def _change_price_of_miss(
 ) -> dict[str, float]:
     """Choose a threshold for each of two prices of a miss, and cost both at the new price.
 
-    "threshold_cheap" is the threshold for the old price, and "threshold_dear" that for the new one.
-    The keys speak of the error that the caller makes dearer, which is a miss or a false alarm. A
-    dearer false alarm means a lower price of a miss.
+    The result is the dict that `price_misses` describes.
     """
     rng = np.random.default_rng(seed)
     training = inspect_parts(rng, fault_rate)
@@ -261,10 +259,14 @@ def confuse_digits(*, seed: int, n: int = 200) -> dict[str, Any]:
     # The images go to the two matrices in turn.
     first = confusion_matrix(true[0::2], predicted[0::2])
     second = confusion_matrix(true[1::2], predicted[1::2])
-    recall_by_digit = first.diagonal() / first.sum(axis=1)
-    worst = np.argmin(recall_by_digit)
+    worst_digit = np.argmin(_recall_by_digit(first))
     return {
         "matrix": second,
         "error": 1 - second.trace() / second.sum(),
-        "worst_class_error": 1 - second[worst, worst] / second[worst].sum(),
+        "worst_class_error": 1 - _recall_by_digit(second)[worst_digit],
     }
+
+
+def _recall_by_digit(matrix: NumpyArray) -> NumpyArray:
+    """Return the share of each true digit's images that a confusion matrix counts as correct."""
+    return np.asarray(matrix.diagonal() / matrix.sum(axis=1))

@@ -33,7 +33,8 @@ def sweep(axes: Axes, lines: dict[str, dict[str, ValuesBySeed]], levels: dict[st
         x = [settings.index(setting) + offset for setting in values_by_setting]
         _draw_medians(axes, x, list(values_by_setting.values()), markers[index], name)
 
-    for (name, level), line_style in zip(levels.items(), ("--", ":"), strict=False):
+    line_styles = ("--", ":")  # there may be fewer levels than styles
+    for (name, level), line_style in zip(levels.items(), line_styles, strict=False):
         axes.axhline(level, linestyle=line_style, color="grey", label=name)
     axes.set_xticks(range(len(settings)), settings)
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize="small")

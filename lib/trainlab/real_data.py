@@ -77,8 +77,12 @@ def split(name: str, seed: int, per_class: int) -> ThreeWaySplit:
 def _first_rows_of_each_class(
     available_rows: NumpyArray, y: NumpyArray, per_class: int, name: str
 ) -> NumpyArray:
-    """Return the first `per_class` available rows of each class. `name` is the data set's."""
-    rows_by_class = [available_rows[y[available_rows] == label] for label in np.unique(y)]
+    """Return the first `per_class` available rows of each class, where `y` has all the labels.
+
+    If a class has too few, raise a ValueError that calls the data set by its `name`.
+    """
+    available_labels = y[available_rows]
+    rows_by_class = [available_rows[available_labels == label] for label in np.unique(y)]
     smallest_class = min(len(rows) for rows in rows_by_class)
     if not 0 < per_class <= smallest_class:
         raise ValueError(

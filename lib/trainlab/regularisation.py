@@ -8,7 +8,7 @@ from copy import deepcopy
 from itertools import repeat
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from trainlab.data import CLASSES, PIXELS, Examples, digits, draw_digits, mnist1d
 from trainlab.digits import STEPS_PER_VALIDATION, fit_and_keep_best
@@ -93,30 +93,32 @@ def remove_neurons(*, seed: int, dropout: float) -> dict[str, float]:
     fit(network, adam(network), repeat(training, _STEPS))
     _, test = digits()
     whole_accuracy = accuracy(network, test)
-    halved_accuracy = _silence_halves_and_score(network, test, seed)
+    halved_accuracy = _mean_accuracy_of_random_halves(network, test, seed)
     return {"accuracy": whole_accuracy, "accuracy_lost": whole_accuracy - halved_accuracy}
 
 
-def _silence_halves_and_score(network: nn.Sequential, test: Examples, seed: int) -> float:
-    """Silence one random half of the hidden neurons after another, and return the mean accuracy.
-
-    A neuron is silenced by zeroing its weights in the output layer, and the weights of the others
-    are doubled. The network is changed in place, and is left with the last half silenced.
-    """
-    output_layer_index = len(network) - 1
-    output_weights = network.get_parameter(f"{output_layer_index}.weight")
-    trained_weights = output_weights.detach().clone()
+def _mean_accuracy_of_random_halves(network: nn.Sequential, test: Examples, seed: int) -> float:
+    """Return the network's mean accuracy when only a random half of its hidden neurons is kept."""
     # With a generator of their own, the halves are the same with and without dropout.
     generator = torch.Generator().manual_seed(seed)
     accuracies = []
     for _ in range(_RANDOM_HALVES):
-        # Each neuron, which is a column of the weights, gets a random rank. The lower half is kept.
-        ranks = torch.randperm(_HIDDEN_NEURONS, generator=generator)
-        is_kept = ranks < _HIDDEN_NEURONS // 2
-        # The kept weights are doubled, so that the sums keep their size.
-        output_weights.data = torch.where(is_kept, 2 * trained_weights, 0)
-        accuracies.append(accuracy(network, test))
+        rank_by_neuron = torch.randperm(_HIDDEN_NEURONS, generator=generator)
+        is_kept = rank_by_neuron < _HIDDEN_NEURONS // 2
+        accuracies.append(accuracy(_with_half_of_neurons(network, is_kept), test))
     return sum(accuracies) / len(accuracies)
+
+
+def _with_half_of_neurons(network: nn.Sequential, is_kept: Tensor) -> nn.Sequential:
+    """Return a copy of the network in which the hidden neurons that are not kept have no effect.
+
+    Their weights in the output layer become 0. The rest are doubled, so that sums keep their size.
+    """
+    halved = deepcopy(network)
+    output_layer = halved[-1]
+    weights = output_layer.get_parameter("weight")  # a column for each hidden neuron
+    weights.data = torch.where(is_kept, 2 * weights.data, 0)
+    return halved
 
 
 def noisy_labels(*, seed: int, redrawn: float = 0.3, patience: int = 3) -> dict[str, float]:
@@ -148,14 +150,14 @@ def noisy_labels(*, seed: int, redrawn: float = 0.3, patience: int = 3) -> dict[
     examples = _with_redrawn_labels(draw_digits(seed, n=400), redrawn)
     training, validation = examples.split_at(200)
 
-    # A copy stops early, and `stopped_network` is that copy at its lowest validation error.
+    stopping_copy = deepcopy(network)
     stopped_network, errors_until_stop = fit_and_keep_best(
-        deepcopy(network), training, validation, _STEPS, patience
+        stopping_copy, training, validation, _STEPS, patience
     )
-    # The original is trained in place, to the last step.
+    # Without a patience, this trains `network` in place to the last step.
     _, errors = fit_and_keep_best(network, training, validation, _STEPS)
-    # The validation error by the number of steps taken: 10, 20, ..., 300.
-    error_after = {STEPS_PER_VALIDATION * count: error for count, error in enumerate(errors, 1)}
+    validated_steps = range(STEPS_PER_VALIDATION, _STEPS + 1, STEPS_PER_VALIDATION)
+    error_after = dict(zip(validated_steps, errors, strict=True))
     _, test = digits()
     return {
         "validation_error_at_10": error_after[10],

@@ -70,7 +70,7 @@ def tune_remedy(*, seed: int, data: str, remedy: str) -> float:
     per_class = 2 * PER_CLASS if remedy == "twice the data" else PER_CLASS
     parts = split(data, seed, per_class)
     networks = (_train_network(seed, parts, setting) for setting in _settings_to_try(remedy, data))
-    best = max(networks, key=partial(accuracy, examples=parts.validation))
+    best = max(networks, key=lambda network: accuracy(network, examples=parts.validation))
     return accuracy(best, parts.test)
 
 

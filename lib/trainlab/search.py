@@ -7,7 +7,7 @@ which are then stretched over the hyperparameters' ranges. A *decade* is a facto
 
 from itertools import permutations, product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -81,52 +81,51 @@ def tune(
     (8, 3)
     """
     rng = np.random.default_rng(seed)
-    decades = np.array([step_decades, _WEIGHT_DECAY_DECADES, _WEIGHT_SCALE_DECADES])
-    log_lowest = _draw_start_of_ranges(rng, decades, step_middle)
+    ranges = _draw_ranges(rng, step_decades, step_middle)
     if not shape:
         shape = SHAPES_OF_24[rng.integers(len(SHAPES_OF_24))]
     points = unit_points(rng, method, shape)
-    settings = _stretch_over_ranges(points, log_lowest, decades, steps_by_decade=steps_by_decade)
+    settings = ranges.logarithmic_settings(points)
+    if not steps_by_decade:
+        settings[:, _STEP_SIZE] = ranges.linear_step_sizes(points)
     validation, test = train_candidates(seed, settings)
     winner = validation.argmax()
     return {"accuracy": test[winner], "settings": settings, "validation": validation}
 
 
-def _draw_start_of_ranges(
-    rng: np.random.Generator, decades: NumpyArray, step_middle: float | None
-) -> NumpyArray:
-    """Return the logarithm of each range's lower end, shifted by up to a sixth of its width.
+class _Ranges(NamedTuple):
+    """The ranges that a search covers. Each array has an item for each hyperparameter.
 
-    `decades` has the width of each range. `step_middle` replaces the usual middle step size.
+    The methods stretch points of the unit cube over them: 0 is a range's low end, and 1 its high.
     """
+
+    log_lowest: NumpyArray  # the base-10 logarithm of the low end
+    decades: NumpyArray  # the width
+
+    def logarithmic_settings(self, points: NumpyArray) -> NumpyArray:
+        """Return a row of settings for each point. In the range 0.01 to 1, the point 0.5 is 0.1."""
+        return np.asarray(10 ** (self.log_lowest + points * self.decades))
+
+    def linear_step_sizes(self, points: NumpyArray) -> NumpyArray:
+        """Return a step size for each point. In the range 0.01 to 1, the point 0.5 is 0.505."""
+        lowest = 10 ** self.log_lowest[_STEP_SIZE]
+        highest = 10 ** (self.log_lowest[_STEP_SIZE] + self.decades[_STEP_SIZE])
+        return np.asarray(lowest + points[:, _STEP_SIZE] * (highest - lowest))
+
+
+def _draw_ranges(
+    rng: np.random.Generator, step_decades: float, step_middle: float | None
+) -> _Ranges:
+    """Return the three ranges, each shifted at random by up to a sixth of its width.
+
+    The range of step sizes is `step_decades` wide, and lies around `step_middle` if that is given.
+    """
+    decades = np.array([step_decades, _WEIGHT_DECAY_DECADES, _WEIGHT_SCALE_DECADES])
     log_middles = np.array(_LOG_MIDDLES)
     if step_middle is not None:
         log_middles[_STEP_SIZE] = np.log10(step_middle)
     shifts = rng.uniform(-decades / 6, decades / 6)
-    return np.asarray(log_middles - decades / 2 + shifts)
-
-
-def _stretch_over_ranges(
-    points: NumpyArray, log_lowest: NumpyArray, decades: NumpyArray, *, steps_by_decade: bool
-) -> NumpyArray:
-    """Turn points of the unit cube into settings, with a row for each candidate.
-
-    A coordinate of 0 becomes the low end of its range, and 1 the high end. The scale between them
-    is logarithmic, except for the step size if `steps_by_decade` is false.
-    """
-    settings: NumpyArray = 10 ** (log_lowest + points * decades)
-    if not steps_by_decade:
-        settings[:, _STEP_SIZE] = _linear_step_sizes(points, log_lowest, decades)
-    return settings
-
-
-def _linear_step_sizes(
-    points: NumpyArray, log_lowest: NumpyArray, decades: NumpyArray
-) -> NumpyArray:
-    """Return each point's step size, if the range of step sizes is spread on a linear scale."""
-    lowest = 10 ** log_lowest[_STEP_SIZE]
-    highest = 10 ** (log_lowest[_STEP_SIZE] + decades[_STEP_SIZE])
-    return np.asarray(lowest + points[:, _STEP_SIZE] * (highest - lowest))
+    return _Ranges(log_lowest=log_middles - decades / 2 + shifts, decades=decades)
 
 
 def unit_points(rng: np.random.Generator, method: str, shape: GridShape = CUBE) -> NumpyArray:
@@ -163,6 +162,7 @@ class _CandidateNetworks:
     """
 
     def __init__(self, settings: NumpyArray) -> None:
+        """Make a network for each row of settings: its step size, weight decay and scale."""
         count = len(settings)
         # Each hyperparameter gets the shape (candidates, 1, 1), to multiply a stack of matrices.
         hyperparameters = torch.tensor(settings.T, dtype=torch.float32).reshape(3, count, 1, 1)

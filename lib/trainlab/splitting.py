@@ -5,6 +5,7 @@ score on that part stands for the *truth*.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.datasets import load_wine
@@ -69,29 +70,44 @@ def choose_model(*, seed: int, candidates: int = 32) -> dict[str, float]:
     """
     rng = np.random.default_rng(seed)
     x, y = shuffled_digits(rng)
-    accuracies = [_score_random_candidate(rng, x, y) for _ in range(candidates)]
-    validation, test, truth = np.transpose(accuracies)  # each has an accuracy for every candidate
-    best_on_test = test.argmax()
-    best_on_validation = validation.argmax()
+    models = [_score_random_candidate(rng, x, y) for _ in range(candidates)]
+    best_on_test = max(models, key=lambda model: model.test)
+    best_on_validation = max(models, key=lambda model: model.validation)
     return {
-        "score_on_test": test[best_on_test],
-        "truth_on_test": truth[best_on_test],
-        "on_test": test[best_on_test] - truth[best_on_test],
-        "score_on_validation": test[best_on_validation],
-        "truth_on_validation": truth[best_on_validation],
-        "on_validation": test[best_on_validation] - truth[best_on_validation],
+        "score_on_test": best_on_test.test,
+        "truth_on_test": best_on_test.truth,
+        "on_test": best_on_test.optimism,
+        "score_on_validation": best_on_validation.test,
+        "truth_on_validation": best_on_validation.truth,
+        "on_validation": best_on_validation.optimism,
     }
 
 
-def _score_random_candidate(rng: np.random.Generator, x: NumpyArray, y: NumpyArray) -> list[float]:
+class _Accuracies(NamedTuple):
+    """One model's accuracy on each part of the digits that it was not trained on."""
+
+    validation: float
+    test: float
+    truth: float
+
+    @property
+    def optimism(self) -> float:
+        """How far the test accuracy is above the true one."""
+        return self.test - self.truth
+
+
+def _score_random_candidate(rng: np.random.Generator, x: NumpyArray, y: NumpyArray) -> _Accuracies:
     """Train a model on random pixels, and return its validation, test and true accuracy."""
     pixels = rng.permutation(PIXELS)[:_PIXELS_PER_CANDIDATE]
     images = x[:, pixels]
     classify = linear_classifier(images[:_TRAINING_IMAGES], y[:_TRAINING_IMAGES])
     is_correct = classify(images[_TRAINING_IMAGES:]) == y[_TRAINING_IMAGES:]
-    # After the training images come those to validate, those to test, and the rest for the truth.
-    parts = np.split(is_correct, [_VALIDATION_IMAGES, _VALIDATION_IMAGES + _TEST_IMAGES])
-    return [part.mean() for part in parts]
+    end_of_test = _VALIDATION_IMAGES + _TEST_IMAGES
+    return _Accuracies(
+        validation=is_correct[:_VALIDATION_IMAGES].mean(),
+        test=is_correct[_VALIDATION_IMAGES:end_of_test].mean(),
+        truth=is_correct[end_of_test:].mean(),
+    )
 
 
 def estimate_accuracy(*, seed: int, n: int = 100, folds: int = 5) -> dict[str, float]:
@@ -122,6 +138,7 @@ def estimate_accuracy(*, seed: int, n: int = 100, folds: int = 5) -> dict[str, f
     x, y = shuffled_digits(np.random.default_rng(seed))
 
     def accuracy(training_rows: NumpyArray | slice, test_rows: NumpyArray | slice) -> float:
+        """Train a classifier on some rows, and return its accuracy on others."""
         classify = linear_classifier(x[training_rows], y[training_rows])
         return float(np.mean(classify(x[test_rows]) == y[test_rows]))
 

@@ -96,15 +96,23 @@ class TransformerBlock(nn.Module):
     def _attend(self, tokens: Tensor, is_token: Tensor) -> Tensor:
         """Let each packed token attend to its own sequence, and return the heads side by side."""
         sequences, positions = is_token.shape
-        projected = _padded(self.project(tokens), is_token)
-        by_role_and_head = projected.view(sequences, positions, 3, HEADS, WIDTH // HEADS)
-        # Each of the three gets the shape (sequences, heads, positions, features of a head).
-        query, key, value = by_role_and_head.permute(2, 0, 3, 1, 4)
+        query, key, value = _split_into_heads(_padded(self.project(tokens), is_token))
         # No head and no position may attend to padding.
         may_attend_to = is_token.reshape(sequences, 1, 1, positions)
         attended = scaled_dot_product_attention(query, key, value, attn_mask=may_attend_to)
         heads_side_by_side = attended.transpose(1, 2).reshape(sequences, positions, WIDTH)
         return heads_side_by_side[is_token]
+
+
+def _split_into_heads(projected: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Cut padded tokens of 3 * `WIDTH` features into their queries, keys and values.
+
+    Each of the three has the shape (sequences, heads, positions, features of a head).
+    """
+    sequences, positions, _features = projected.shape
+    by_role_and_head = projected.view(sequences, positions, 3, HEADS, WIDTH // HEADS)
+    query, key, value = by_role_and_head.permute(2, 0, 3, 1, 4)
+    return query, key, value
 
 
 def dark_pixels(images: Tensor) -> tuple[Tensor, Tensor]:
