@@ -123,3 +123,14 @@ def test_a_notebooks_cell_that_is_run_again_replaces_its_claims(session):
         exec(cell, {"session": session, "positive": positive, "count": count, "level": level})
     session.close()
     assert [(c.key, c.verdict) for c in session.record.claims] == [("It is high.", "supported")]
+
+
+def test_an_exception_that_counts_as_false_still_cuts_a_session_short(session):
+    class Problems(Exception):
+        def __len__(self):
+            return 0
+
+    with pytest.raises(Problems), session:
+        raise Problems("its own words")
+    assert not session.record.passed
+    assert "its own words" in session.record.run.problems[0]

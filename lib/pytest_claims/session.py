@@ -328,7 +328,7 @@ class Session:
             self._judge_and_record(claim_run, may_run_trials=error is None)
         self._claim_runs.clear()  # they hold the results of their trials, which may be large
         self._engine.close()
-        problems = [f"The session was ended by {explain(error)}"] if error else []
+        problems = [] if error is None else [f"The session was ended by {explain(error)}"]
         self._recorder.close(problems)
         self._recorder.write()
 
@@ -420,7 +420,7 @@ class Session:
         entry = finished.entry
         entry.verdict = judgement.verdict
         entry.outcome = judgement.outcome
-        entry.message = explain(judgement.reason) if judgement.reason else None
+        entry.message = None if judgement.reason is None else explain(judgement.reason)
         entry.seconds = sum(check.seconds for check in entry.checks)
         self._recorder.add(finished)
 

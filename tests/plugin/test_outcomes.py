@@ -141,3 +141,22 @@ def test_only_an_assertion_on_a_findings_check_is_excused(project):
             assert claim.less(positive, 0).estimat < 0
     """)
     assert list(project.run().verdicts.values()) == ["refuted", "refuted", "error", "error"]
+
+
+def test_an_exception_that_counts_as_false_still_fails_its_test(project):
+    project.write("""
+        class Problems(Exception):
+            def __len__(self):
+                return 0
+
+        def test_claim(claim):
+            claim.greater(trial(normal, mean=9), 0)
+            raise Problems("its own words")
+
+        def test_ordinary():
+            raise Problems("its own words")
+    """)
+    run = project.run(agree=False)
+    assert (run.code, run.verdicts["claim"]) == (1, "error")
+    assert "its own words" in run.claims["claim"]["message"]
+    assert "2 failed" in run.output

@@ -133,9 +133,11 @@ class RunningHooks:
         # The stash is read again, since the test's own code may have asked for the fixture.
         if _open_claim_key in item.stash:
             to_raise = _conclude_claim(item, test_error)
+        elif test_error is not None:
+            to_raise = test_error
         else:
-            to_raise = test_error or _error_if_marked_expect_refuted(item)
-        if to_raise:
+            to_raise = _error_if_marked_expect_refuted(item)
+        if to_raise is not None:  # An exception can count as false, as by having a length of 0.
             raise to_raise
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -218,7 +220,8 @@ def _conclude_claim(item: pytest.Item, raised: BaseException | None) -> BaseExce
     the claim's outcome, or None for a pass.
     """
     # If the test is a `unittest.TestCase`, pytest has caught its exception and put it aside.
-    raised = raised or compat.pop_unittest_exception(item)
+    if raised is None:
+        raised = compat.pop_unittest_exception(item)
     open_claim = item.stash[_open_claim_key]
     judgement = open_claim.claim_run.conclude(raised, was_skipped=isinstance(raised, _SKIPS))
     open_claim.verdict = judgement.verdict
@@ -257,7 +260,7 @@ def _enter_verdict_and_message(
     entry.verdict = verdict
     if isinstance(error, _SKIPS):
         entry.message = str(error)
-    elif error:
+    elif error is not None:
         entry.message = explain(error)
         entry.verdict = verdict or "error"
 

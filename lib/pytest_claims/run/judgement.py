@@ -60,7 +60,7 @@ def judge(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
     judgement = _judge_checks(ending, allow_inconclusive)
     if judgement.outcome == "skipped" and judgement.reason is None:
         return Judgement(None, "skipped", reason=ending.raised)
-    if judgement.outcome == "passed" and ending.raised:
+    if judgement.outcome == "passed" and ending.raised is not None:
         # The code ended in a CheckFailed, though none of this claim's checks failed. It comes from
         # elsewhere, and so is an error like any other exception.
         return Judgement.of_error(ending.raised)
@@ -78,7 +78,7 @@ def _error_outside_checks(ending: ClaimEnding) -> BaseException | None:
             'The mark expect_refuted needs a reason, as in @pytest.mark.expect_refuted("why").'
         )
     is_skip_or_failed_check = ending.was_skipped or isinstance(ending.raised, CheckFailed)
-    if ending.raised and not is_skip_or_failed_check:
+    if ending.raised is not None and not is_skip_or_failed_check:
         return ending.raised
     if ending.noted_error:
         return ClaimError(ending.noted_error)
