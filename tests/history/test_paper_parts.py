@@ -123,3 +123,15 @@ def test_a_cell_that_diverges_keeps_its_trend(add_night):
         assert "loss_at(rate=1) -> loss_at(rate=2)" in text
         assert ("dded" in text, "emoved" in text, "no longer" in text) == (False, False, False)
     assert "got worse:" not in add_night(table(rate=2))[0]
+
+
+def test_a_changed_log_under_a_curve_is_named(add_night, folder):
+    def draw(claim):
+        claim.curve({"ours": recorded(folder / "log.csv")["loss"]}, x="step", label="log")
+
+    for last_loss in (1.0, 1.1):
+        rows = f"run,step,loss\n0,1,3\n0,2,1.2\n1,1,4\n1,2,{last_loss}\n"
+        (folder / "log.csv").write_text(rows)
+        compared, readings = add_night(draw)
+    for text in (compared, readings["log: ours"]):
+        assert "log.csv') have changed" in text
