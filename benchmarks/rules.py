@@ -62,7 +62,9 @@ T_RULES = {
 def t_rule(rule: SequentialRule, x: np.ndarray, resolution: float) -> np.ndarray:
     """Without the allowance that two sides get once their sample is plainly skewed."""
     rule = with_resolution(rule, resolution)
-    supported = (rule.sequence.intervals(x, ALPHA)[0] > 0) & (rule.least <= N)
+    supported = (rule.sequence.running_intervals(x, ALPHA)[0] > 0) & (
+        rule.seeds_before_support <= N
+    )
     confirm(rule, x, supported)
     return supported
 

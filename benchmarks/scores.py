@@ -22,7 +22,7 @@ from scipy.special import ndtri
 from sklearn.metrics import f1_score, roc_auc_score
 
 from pytest_claims import ClaimError, Quantity, Session, metric, recorded
-from pytest_claims.checks.on_rows.smoothness import moving_rows_if_too_few
+from pytest_claims.checks.on_rows.smoothness import is_moved_by_too_few_rows
 from pytest_claims.rules.estimate import Estimate, LeaveOutShifts, freedom_of
 from pytest_claims.rules.fixed import TTest
 from pytest_claims.rules.jackknife import lots_of
@@ -211,10 +211,7 @@ def row_of(draw: Callable[[], DataSet]) -> str:
         estimate, truth = data.estimate, data.truth
         plain = data.plain or estimate
         is_a_score = isinstance(plain, Score)
-        if (
-            is_a_score
-            and moving_rows_if_too_few(plain, ROUNDING, has_continuous_column=True) is not None
-        ):
+        if is_a_score and is_moved_by_too_few_rows(plain, ROUNDING, has_continuous_column=True):
             continue
         judged += 1
         # No interval is narrower than the estimate's reach, so most data sets need no test.

@@ -15,7 +15,12 @@ def after_an_early_stop(d: float) -> str:
     rule, samples = rule_of(against_a_number=False), []
     for x in rng.normal(d, 1, (RUNS, BUDGET)):
         samples.append(
-            x[: next((n for n in range(rule.least, BUDGET) if rule.verdict(x[:n])), BUDGET)]
+            x[
+                : next(
+                    (n for n in range(rule.seeds_before_support, BUDGET) if rule.verdict(x[:n])),
+                    BUDGET,
+                )
+            ]
         )
     covered = np.mean([low < d < high for low, high in (mean_range(x, 0.95) for x in samples)])
     excess = np.mean([x.mean() for x in samples]) / d - 1

@@ -18,7 +18,7 @@ def likely(rows: int, rate: float) -> range:
 
 def covers(counts: ExactPValues, truth: float) -> bool:
     """The range holds each value that neither of its one-sided tests rejects."""
-    return min(counts.above(truth), counts.mirrored(-truth)) >= 0.025
+    return min(counts.above(truth), counts.below(truth)) >= 0.025
 
 
 def alone(rows: int, rate: float) -> float:
@@ -42,9 +42,7 @@ def paired(rows: int, win: float, loss: float) -> float:
                 np.repeat([1.0, -1.0, 0.0], [n, losses, rest - n]), (-1, 1)
             )
 
-        first = wins.start + bisect_left(
-            wins, True, key=lambda n: counts(n).mirrored(-truth) >= 0.025
-        )
+        first = wins.start + bisect_left(wins, True, key=lambda n: counts(n).below(truth) >= 0.025)
         end = wins.start + bisect_left(wins, True, key=lambda n: counts(n).above(truth) < 0.025)
         inside = binom.cdf(end - 1, rest, share) - binom.cdf(first - 1, rest, share)
         chance += binom.pmf(losses, rows, loss) * max(inside, 0)

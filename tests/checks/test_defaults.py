@@ -167,6 +167,6 @@ def test_values_on_a_ceiling_count_as_one_in_the_allowance(by_default):
     x = np.array(check.values)
     width = t_width(30, 1e-3) + 20 / (1 + (x < x.max()).sum())
     assert check.interval[0] == pytest.approx(x.mean() - x.std() * width)
-    assert check.sequential_rule().sequence.intervals(x[None], 1e-3)[0][0, -1] == pytest.approx(
-        check.interval[0]
-    )
+    assert check.sequential_rule().sequence.running_intervals(x[None], 1e-3)[0][
+        0, -1
+    ] == pytest.approx(check.interval[0])

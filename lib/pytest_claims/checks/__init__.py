@@ -19,6 +19,7 @@ Both packages use these modules in step 2, in this order. None of them imports e
 - `choose_rule.py` picks the rule, and refuses a sample that is too small for it.
 - `yes_or_no.py` recognises values that get an exact rule.
 - `build_check.py` makes the `Check` of the rule's conclusion, with names from `short_texts.py`.
+- `conditions.py` describes the two parts of `usually(a > b)`.
 - `remarks.py` writes the notes on skew and on a doubtful margin.
 
 Figures are no checks, but draw the same values. `figure_values.py` collects those from either

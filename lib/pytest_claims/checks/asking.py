@@ -119,29 +119,25 @@ def ask_usually(
 def ask_reproduces(
     blank: Question, *, a: object, figure: object, seeds: Iterable[int] | None, within: object
 ) -> list[Question]:
-    """Make the question of `reproduces`: whether the mean on fixed seeds is near the figure.
-
-    Without `seeds`, it reads the seeds 0 to 4, or the whole list of examples. `seeds` is refused
-    for recorded runs.
-    """
+    """Make the question of `reproduces`: whether the mean on fixed seeds is near the figure."""
     printed = as_plain_number("figure", figure)  # the number that the source text has printed
     margin = as_positive_number("within", within)
-    question = replace(
-        blank,
-        printed=printed,
-        region=(printed - margin, printed + margin),
-        sides=as_sides(a),
-        seeds=as_seeds(_DEFAULT_SEEDS_TO_REPRODUCE if seeds is None else seeds),
-    )
-    is_only_on_trials = bool(question.experiments) and not question.is_recorded
-    if seeds is not None and not is_only_on_trials:
-        raise ClaimError("All recorded runs count. Choose some with .where(seed=[...]).")
-    # Only now that the question has its side can it tell whether it is on examples. If so, the
-    # whole list takes the place of the default seeds.
-    if question.examples is not None and seeds is None:
-        whole_list = range(len(question.examples))
-        question = replace(question, seeds=as_seeds(whole_list))
-    return [question]
+    region = (printed - margin, printed + margin)
+    question = replace(blank, printed=printed, region=region, sides=as_sides(a))
+    return [replace(question, seeds=_seeds_to_reproduce(question, seeds))]
+
+
+def _seeds_to_reproduce(question: Question, given: Iterable[int] | None) -> list[int]:
+    """Return the author's seeds, or else the whole list of examples, or else the seeds 0 to 4."""
+    examples = question.examples  # raises if the side mixes lists, whether or not seeds are given
+    if given is not None:
+        seeds = as_seeds(given)
+        if question.is_recorded or not question.experiments:
+            raise ClaimError("All recorded runs count. Choose some with .where(seed=[...]).")
+        return seeds
+    if examples is not None:
+        return as_seeds(range(len(examples)))
+    return list(_DEFAULT_SEEDS_TO_REPRODUCE)
 
 
 def ask_measure(

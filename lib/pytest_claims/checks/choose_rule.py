@@ -27,30 +27,28 @@ def rule_of(question: Question) -> Rule:
         one_look=question.one_look,
         is_yes_or_no=question.is_yes_or_no,
         allows_for_skew=question.allows_for_skew,
-        least=question.seeds_before_support,
+        seeds_before_support=question.seeds_before_support,
     )
 
 
-def refuse_undecidable(question: Question, rule: Rule, size: int) -> None:
+def refuse_undecidable(question: Question, size: int) -> None:
     """Raise `Aborted` if no sample of this size could give the verdict that the claim needs.
 
     That verdict is "supported", or "refuted" if the claim is marked `expect_refuted`.
     """
+    rule = rule_of(question)
     # A measurement is never refuted, even in a claim that expects to be.
     needs_refutation = question.expects_refutation and question.verb != "measure"
-    if not needs_refutation:
-        fewest = rule.fewest_seeds()
-    elif isinstance(rule, BinomialTest):
-        fewest = _fewest_seeds_to_refute(rule)
-    else:
-        return  # no other rule can tell how many seeds a refutation takes
+    fewest = _fewest_seeds_to_refute(rule) if needs_refutation else rule.fewest_seeds()
     if fewest is None or fewest > size:  # None means that no size would do
         error = ClaimError(_too_small_message(question, size, fewest))
         raise Aborted(unanswered_check(question), error)
 
 
-def _fewest_seeds_to_refute(rule: BinomialTest) -> int | None:
-    """Count the seeds that it takes at least to refute `usually` in one look."""
+def _fewest_seeds_to_refute(rule: Rule) -> int | None:
+    """Return a lower bound on the seeds that a refutation takes, or None if no number would do."""
+    if not isinstance(rule, BinomialTest):
+        return 0  # no better bound is known for the other rules
     # To refute "on more than 90% of seeds" is to support "not on more than 10%".
     return BinomialTest(1 - rule.share, rule.alpha).fewest_seeds()
 

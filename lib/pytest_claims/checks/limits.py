@@ -18,6 +18,7 @@ from pytest_claims.quantities.values import is_whole
 from pytest_claims.rules.samples import FIRST_LOOK
 from pytest_claims.seeds import MAX_SEEDS
 from pytest_claims.settings import SETTING_TYPES, Settings
+from pytest_claims.trials.experiments.examples import ExampleList
 
 # A judgement: a larger budget decides smaller effects, and makes an inconclusive check cost more.
 DEFAULT_BUDGET = 128
@@ -66,20 +67,19 @@ def with_limits(question: Question, requested: RequestedLimits, settings: Settin
 
 
 def as_measurement(question: Question, seeds: int | None) -> Question:
-    """Return the question as one look at `seeds` seeds.
-
-    `seeds` may be None on examples, where it means the whole list, and must be None on recorded
-    runs. Trials on seeds are refused without it.
-    """
-    examples = question.examples
+    """Return the question as one look: at `seeds` seeds, or else at all its examples or rows."""
+    if seeds is None and question.examples is not None:
+        seeds = _size_of_whole_list(question.examples)
     if seeds is None:
-        if examples is None:
-            _refuse_if_seeds_are_needed(question)
-        elif examples.count < 2:
-            raise ClaimError(f"The list has one {examples.noun}, and a range needs two.")
-        else:
-            seeds = min(examples.count, MAX_SEEDS)
+        _refuse_if_seeds_are_needed(question)
     return _with_one_look(question, RequestedLimits(seeds=seeds))
+
+
+def _size_of_whole_list(examples: ExampleList) -> int:
+    """Return how many examples a measurement reads of a whole list. Refuse a list of one."""
+    if examples.count < 2:
+        raise ClaimError(f"The list has one {examples.noun}, and a range needs two.")
+    return min(examples.count, MAX_SEEDS)
 
 
 def _refuse_if_seeds_are_needed(question: Question) -> None:
@@ -111,14 +111,21 @@ def _with_sequential_limits(
     budget = _budget(question, min_seeds, max_seeds)
     if min_seeds:
         min_seeds = min(int(min_seeds), budget)
-    question = replace(question, min_seeds=min_seeds, max_seeds=budget)
+    return replace(
+        question,
+        min_seeds=min_seeds,
+        max_seeds=budget,
+        seeds_before_support=_seeds_before_support(question, min_seeds, budget),
+    )
 
+
+def _seeds_before_support(question: Question, min_seeds: int | None, budget: int) -> int | None:
+    """Return how many seeds support must wait for, or None if it need not wait."""
     if question.verb == "usually" or question.bounds:
-        return question  # their rule is exact, and so needs no wait for a rare failure
-    # The author's `min_seeds` replaces the default, but the t rule gives no verdict on fewer than
-    # `FIRST_LOOK` values.
-    before_support = max(min_seeds or _default_seeds_before_support(question), FIRST_LOOK)
-    return replace(question, seeds_before_support=min(before_support, budget))
+        return None  # their rule is exact, and so needs no wait for a rare failure
+    wanted = min_seeds or _default_seeds_before_support(question)
+    needed = max(wanted, FIRST_LOOK)  # the t rule gives no verdict on fewer
+    return min(needed, budget)
 
 
 def _budget(question: Question, min_seeds: int | None, max_seeds: int | None) -> int:
@@ -146,14 +153,20 @@ def _claims_no_harm(question: Question) -> bool:
     low, high = question.region
     if low < 0 < high:  # a difference of 0 between the sides is as claimed
         return True
-    # If `a` and `b` are the same, a side such as `a - b` is 0. A plain number keeps its value.
-    first_if_same, second_if_same = (constant_value(side) or 0.0 for side in question.sides)
-    mean_if_same = first_if_same - second_if_same
-    return _compares_experiments(question) and low < mean_if_same < high
+    return _compares_experiments(question) and low < _mean_if_experiments_tie(question) < high
+
+
+def _mean_if_experiments_tie(question: Question) -> float:
+    """Return the first side less the second, taking a side such as `a - b` to be 0.
+
+    For `greater(a - b, -0.01)`, that is 0 less -0.01.
+    """
+    first, second = (constant_value(side) or 0.0 for side in question.sides)
+    return first - second
 
 
 def _compares_experiments(question: Question) -> bool:
-    """Tell whether the check reads several experiments. Of a `best_of`, it will read only one."""
+    """Tell whether the check reads several experiments. A `best_of` counts as one candidate."""
     first_input, *other_inputs = inputs_of(question.sides)
     if isinstance(first_input, Candidates) and not other_inputs:
         return any(len(candidate.experiments) > 1 for candidate in first_input.parts)

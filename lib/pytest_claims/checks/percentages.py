@@ -4,7 +4,7 @@ A mean of 90.8 is far likelier to be 90.8% than 9,080%. That is still a guess, s
 advises, and never changes how a number is shown.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -71,15 +71,14 @@ def _sides_in_per_cent(question: Question, check: Check) -> Iterator[tuple[BaseQ
 
 def _sides_with_means(
     question: Question, check: Check
-) -> Iterator[tuple[BaseQuantity, float | None]]:
+) -> Iterable[tuple[BaseQuantity, float | None]]:
     """Pair each side with its mean. For `usually(a > b)`, pair a and b with theirs instead."""
     comparison = question.sides[0].comparison  # the `a > b`, if the first side is a condition
     if check.condition and comparison:  # only a check of `usually` has a `condition`
         return zip(comparison.parts, check.condition.means, strict=False)
-    # A check with one side has no `means`, and its `mean` stands in. A side for which the check has
-    # no mean is left out.
-    means = check.means or (check.mean,)
-    return zip(question.sides, means, strict=False)
+    if check.means:  # only a check of two sides has these
+        return zip(question.sides, check.means, strict=False)
+    return [(question.sides[0], check.mean)]
 
 
 def _is_a_ratio(side: BaseQuantity) -> bool:

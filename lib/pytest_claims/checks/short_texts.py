@@ -49,8 +49,7 @@ def _with_bare_columns_if_long(side: BaseQuantity) -> str:
 def _experiments_shown(sides: Sequence[BaseQuantity], texts: list[str]) -> list[Experiment]:
     """List the experiments that a reader sees in `texts`, and so must be able to tell apart.
 
-    Those are all the experiments of an ordinary side. But the text of a summary across many tasks
-    shows only the first task's experiment.
+    An ordinary side shows all its experiments. A summary across many tasks shows only the first.
     """
     all_texts = " ".join(texts)
     experiments = []

@@ -23,29 +23,28 @@ import numpy as np
 from pytest_claims.checks.limits import SEEDS_BEFORE_SUPPORT
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.base import constant_value
+from pytest_claims.quantities.base import BaseQuantity, constant_value
 from pytest_claims.rules.samples import Interval, Values
 
 __tracebackhide__ = True
 
 
-class SideValues(NamedTuple):
-    """The values that a check has read of its sides, and what they were computed from.
+class YesOrNoEvidence(NamedTuple):
+    """What a check has read, as far as that shows whether its sides are yes or no.
 
     Attributes
     ----------
-    sides
+    values_by_side
         An array of values for each side of the question.
     are_conditions
         Whether each side that is no plain number gave `True` or `False`.
     operand_count
         The number of operands that went into each observation: 1 for `a`, and 2 for `a - b`.
     are_operands_zero_or_one
-        Whether those operands were themselves all 0 or 1. A caller that has only the sides' values
-        leaves it True, so that those values alone decide.
+        Whether those operands were themselves all 0 or 1.
     """
 
-    sides: Sequence[Values]
+    values_by_side: Sequence[Values]
     are_conditions: bool
     operand_count: int
     are_operands_zero_or_one: bool = True
@@ -56,7 +55,7 @@ def are_zero_or_one(*samples: Values) -> bool:
     return all(((values == 0) | (values == 1)).all() for values in samples)
 
 
-def exact_question(question: Question, read: SideValues) -> Question | None:
+def exact_question(question: Question, evidence: YesOrNoEvidence) -> Question | None:
     """Return the question set up for an exact rule, or None if the values are no yes or no.
 
     The new question has `is_yes_or_no` and the `bounds` of the values. `True` and `False` always
@@ -66,100 +65,114 @@ def exact_question(question: Question, read: SideValues) -> Question | None:
     """
     if question.verb in ("usually", "reproduces"):
         return None  # their rules are the same whatever the values
-    bounds = _bounds_if_yes_or_no(question, read)
+    bounds = _bounds_if_yes_or_no(question, evidence)
     if bounds is None:
         return None
-    if read.are_conditions:
+    if evidence.are_conditions:
         _refuse_margin_beyond_reach(question, bounds)
-        seeds_before_support = None  # no other value can turn up, so support need not wait
-    elif _keywords_suit_yes_or_no(question, bounds):
-        seeds_before_support = _seeds_before_support_of_numbers(question, read)
-    else:
+    elif not _keywords_suit_yes_or_no(question, bounds):
         return None
+    seeds_before_support = _seeds_before_support(question, evidence)
     return replace(
         question, bounds=bounds, seeds_before_support=seeds_before_support, is_yes_or_no=True
     )
 
 
-def _seeds_before_support_of_numbers(question: Question, read: SideValues) -> int | None:
-    """Return the seeds before support for numbers that have looked like a yes or no so far.
+def bounds_of_difference(
+    parts: Sequence[BaseQuantity], values_by_part: Sequence[Values]
+) -> Interval | None:
+    """Return the bounds of a - b for the parts of a condition `a > b`, if they are yes or no.
 
-    A single score that is compared with a plain number waits, in case a value such as 2 turns up.
-    A comparison of several scores, such as ours against a baseline's, gets None and does not wait.
+    A part that is compared with a plain number may also be -1, as a judge's score may.
     """
-    if read.operand_count != 1:
+    varying = _values_of_varying(parts, values_by_part)
+    if len(varying) == 2:
+        return (-1.0, 1.0) if are_zero_or_one(*varying) else None
+    if are_zero_or_one(np.abs(varying[0])):
+        return _bounds_against_constant(parts, lowest=-1.0)
+    return None
+
+
+def _seeds_before_support(question: Question, evidence: YesOrNoEvidence) -> int | None:
+    """Return the seeds before support for a yes or no, or None if support need not wait.
+
+    Only a single score against a plain number waits, in case a value such as 2 turns up.
+    """
+    is_single_score = evidence.operand_count == 1 and not evidence.are_conditions
+    if not is_single_score or question.seeds_before_support is None:
         return None
-    if question.seeds_before_support is None:
-        return None  # the question had no wait to begin with, as with one look
-    # The question's own wait was set for the t rule, and may be longer, as it is on examples. A yes
-    # or no waits no longer than an ordinary mean does.
+    # The question's own wait was set for the t rule, and is longer on examples than is needed here.
     return min(question.seeds_before_support, SEEDS_BEFORE_SUPPORT)
 
 
-def _bounds_if_yes_or_no(question: Question, read: SideValues) -> Interval | None:
+def _bounds_if_yes_or_no(question: Question, evidence: YesOrNoEvidence) -> Interval | None:
     """Return the bounds of the first side less any second, or None if the values are no yes or no.
 
     Two sides that are each 0 or 1 give (-1, 1). One such side against 0.9 gives (-0.9, 0.1).
     """
-    sides_with_values = zip(question.sides, read.sides, strict=True)
-    varying = [values for side, values in sides_with_values if side.inputs]
+    varying = _values_of_varying(question.sides, evidence.values_by_side)
     if len(varying) == 2:
         return (-1.0, 1.0) if are_zero_or_one(*varying) else None
-    if not _is_lone_side_yes_or_no(read, varying[0]):
+    values = varying[0]
+    if not _is_lone_side_yes_or_no(evidence, values):
         return None
-    return _bounds_against_constant(question, read, varying[0])
+    lowest = -1.0 if _may_be_negative(question, evidence, values) else 0.0
+    return _bounds_against_constant(question.sides, lowest)
 
 
-def _is_lone_side_yes_or_no(read: SideValues, values: Values) -> bool:
+def _values_of_varying(
+    sides: Sequence[BaseQuantity], values_by_side: Sequence[Values]
+) -> list[Values]:
+    """Return the values of each side that is no plain number."""
+    return [values for side, values in zip(sides, values_by_side, strict=True) if side.inputs]
+
+
+def _is_lone_side_yes_or_no(evidence: YesOrNoEvidence, values: Values) -> bool:
     """Tell whether the `values` of a check's only varying side are yes or no: 0, 1, or also -1."""
-    is_computed = read.operand_count > 1  # as `a - b` is
-    comes_from_yes_or_no = read.are_conditions or read.are_operands_zero_or_one
+    is_computed = evidence.operand_count > 1  # as `a - b` is
+    comes_from_yes_or_no = evidence.are_conditions or evidence.are_operands_zero_or_one
     if is_computed and not comes_from_yes_or_no:
         # The difference of two accuracies may be 0 on many seeds, and 0.03 on the next.
         return False
     return are_zero_or_one(np.abs(values))  # -1 is a loss, beside a win or a tie
 
 
-def _bounds_against_constant(question: Question, read: SideValues, values: Values) -> Interval:
-    """Return the bounds of the first side less any second, where only one side has `values`.
+def _bounds_against_constant(sides: Sequence[BaseQuantity], lowest: float) -> Interval:
+    """Return the bounds of the first side less any second, where only one of them varies.
 
-    That side lies between 0 and 1, or between -1 and 1 if it could be negative.
+    That side lies between `lowest` and 1.
     """
-    constant = _constant_side(question)
-    is_never_negative = read.are_conditions or _cannot_be_negative(question, read, values, constant)
-    lowest = 0.0 if is_never_negative else -1.0
-    is_first_side_varying = bool(question.sides[0].inputs)
+    constant = _constant_side(sides)
+    is_first_side_varying = bool(sides[0].inputs)
     if is_first_side_varying:
         return lowest - constant, 1 - constant
     return constant - 1, constant - lowest
 
 
-def _constant_side(question: Question) -> float:
+def _constant_side(sides: Sequence[BaseQuantity]) -> float:
     """Return the value of the side that is a plain number, or 0 if there is no such side."""
-    for side in question.sides:
+    for side in sides:
         constant = constant_value(side)  # None for the side that varies
         if constant:
             return constant
     return 0.0
 
 
-def _cannot_be_negative(
-    question: Question, read: SideValues, values: Values, constant: float
-) -> bool:
-    """Tell whether the varying side's `values` can be taken to be only 0 or 1, and never -1."""
-    is_computed = read.operand_count != 1  # as a difference is, which can be -1
-    if is_computed or values.min() < 0:
+def _may_be_negative(question: Question, evidence: YesOrNoEvidence, values: Values) -> bool:
+    """Tell whether the only varying side, which has given `values`, could give -1."""
+    if evidence.are_conditions:
         return False
+    is_computed = evidence.operand_count != 1  # as a difference is, which can be -1
+    if is_computed or values.min() < 0:
+        return True
     # No -1 has turned up so far, but a judge's score of 1, 0 or -1 may still give one. The check
     # itself is the clue: nobody tests a share against 0 or less, so an author who does expects -1.
-    return all(threshold > 0 for threshold in _thresholds(question, constant))
+    return any(threshold <= 0 for threshold in _thresholds(question))
 
 
-def _thresholds(question: Question, constant: float) -> list[float]:
-    """List what the varying side is compared with: [0.6] for `greater(a, 0.5, by=0.1)`.
-
-    `constant` is the other side, which is the 0.5 here.
-    """
+def _thresholds(question: Question) -> list[float]:
+    """List what the varying side is compared with: [0.6] for `greater(a, 0.5, by=0.1)`."""
+    constant = _constant_side(question.sides)
     # The region is for the first side less the second, so it is mirrored if the second varies.
     sign = 1 if question.sides[0].inputs else -1
     return [constant + sign * end for end in question.region if math.isfinite(end)]

@@ -517,6 +517,6 @@ class Check(Struct, kw_only=True, frozen=True):
             self.bounds,
             is_yes_or_no=self.yes_or_no,
             allows_for_skew=self.allows_for_skew,
-            least=self.least_seeds,
+            seeds_before_support=self.least_seeds,
         )
         return rule if isinstance(rule, SequentialRule) else None

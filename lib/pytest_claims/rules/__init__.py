@@ -48,7 +48,7 @@ def rule_for(
     one_look: bool = False,
     is_yes_or_no: bool = False,
     allows_for_skew: bool = False,
-    least: int | None = None,
+    seeds_before_support: int | None = None,
 ) -> Rule:
     """Choose the rule for a check.
 
@@ -70,9 +70,8 @@ def rule_for(
         Whether the values are a yes or no, or the difference of two.
     allows_for_skew
         Whether a sequential t rule widens its interval for skewed values.
-    least
-        The seeds before support: how many a sequential rule on a mean must read before it may
-        support the claim. `usually` is about a share, and ignores this.
+    seeds_before_support
+        How many seeds a sequential rule on a mean must read before it may support the claim.
     """
     if verb == "measure":
         return NoVerdictRule()
@@ -86,7 +85,13 @@ def rule_for(
     if verb == "usually":  # its values are a yes or no, whose bounds are the default 0 and 1
         return SequentialRule(BettingSequence(), region, alpha, needs_spread=False)
     sequence = _sequence_for_mean(bounds, resolution, allows_for_skew)
-    return SequentialRule(sequence, region, alpha, needs_spread=not is_yes_or_no, least=least or 0)
+    return SequentialRule(
+        sequence,
+        region,
+        alpha,
+        needs_spread=not is_yes_or_no,
+        seeds_before_support=seeds_before_support or 0,
+    )
 
 
 def _sequence_for_mean(

@@ -6,39 +6,59 @@ error comes only from the runs within each. The plain mean is computed as an IQM
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from pytest_claims.rules.estimate import Estimate, Groups, LeaveOutShifts, shifts_of_mean
+from pytest_claims.rules.estimate import (
+    Estimate,
+    Groups,
+    LeaveOutShifts,
+    count_groups,
+    shifts_of_mean,
+)
 from pytest_claims.rules.samples import Interval, Values
-
-# One task: a key that names its observations, the value of each run, and the runs' groups if any.
-# Tasks with the same key share their observations, as when one seed was run on all of them.
-TaskValues = tuple[Hashable, Values, Groups | None]
 
 # A run that keeps less than this share of an ordinary run's weight has it only through rounding.
 _NEGLIGIBLE_WEIGHT = 1e-9
 
 
-def across_tasks(tasks: Sequence[TaskValues], is_iqm: bool) -> Estimate:
-    """Estimate the mean of all the tasks' runs, or with `is_iqm` the mean of their middle half.
+class TaskValues(NamedTuple):
+    """The runs of one task."""
 
-    The `Estimate` holds the value, and how it shifts when each observation is left out, from which
-    its error follows.
-    """
-    values_by_task = [values for _key, values, _groups in tasks]
-    runs = np.concatenate(values_by_task)
-    weights = np.concatenate([_run_weights(values, len(tasks)) for values in values_by_task])
+    # Tasks with equal ids share their observations, as when the same seeds were run on each.
+    sample_id: Hashable
+    values: Values  # one for each run
+    groups: Groups | None  # the group of each run, or None if each run is an observation
+
+
+def across_tasks(tasks: Sequence[TaskValues], is_iqm: bool) -> Estimate:
+    """Estimate the mean of all the tasks' runs, or with `is_iqm` the mean of their middle half."""
+    runs, weights = _sorted_runs_and_weights(tasks)
     # The share that is cut from each end. It is a whole number of runs, as in scipy's trim_mean.
     cut = (len(runs) // 4) / len(runs) if is_iqm else 0.0
+    kept_weights = _weights_after_cut(weights, cut)
+    value = float(kept_weights @ runs)
 
-    # The runs are sorted by value. Equal values go by weight, so the tasks' order doesn't matter.
-    order = np.lexsort([weights, runs])
-    sorted_runs = runs[order]
-    kept_weights = _weights_after_cut(weights[order], cut)
-    value = float(kept_weights @ sorted_runs)
-    cut_points = _cut_points(sorted_runs, kept_weights)
-    return Estimate(value, _shifts_by_key(tasks, cut_points, cut))
+    limits = _limits_for_clipping(runs, kept_weights)
+    contributions_by_sample = defaultdict(list)
+    for task in tasks:
+        # A task has 1 / len(tasks) of the weight, and the cut scales up the weight that is kept.
+        contributions = task.values.clip(*limits) / len(tasks) / (1 - 2 * cut)
+        contributions_by_sample[task.sample_id].append(task._replace(values=contributions))
+    shifts_by_sample = {
+        sample_id: _shifts_of_sum(sharing) for sample_id, sharing in contributions_by_sample.items()
+    }
+    return Estimate(value, shifts_by_sample)
+
+
+def _sorted_runs_and_weights(tasks: Sequence[TaskValues]) -> tuple[Values, Values]:
+    """Return the runs of all tasks in ascending order, and the weight of each."""
+    runs = np.concatenate([task.values for task in tasks])
+    weights = np.concatenate([_run_weights(task.values, len(tasks)) for task in tasks])
+    order = np.lexsort([weights, runs])  # ties go by weight, so the tasks' order doesn't matter
+    return runs[order], weights[order]
 
 
 def _run_weights(values: Values, task_count: int) -> Values:
@@ -57,7 +77,7 @@ def _weights_after_cut(sorted_weights: Values, cut: float) -> Values:
     return np.asarray(remaining_weights / (1 - 2 * cut))
 
 
-def _cut_points(sorted_runs: Values, kept_weights: Values) -> Interval:
+def _limits_for_clipping(sorted_runs: Values, kept_weights: Values) -> Interval:
     """Return the low and the high value to which the runs are clipped when the error is computed.
 
     An IQM does not depend on how far out a cut run lies, so its error must not either. The two
@@ -72,39 +92,15 @@ def _cut_points(sorted_runs: Values, kept_weights: Values) -> Interval:
     return sorted_runs[below], sorted_runs[above]
 
 
-def _shifts_by_key(
-    tasks: Sequence[TaskValues], cut_points: Interval, cut: float
-) -> dict[Hashable, LeaveOutShifts]:
-    """Return, for each of the tasks' keys, how the estimate shifts without each observation.
+def _shifts_of_sum(tasks: Sequence[TaskValues]) -> LeaveOutShifts:
+    """Return how the sum of these tasks' means shifts without each observation that they share.
 
-    Tasks with the same key share their observations, such as seeds. A shared seed is left out of
-    all those tasks at once, so their shifts add up.
+    A shared seed or group is left out of all the tasks at once, so their shifts add up.
     """
-    group_counts = _group_counts_by_key(tasks)
-    shifts_by_key: dict[Hashable, LeaveOutShifts] = {}
-    for key, values, groups in tasks:
-        # A run beyond a cut point moves the estimate as if it lay on that point.
-        clipped = values.clip(*cut_points)
-        # A task has 1 / len(tasks) of the weight, and the cut scales up the weight that is kept.
-        contributions = clipped / len(tasks) / (1 - 2 * cut)
-        shifts = shifts_of_mean(contributions, groups, group_counts[key])
-        if key in shifts_by_key:
-            # These tasks share their observations, so the degrees of freedom don't add up. Those
-            # of this task stand for all.
-            summed = shifts.values + shifts_by_key[key].values
-            shifts = LeaveOutShifts(summed, shifts.freedom)
-        shifts_by_key[key] = shifts
-    return shifts_by_key
-
-
-def _group_counts_by_key(tasks: Sequence[TaskValues]) -> defaultdict[Hashable, int]:
-    """Count the groups among all the tasks of each key. A key without groups has a count of 0.
-
-    If one task has runs in the groups 0 to 2, and another in 0 to 4, the count is 5. Both tasks
-    then get five shifts, which can be added.
-    """
-    group_counts: defaultdict[Hashable, int] = defaultdict(int)
-    for key, _, groups in tasks:
-        if groups is not None:
-            group_counts[key] = max(group_counts[key], int(groups.max()) + 1)
-    return group_counts
+    # One task may have runs in the groups 0 to 2, and another in 0 to 4. Both need five shifts.
+    group_counts = [count_groups(task.groups) for task in tasks if task.groups is not None]
+    group_count = max(group_counts, default=0)
+    of_tasks = [shifts_of_mean(task.values, task.groups, group_count) for task in tasks]
+    summed = reduce(np.add, [shifts.values for shifts in of_tasks])
+    # The observations are the same ones, so the degrees of freedom of one task stand for all.
+    return LeaveOutShifts(summed, of_tasks[-1].freedom)

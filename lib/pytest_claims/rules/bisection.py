@@ -33,3 +33,12 @@ def lower_end(is_excluded: Callable[[float], bool], low: float, high: float) -> 
         else:
             high = middle
     return low
+
+
+def upper_end(is_excluded: Callable[[float], bool], low: float, high: float) -> float:
+    """Return the upper end of a confidence interval, by mirroring the search of `lower_end`.
+
+    `is_excluded(point)` says whether a test rules out a mean as high as that point.
+    """
+    negated_end = lower_end(lambda negated: is_excluded(-negated), -high, -low)
+    return 0.0 - negated_end  # a plain minus could give -0.0

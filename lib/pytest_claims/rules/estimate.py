@@ -6,8 +6,8 @@ So they all take this one form, and arithmetic on estimates is just arithmetic o
 
 The jackknife suits a smooth statistic, which no single observation moves by much.
 
-An `ErrorPart` is a pair of a standard error and its degrees of freedom. To "pool" several parts is
-to join them into one, with degrees of freedom from Satterthwaite's formula.
+To "pool" several independent errors is to join them into one, with degrees of freedom from
+Satterthwaite's formula.
 """
 
 import math
@@ -15,7 +15,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,26 +43,40 @@ class LeaveOutShifts(NamedTuple):
         return spread * math.sqrt(len(self.values) - 1)
 
 
+class Reach(NamedTuple):
+    """The distances from an estimate down and up to the ends of its interval."""
+
+    below: float
+    above: float
+
+
+class _SampleShape(NamedTuple):
+    """How many observations a sample has, and the degrees of freedom that they give."""
+
+    size: int
+    freedom: float
+
+
 @dataclass(frozen=True)
 class Estimate:
-    """A value, with the shifts of each sample that it was computed from.
+    """A value, with how it shifts when each of its observations is left out.
 
-    The `samples` are independent of each other. Each has a key, which is any value that names its
-    observations. If two estimates have a sample with the same key, they are paired on it, and what
-    they share cancels in their difference.
+    A mean rests on one sample, and a difference of two independent means on two. So the shifts
+    are kept by the id of their sample, which is any value that is equal for the same observations.
+    Two estimates that share a sample are paired on it: what they share cancels in their difference.
     """
 
     value: float
-    samples: Mapping[Hashable, LeaveOutShifts] = field(default_factory=dict)
+    shifts_by_sample: Mapping[Hashable, LeaveOutShifts] = field(default_factory=dict)
 
     @classmethod
-    def of_mean(cls, key: Hashable, x: Values, groups: Groups | None = None) -> Self:
+    def of_mean(cls, sample_id: Hashable, x: Values, groups: Groups | None = None) -> Self:
         """Estimate the mean of a sample, in which each row or else each group is an observation."""
         mean, _ = mean_and_spread(x)
-        return cls(mean, {key: shifts_of_mean(x, groups)})
+        return cls(mean, {sample_id: shifts_of_mean(x, groups)})
 
     @classmethod
-    def of_folds(cls, key: Hashable, x: Values, folds: int) -> Self:
+    def of_folds(cls, sample_id: Hashable, x: Values, folds: int) -> Self:
         """Estimate the mean score of a cross-validation with this many folds, maybe repeated.
 
         `x` has a score for each fold of each repetition. Folds share their training data, so the
@@ -71,7 +85,7 @@ class Estimate:
         mean, _ = mean_and_spread(x)
         shifts = shifts_of_mean(x)
         correction = math.sqrt(1 + len(x) / (folds - 1))
-        return cls(mean, {key: LeaveOutShifts(shifts.values * correction, shifts.freedom)})
+        return cls(mean, {sample_id: LeaveOutShifts(shifts.values * correction, shifts.freedom)})
 
     @classmethod
     def combined(cls, fn: Callable[..., Values], estimates: Sequence["Estimate"]) -> Self:
@@ -80,23 +94,28 @@ class Estimate:
         For example, `combined(np.subtract, [a, b])` estimates a - b. `fn` must work on arrays,
         element by element.
         """
-        samples = _all_samples(estimates)
+        shapes = _shapes_of_samples(estimates)
         # One call of `fn` gives its value, followed by its value without each observation in turn.
-        arguments = [estimate._with_each_left_out(samples) for estimate in estimates]
+        arguments = [estimate._value_then_without_each(shapes) for estimate in estimates]
         results = fn(*arguments)
         value = results[0]
         all_shifts = results[1:] - value
-        return cls(float(value), _split_by_sample(all_shifts, samples))
+        return cls(float(value), _split_by_sample(all_shifts, shapes))
 
-    def _with_each_left_out(self, samples: Mapping[Hashable, LeaveOutShifts]) -> Values:
+    def _value_then_without_each(self, shapes: Mapping[Hashable, _SampleShape]) -> Values:
         """Return the value, followed by the value without each observation of these samples."""
         shifts = [np.zeros(1)]  # no shift, which gives the value itself
-        for key, sample in samples.items():
-            if key in self.samples:
-                shifts.append(self.samples[key].values)
+        for sample_id, shape in shapes.items():
+            if sample_id in self.shifts_by_sample:
+                shifts.append(self.shifts_by_sample[sample_id].values)
             else:  # this estimate does not depend on that sample
-                shifts.append(np.zeros(len(sample.values)))
+                shifts.append(np.zeros(shape.size))
         return np.asarray(self.value + np.concatenate(shifts))
+
+    @property
+    def shift_arrays(self) -> list[Values]:
+        """The shifts of each sample, as plain arrays."""
+        return [shifts.values for shifts in self.shifts_by_sample.values()]
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         return self.combined(np.subtract, [self, other])
@@ -104,10 +123,10 @@ class Estimate:
     @cached_property
     def error(self) -> float:
         """The standard error, from all the samples together."""
-        return math.hypot(*(shifts.error for shifts in self.samples.values()))
+        return math.hypot(*(shifts.error for shifts in self.shifts_by_sample.values()))
 
     @cached_property
-    def parts(self) -> list[ErrorPart]:
+    def error_parts(self) -> list[ErrorPart]:
         """The error in independent parts, each a standard error with its degrees of freedom.
 
         Samples of the same size are pooled into one part, or into two if they are small. Samples of
@@ -121,10 +140,10 @@ class Estimate:
     def _errors_by_sample_size(self) -> dict[int, list[ErrorPart]]:
         """Map each sample size to the errors of the samples of that size, unless they are 0."""
         errors_by_size = defaultdict(list)
-        for shifts in self.samples.values():
+        for shifts in self.shifts_by_sample.values():
             error = shifts.error
             if error:  # an error of 0 adds nothing, and could make `pooled` divide by 0
-                errors_by_size[len(shifts.values)].append((error, shifts.freedom))
+                errors_by_size[len(shifts.values)].append(ErrorPart(error, shifts.freedom))
         return errors_by_size
 
     @property
@@ -132,58 +151,49 @@ class Estimate:
         """The degrees of freedom of the whole error, by Satterthwaite's formula."""
         if not self.error:
             return 1.0  # any number will do, since the interval has no width
-        _, freedom = pooled(self.parts)
-        return freedom
+        return pooled(self.error_parts).freedom
 
-    def reach(self, alpha: float) -> Interval:
-        """Return the distances from the value down and up to the ends of a verdict's interval.
+    def reach(self, alpha: float) -> Reach:
+        """Return how far a verdict's interval reaches from the value, which is alike both ways.
 
-        Each end is wrong with a chance of alpha. The two distances are equal here, but can differ
-        in the subclass `Score`.
+        Each end is wrong with a chance of alpha.
         """
-        distance = half_width(self.parts, alpha)
-        return distance, distance
+        distance = half_width(self.error_parts, alpha)
+        return Reach(below=distance, above=distance)
 
     def range(self, level: float) -> Interval:
-        """Return the two-sided interval that reports quote, at a level such as 0.95.
-
-        It is Student's interval for the whole error. That is too narrow if a sample is very small,
-        so the range is then drawn as a verdict's interval is, by `half_width`.
-        """
+        """Return the two-sided interval that reports quote, at a level such as 0.95."""
         alpha = (1 - level) / 2
-        has_small_sample = any(
-            len(shifts.values) < FEWEST_TO_POOL for shifts in self.samples.values()
-        )
-        if has_small_sample:
-            distance = half_width(self.parts, alpha)
+        has_small_sample = any(len(shifts) < FEWEST_TO_POOL for shifts in self.shift_arrays)
+        if has_small_sample:  # one t quantile for the whole error would make it too narrow
+            distance = half_width(self.error_parts, alpha)
         else:
             distance = self.error * t_quantile(self.freedom, alpha)
         return self.value - distance, self.value + distance
 
 
-def _all_samples(estimates: Sequence[Estimate]) -> dict[Hashable, LeaveOutShifts]:
-    """Return one entry for each sample that any of these estimates has, by its key.
+def _shapes_of_samples(estimates: Sequence[Estimate]) -> dict[Hashable, _SampleShape]:
+    """Return the shape of each sample that any of the estimates rests on, by the sample's id.
 
-    Callers use only an entry's length and degrees of freedom, and not its shifts. If several
-    estimates have the same sample, the fewest degrees of freedom are taken, to be cautious.
+    If two estimates disagree on a sample's degrees of freedom, the fewer are taken, to be cautious.
     """
-    samples: dict[Hashable, LeaveOutShifts] = {}
+    shapes: dict[Hashable, _SampleShape] = {}
     for estimate in estimates:
-        for key, shifts in estimate.samples.items():
-            if key not in samples or shifts.freedom < samples[key].freedom:
-                samples[key] = shifts
-    return samples
+        for sample_id, shifts in estimate.shifts_by_sample.items():
+            if sample_id not in shapes or shifts.freedom < shapes[sample_id].freedom:
+                shapes[sample_id] = _SampleShape(len(shifts.values), shifts.freedom)
+    return shapes
 
 
 def _split_by_sample(
-    all_shifts: Values, samples: Mapping[Hashable, LeaveOutShifts]
+    all_shifts: Values, shapes: Mapping[Hashable, _SampleShape]
 ) -> dict[Hashable, LeaveOutShifts]:
-    """Cut one long array of shifts into a piece for each of the samples, as long as that sample."""
+    """Cut one long array of shifts into a piece for each sample, as long as that sample."""
     pieces = {}
     start = 0
-    for key, sample in samples.items():
-        end = start + len(sample.values)
-        pieces[key] = LeaveOutShifts(all_shifts[start:end], sample.freedom)
+    for sample_id, shape in shapes.items():
+        end = start + shape.size
+        pieces[sample_id] = LeaveOutShifts(all_shifts[start:end], shape.freedom)
         start = end
     return pieces
 
@@ -239,19 +249,29 @@ def freedom_of(groups: Groups) -> float:
     most of the variance.
     """
     group_sizes = np.bincount(groups)
-    # This is sum(sizes)² / sum(sizes²). The root undoes the squaring in `effective_count`.
-    effective_groups = effective_count(np.sqrt(group_sizes))
-    return max(effective_groups - 1, 1)
+    return max(effective_count(group_sizes) - 1, 1)
 
 
-def effective_count(weights: Values) -> float:
-    """Return how many of the weights contribute noticeably to the sum of their squares.
+def count_groups(groups: Groups) -> int:
+    """Return how many groups there are: 3 for [0, 0, 2, 1]."""
+    return int(groups.max()) + 1
 
-    This is Kish's effective sample size, applied to the squares. It is n for n equal weights, near
-    1 if a single weight outweighs all the others, and 0 if all are 0.
+
+def effective_count(sizes: NDArray[Any]) -> float:
+    """Return how many things of equal size these are worth: Kish's sum(sizes)² / sum(sizes²).
+
+    The sizes [10, 10, 10] are worth 3, and [28, 1, 1] little more than 1.
     """
-    largest = np.abs(weights).max()
+    return effective_count_of_squares(np.sqrt(sizes))
+
+
+def effective_count_of_squares(deviations: Values) -> float:
+    """Return about how many of the deviations make up the sum of their squares.
+
+    It is 3 for [1, -1, 1, 0], little more than 1 for [10, 1, -1], and 0 if all are 0.
+    """
+    largest = np.abs(deviations).max()
     if largest == 0:
         return 0.0
-    squares = (weights / largest) ** 2  # scaled, so that no power overflows or underflows
+    squares = (deviations / largest) ** 2  # scaled, so that no power overflows or underflows
     return float(squares.sum() ** 2 / (squares**2).sum())

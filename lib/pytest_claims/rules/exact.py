@@ -10,12 +10,11 @@ Proschan and Brittain (2015) for independent samples. At a margin of 0 they agre
 exact test and with Fisher's. All of them are cautious, and hold for one look only.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from pytest_claims.rules.bisection import lower_end
+from pytest_claims.rules.bisection import lower_end, upper_end
 from pytest_claims.rules.samples import Interval, Values
 
 # An average over a beta distribution is taken at these quantiles, with these weights. The levels
@@ -23,15 +22,52 @@ from pytest_claims.rules.samples import Interval, Values
 _LEVELS = 1 / (1 + np.exp(-np.linspace(-30, 30, 601)))
 _WEIGHTS = _LEVELS * (1 - _LEVELS) / (_LEVELS * (1 - _LEVELS)).sum()
 
-# Takes a point, and gives the p-value of "the mean is above this point".
-PValue = Callable[[float], float]
+
+class _PairedTest:
+    """Tests the mean of pairs, each of which is a win, a loss or a tie.
+
+    A tie scores `middle`, a win `half_span` more, and a loss `half_span` less.
+    """
+
+    def __init__(self, wins: int, losses: int, ties: int, middle: float, half_span: float) -> None:
+        self._wins = wins
+        self._losses = losses
+        self._middle = middle
+        self._half_span = half_span
+        # The plausible shares of pairs that are no tie. The + 1 is Clopper and Pearson's caution.
+        self._decided_shares = _beta_quantiles(wins + losses + 1, ties)
+
+    def p_value_above(self, point: float) -> float:
+        """Return the p-value of "the mean is above this point".
+
+        Score a win as 1 and a loss as -1. If a share d of the pairs is no tie, and a share w of
+        those is won, the mean is d (2w - 1). It is above p exactly if w is above (1 + p / d) / 2.
+        """
+        scaled_point = (point - self._middle) / self._half_span
+        win_shares_needed = (1 + scaled_point / self._decided_shares) / 2
+        return _average_beta_chance(self._wins, self._losses + 1, win_shares_needed)
+
+
+class _IndependentTest:
+    """Tests the share of ones in a sample `a`, less that in an independent sample `b`."""
+
+    def __init__(self, a: Values, b: Values) -> None:
+        self._hits_a = round(a.sum())
+        self._misses_a = len(a) - self._hits_a
+        hits_b = round(b.sum())
+        # The plausible shares of b. The + 1 is Clopper and Pearson's caution.
+        self._shares_b = _beta_quantiles(hits_b + 1, len(b) - hits_b)
+
+    def p_value_above(self, point: float) -> float:
+        """Return the p-value of "a's share is above b's share plus this point"."""
+        return _average_beta_chance(self._hits_a, self._misses_a + 1, self._shares_b + point)
 
 
 class ExactPValues(NamedTuple):
     """The p-values that a sample of yes or no gives for any claim about its mean."""
 
-    above: PValue
-    mirrored: PValue  # the same for the negated values: `mirrored(-point)` tests "below the point"
+    test: _PairedTest | _IndependentTest
+    test_of_negated: _PairedTest | _IndependentTest  # the same test, on the negated values
     bounds: Interval  # the least and the greatest possible mean
 
     @classmethod
@@ -45,17 +81,23 @@ class ExactPValues(NamedTuple):
         losses, ties, wins = _count_losses_ties_and_wins(x, bounds)
         middle = (low + high) / 2
         half_span = (high - low) / 2
-        return cls(
-            above=_rescaled(_paired_p_value(wins, losses, ties), middle, half_span),
-            # Negating the values swaps wins and losses, and negates the middle.
-            mirrored=_rescaled(_paired_p_value(losses, wins, ties), -middle, half_span),
-            bounds=bounds,
-        )
+        test = _PairedTest(wins, losses, ties, middle, half_span)
+        # Negating the values swaps wins and losses, and negates the middle.
+        test_of_negated = _PairedTest(losses, wins, ties, -middle, half_span)
+        return cls(test, test_of_negated, bounds)
 
     @classmethod
     def of_independent(cls, a: Values, b: Values) -> Self:
         """Make the p-values for the share of ones in `a`, less that in the independent `b`."""
-        return cls(_independent_p_value(a, b), _independent_p_value(b, a), (-1.0, 1.0))
+        return cls(_IndependentTest(a, b), _IndependentTest(b, a), (-1.0, 1.0))
+
+    def above(self, point: float) -> float:
+        """Return the p-value of "the mean is above this point"."""
+        return self.test.p_value_above(point)
+
+    def below(self, point: float) -> float:
+        """Return the p-value of "the mean is below this point"."""
+        return self.test_of_negated.p_value_above(-point)
 
     def p_value(self, region: Interval) -> float:
         """Return the p-value of "the mean is inside the region".
@@ -66,22 +108,14 @@ class ExactPValues(NamedTuple):
         low, high = region
         least, greatest = self.bounds
         of_low_end = self.above(low) if low >= least else 0.0
-        of_high_end = self.mirrored(-high) if high <= greatest else 0.0
+        of_high_end = self.below(high) if high <= greatest else 0.0
         return max(of_low_end, of_high_end)
 
     def interval(self, alpha: float) -> Interval:
         """Return the interval for the mean. Each end is wrong with a chance of at most alpha."""
-        least, greatest = self.bounds
-        # `lower_end` bisects for the highest point that the test rules out. The upper end is the
-        # lower end of the negated values, negated again.
-        low = lower_end(lambda point: self.above(point) < alpha, least, greatest)
-        negated_high = lower_end(lambda point: self.mirrored(point) < alpha, -greatest, -least)
-        return low, 0.0 - negated_high  # a plain minus could give -0.0
-
-
-def _rescaled(p_value: PValue, middle: float, half_span: float) -> PValue:
-    """Turn a p-value for values from -1 to 1 into one for values within `middle` ± `half_span`."""
-    return lambda point: p_value((point - middle) / half_span)
+        low = lower_end(lambda point: self.above(point) < alpha, *self.bounds)
+        high = upper_end(lambda point: self.below(point) < alpha, *self.bounds)
+        return low, high
 
 
 def _count_losses_ties_and_wins(x: Values, bounds: Interval) -> tuple[int, int, int]:
@@ -90,37 +124,6 @@ def _count_losses_ties_and_wins(x: Values, bounds: Interval) -> tuple[int, int, 
     codes = np.rint(2 * (x - low) / (high - low)).astype(int)  # a loss is 0, a tie 1 and a win 2
     losses, ties, wins = np.bincount(codes, minlength=3)
     return losses, ties, wins
-
-
-def _paired_p_value(wins: int, losses: int, ties: int) -> PValue:
-    """Make the p-value for the mean of pairs that score 1 for a win, -1 for a loss, 0 for a tie.
-
-    If a share d of all pairs is decided, and a share w of those is won, the mean is d (2w - 1). So
-    the mean is above a point exactly if w is above (1 + point / d) / 2. A pair is "decided" if it
-    is no tie. Since d is unknown, the p-value for w is averaged over a beta variable for d.
-    """
-    # Each `+ 1` is Clopper and Pearson's caution: d gets an extra decided pair, w an extra loss.
-    decided_shares = _beta_quantiles(wins + losses + 1, ties)
-
-    def p_value(point: float) -> float:
-        win_shares_needed = (1 + point / decided_shares) / 2
-        return _average_beta_chance(wins, losses + 1, win_shares_needed)
-
-    return p_value
-
-
-def _independent_p_value(a: Values, b: Values) -> PValue:
-    """Make the p-value for the share of ones in `a`, less that in `b`.
-
-    The difference is above a point exactly if a's share is above b's share plus the point. Since
-    b's share is unknown, the p-value for a's share is averaged over a beta variable for it.
-    """
-    hits_a = round(a.sum())
-    hits_b = round(b.sum())
-    # Each `+ 1` is Clopper and Pearson's caution: b gets an extra hit, and a an extra miss.
-    shares_b = _beta_quantiles(hits_b + 1, len(b) - hits_b)
-    misses_a = len(a) - hits_a
-    return lambda point: _average_beta_chance(hits_a, misses_a + 1, shares_b + point)
 
 
 def _beta_quantiles(a: int, b: int) -> Values:

@@ -15,8 +15,9 @@ A few names recur:
 - `rounding` is how far each value may be off. Values that differ by no more count as identical.
   They are what an ignored seed looks like, so only a yes or no is decided on them.
 - The "spread" of a sample is its standard deviation, dividing by n.
-- `parts` are the independent parts of an error, each a standard error with its degrees of freedom.
-  `half_width` turns them into half the width of a t interval.
+- An `ErrorPart` is one of the independent contributions to a standard error, with its degrees of
+  freedom. `half_width` turns a list of them into half the width of a t interval.
+- A "shift" is how an estimate changes when one observation is left out.
 - The skew `allowance` widens the interval that support needs, if the values have a long tail that
   points at a boundary of the region. A sample has usually met too little of such a tail.
 - A conclusion's `detectable` is how far inside the region an estimate must lie to be supported.
@@ -26,6 +27,7 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from pytest_claims.rules.bisection import smallest_size
 from pytest_claims.rules.estimate import Estimate, half_width
@@ -43,6 +45,41 @@ from pytest_claims.rules.samples import (
 from pytest_claims.rules.scores import Score
 from pytest_claims.rules.sequences import BettingSequence
 from pytest_claims.rules.verdicts import Conclusion
+
+
+class _MeanInterval(NamedTuple):
+    """The t interval around a mean, which can be drawn at any alpha."""
+
+    mean: float
+    error_parts: list[ErrorPart]
+    allowance: float  # for skew, added on each side
+
+    def half_width(self, alpha: float) -> float:
+        return half_width(self.error_parts, alpha) + self.allowance
+
+    def at(self, alpha: float) -> Interval:
+        distance = self.half_width(alpha)
+        return self.mean - distance, self.mean + distance
+
+    def without_allowance(self) -> "_MeanInterval":
+        return self._replace(allowance=0.0)
+
+
+class _ScoreInterval(NamedTuple):
+    """The interval of a metric's score: its own, or the t interval where that reaches further."""
+
+    score: Score
+    t_interval: _MeanInterval
+
+    def at(self, alpha: float) -> Interval:
+        own_reach = self.score.reach(alpha)
+        t_reach = self.t_interval.half_width(alpha)
+        low = self.score.value - max(own_reach.below, t_reach)
+        high = self.score.value + max(own_reach.above, t_reach)
+        return low, high
+
+    def without_allowance(self) -> "_ScoreInterval":
+        return _ScoreInterval(self.score, self.t_interval.without_allowance())
 
 
 @dataclass(frozen=True)
@@ -77,8 +114,8 @@ class TTest:
         if is_constant(x, rounding):
             return Conclusion("inconclusive", identical=True)
         mean, _ = mean_and_spread(x)
-        parts: list[ErrorPart] = [(self._standard_error(x), len(x) - 1)]
-        return self._test_mean(mean, parts, self._skew_allowance(x), rounding)
+        error = ErrorPart(self._standard_error(x), freedom=len(x) - 1)
+        return self._test_mean(_MeanInterval(mean, [error], self._skew_allowance(x)), rounding)
 
     def compare(self, a: Values, b: Values, rounding: float) -> Conclusion:
         """Test the difference of the means of two independent samples."""
@@ -89,54 +126,48 @@ class TTest:
         mean_b, _ = mean_and_spread(b)
         # `b` is subtracted, so its tail points the other way in the difference.
         allowance = self._skew_allowance(a) + self._skew_allowance(-b)
-        return self._test_mean(mean_a - mean_b, parts, allowance, rounding)
+        return self._test_mean(_MeanInterval(mean_a - mean_b, parts, allowance), rounding)
 
     def _parts_of_difference(self, a: Values, b: Values) -> list[ErrorPart]:
         """Return the parts of the error of the difference of two independent means."""
         errors = [self._standard_error(a), self._standard_error(b)]
         if len(a) == len(b):  # Welch's test
-            return [(math.hypot(*errors), welch_freedom(errors, [len(a), len(b)]))]
+            return [ErrorPart(math.hypot(*errors), welch_freedom(errors, [len(a), len(b)]))]
         # For unequal sizes Welch's test errs more often than alpha. So they get Banerjee's
         # interval, in which each sample's error has its own t quantile.
-        return [(errors[0], len(a) - 1), (errors[1], len(b) - 1)]
+        return [ErrorPart(errors[0], len(a) - 1), ErrorPart(errors[1], len(b) - 1)]
 
     def conclude_estimate(self, estimate: Estimate, rounding: float) -> Conclusion:
-        """Test an estimate whose error comes from the jackknife, such as a metric's.
+        """Test an estimate whose error comes from the jackknife, as for groups or for a metric.
 
-        In place of raw values, each sample of the estimate has leave-one-out changes: how the
-        estimate changes when each observation is left out. `Estimate` calls them shifts. If no
-        sample varies, the result is inconclusive. A `Score`, which is the estimate of a metric such
-        as an AUC, is judged by its own kind of interval, and any other estimate as a mean is.
+        A `Score` is the estimate of a metric such as an AUC, and has its own kind of interval.
         """
-        changes_by_sample = [sample.values for sample in estimate.samples.values()]
-        if _come_from_identical_values(changes_by_sample, rounding):
+        if _were_all_values_alike(estimate, rounding):
             return Conclusion("inconclusive", identical=True)
-        allowance = self._skew_allowance_of_changes(changes_by_sample)
-        observation_count = sum(len(changes) for changes in changes_by_sample)
-        parts = self._parts_widened_to_resolution(estimate, observation_count)
+        t_interval = _MeanInterval(
+            estimate.value,
+            self._parts_widened_to_resolution(estimate),
+            self._skew_allowance_of_estimate(estimate),
+        )
         if isinstance(estimate, Score):
-            return self._test_score(estimate, parts, allowance, rounding)
-        return self._test_mean(estimate.value, parts, allowance, rounding)
+            return self._test_score(_ScoreInterval(estimate, t_interval), rounding)
+        return self._test_mean(t_interval, rounding)
 
-    def _skew_allowance_of_changes(self, changes_by_sample: list[Values]) -> float:
-        """Add up the skew allowances of an estimate's samples.
-
-        The result is 0 if there are more than two samples, since their skews then average out.
-        """
-        if len(changes_by_sample) > 2:
-            return 0.0
-        # Leaving x out of a mean of n values changes it by (mean - x) / (n - 1). So the deviation
-        # x - mean is that change times 1 - n.
-        deviations_of_samples = [changes * (1 - len(changes)) for changes in changes_by_sample]
+    def _skew_allowance_of_estimate(self, estimate: Estimate) -> float:
+        """Add up the skew allowances of the samples that an estimate rests on."""
+        if len(estimate.shift_arrays) > 2:
+            return 0.0  # the skews of many samples average out
+        # Leaving x out of a mean of n values shifts it by (mean - x) / (n - 1). So the deviation
+        # x - mean is that shift times 1 - n.
+        deviations_of_samples = [shifts * (1 - len(shifts)) for shifts in estimate.shift_arrays]
         return sum(self._skew_allowance(deviations) for deviations in deviations_of_samples)
 
-    def _parts_widened_to_resolution(
-        self, estimate: Estimate, observation_count: int
-    ) -> list[ErrorPart]:
-        """Return an estimate's parts, scaled up if its error is less than the resolution allows."""
+    def _parts_widened_to_resolution(self, estimate: Estimate) -> list[ErrorPart]:
+        """Return the parts of an estimate's error, scaled up if the resolution demands more."""
+        observation_count = sum(len(shifts) for shifts in estimate.shift_arrays)
         least_error = self.resolution / 2 / math.sqrt(observation_count)
         widening = max(least_error / estimate.error, 1)
-        return [(error * widening, freedom) for error, freedom in estimate.parts]
+        return [ErrorPart(part.error * widening, part.freedom) for part in estimate.error_parts]
 
     def _standard_error(self, x: Values) -> float:
         """Return the standard error of a sample's mean, or the least that the resolution allows."""
@@ -152,66 +183,52 @@ class TTest:
         _, spread = mean_and_spread(x)
         return spread * SKEW_ALLOWANCE / len(x)
 
-    def _test_mean(
-        self, mean: float, parts: list[ErrorPart], allowance: float, rounding: float
-    ) -> Conclusion:
-        """Judge a mean by its t interval, and add the p-value and the detectable distance.
-
-        Only support has to clear the skew `allowance`, so a refutation never reports one.
-        """
-        for_refutation = partial(_interval_of_mean, mean, parts, 0.0)
-        for_support = partial(_interval_of_mean, mean, parts, allowance)
-        conclusion = self._refute_or_support(for_refutation, for_support, rounding)
+    def _test_mean(self, interval: _MeanInterval, rounding: float) -> Conclusion:
+        """Judge a mean by its t interval, and add the p-value and the detectable distance."""
+        conclusion = self._refute_or_support(interval, rounding)
         low, high = self.region
-        # How far inside the region the mean lies, from the nearer boundary and less the allowance.
-        clearance = min(mean - low, high - mean) - allowance
+        distance_inside_region = min(interval.mean - low, high - interval.mean)
+        clearance = distance_inside_region - interval.allowance
         return conclusion._replace(
-            p_value=p_value_of_clearance(parts, clearance),
-            detectable=half_width(parts, self.alpha) + allowance,
-            allows_for_skew=bool(allowance) and conclusion.verdict != "refuted",
+            p_value=p_value_of_clearance(interval.error_parts, clearance),
+            detectable=interval.half_width(self.alpha),
+            allows_for_skew=bool(interval.allowance) and conclusion.verdict != "refuted",
         )
 
-    def _test_score(
-        self, score: Score, parts: list[ErrorPart], allowance: float, rounding: float
-    ) -> Conclusion:
-        """Judge a metric's score, and add the p-value and the detectable distance.
-
-        Only support has to clear the skew `allowance`. Near a limit, such as an AUC of 1, the
-        score's own interval is drawn on a logit scale. It then reaches further on the side of the
-        long tail, which is another way of allowing for skew.
-        """
-        for_refutation = partial(_interval_of_score, score, parts, 0.0)
-        for_support = partial(_interval_of_score, score, parts, allowance)
-        conclusion = self._refute_or_support(for_refutation, for_support, rounding)
-        distance_needed = self._distance_to_deciding_end(score.value, for_support(self.alpha))
-        is_widened = bool(allowance) or score.uses_logit_scale
+    def _test_score(self, interval: _ScoreInterval, rounding: float) -> Conclusion:
+        """Judge a metric's score, and add the p-value and the detectable distance."""
+        conclusion = self._refute_or_support(interval, rounding)
+        # A logit scale reaches further on the side of a long tail, and so also allows for skew.
+        is_widened = bool(interval.t_interval.allowance) or interval.score.uses_logit_scale
         return conclusion._replace(
-            p_value=p_value_of_interval(for_support, self.region),
-            # On a logit scale the error changes with the score, so this sample can't tell how far
-            # inside the region a better score would have to lie.
-            detectable=None if score.uses_logit_scale else distance_needed,
+            p_value=p_value_of_interval(interval.at, self.region),
+            detectable=self._detectable_of_score(interval),
             allows_for_skew=is_widened and conclusion.verdict != "refuted",
         )
 
-    def _distance_to_deciding_end(self, value: float, interval: Interval) -> float:
-        """Return how far a value is from the end of its interval that decides support.
+    def _detectable_of_score(self, interval: _ScoreInterval) -> float | None:
+        """Return how far inside the region a score must lie for support, or None if unknown.
 
-        That is the end with less room to its boundary of the region.
+        That is how far its interval reaches towards the boundary that leaves it less room.
         """
-        low, high = interval
+        score = interval.score
+        if score.uses_logit_scale:
+            return None  # a better score would have another error, which this sample can't tell
+        low, high = interval.at(self.alpha)
         region_low, region_high = self.region
         room_below = low - region_low
         room_above = region_high - high
-        return value - low if room_below < room_above else high - value
+        return score.value - low if room_below < room_above else high - score.value
 
     def _refute_or_support(
-        self, for_refutation: IntervalAt, for_support: IntervalAt, rounding: float
+        self, interval: _MeanInterval | _ScoreInterval, rounding: float
     ) -> Conclusion:
-        """Refute by the first interval if it can. Otherwise judge by the second, which is wider."""
-        conclusion = _compare_with_region(for_refutation, self.region, self.alpha, rounding)
+        """Judge by the interval. Only support has to clear the allowance for skew."""
+        narrower = interval.without_allowance()
+        conclusion = _judge_interval(narrower.at, self.region, self.alpha, rounding)
         if conclusion.verdict == "refuted":
             return conclusion
-        return _compare_with_region(for_support, self.region, self.alpha, rounding)
+        return _judge_interval(interval.at, self.region, self.alpha, rounding)
 
 
 @dataclass(frozen=True)
@@ -243,7 +260,7 @@ class ExactTest:
 
     def _test(self, p_values: ExactPValues) -> Conclusion:
         """Judge by the exact interval, and add the p-value. Counts have no rounding."""
-        conclusion = _compare_with_region(p_values.interval, self.region, self.alpha, rounding=0.0)
+        conclusion = _judge_interval(p_values.interval, self.region, self.alpha, rounding=0.0)
         return conclusion._replace(p_value=p_values.p_value(self.region))
 
 
@@ -267,22 +284,25 @@ class BinomialTest:
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
         """Test a sample of ones and zeros, by Clopper and Pearson's interval."""
-        from scipy.special import bdtrc
-
         n = len(x)
         hits = round(float(x.sum()))
-
-        def p_value(count: int) -> float:
-            """Return the chance of `count` or more hits, if the true share were the claimed one."""
-            return float(bdtrc(count - 1, n, self.share))
-
-        # Bisect for the fewest hits that would give support. That is n + 1 if no number would.
-        hits_needed = bisect_left(range(n + 1), True, key=lambda count: p_value(count) < self.alpha)
         interval_at = partial(binomial_ends, hits, n)
-        conclusion = _compare_with_region(
-            interval_at, (self.share, math.inf), self.alpha, rounding=0.0
+        region = (self.share, math.inf)
+        conclusion = _judge_interval(interval_at, region, self.alpha, rounding=0.0)
+        share_needed = self._hits_needed(n) / n
+        return conclusion._replace(
+            p_value=self._p_value(hits, n), detectable=share_needed - self.share
         )
-        return conclusion._replace(p_value=p_value(hits), detectable=hits_needed / n - self.share)
+
+    def _p_value(self, hits: int, n: int) -> float:
+        """Return the chance of so many hits or more in n, if the true share were `share`."""
+        from scipy.special import bdtrc
+
+        return float(bdtrc(hits - 1, n, self.share))
+
+    def _hits_needed(self, n: int) -> int:
+        """Bisect for the fewest hits in n that would give support, or n + 1 if none would."""
+        return bisect_left(range(n + 1), True, key=lambda hits: self._p_value(hits, n) < self.alpha)
 
 
 @dataclass(frozen=True)
@@ -308,45 +328,25 @@ class BoundedTest:
         if is_constant(x, rounding):
             return Conclusion("inconclusive", identical=True)
         interval_at = partial(self.sequence.interval, x, n=len(x))
-        conclusion = _compare_with_region(interval_at, self.region, self.alpha, rounding)
+        conclusion = _judge_interval(interval_at, self.region, self.alpha, rounding)
         low, high = conclusion.interval
         # For support, an estimate must lie about half an interval's width inside the region.
         return conclusion._replace(detectable=(high - low) / 2)
 
 
-def _come_from_identical_values(changes_by_sample: list[Values], rounding: float) -> bool:
-    """Say whether each sample's values were identical, judging by their leave-one-out changes.
-
-    Values count as identical if they differ by no more than `rounding`.
-    """
-    # A change is about 1 / n of a value's deviation from the mean, and so is its rounding.
-    return all(is_constant(changes, rounding / len(changes)) for changes in changes_by_sample)
+def _were_all_values_alike(estimate: Estimate, rounding: float) -> bool:
+    """Say whether each sample behind an estimate had the same value throughout."""
+    # A shift is about 1 / n of a value's deviation from the mean, and so is its rounding.
+    return all(is_constant(shifts, rounding / len(shifts)) for shifts in estimate.shift_arrays)
 
 
-def _interval_of_mean(
-    mean: float, parts: list[ErrorPart], allowance: float, alpha: float
-) -> Interval:
-    """Return the t interval around a mean, with the skew `allowance` added on each side."""
-    distance = half_width(parts, alpha) + allowance
-    return mean - distance, mean + distance
-
-
-def _interval_of_score(
-    score: Score, parts: list[ErrorPart], allowance: float, alpha: float
-) -> Interval:
-    """Return a score's own interval, extended wherever that of a mean would reach further."""
-    reach_of_mean = half_width(parts, alpha) + allowance
-    below, above = score.reach(alpha)
-    return score.value - max(below, reach_of_mean), score.value + max(above, reach_of_mean)
-
-
-def _compare_with_region(
+def _judge_interval(
     interval_at: IntervalAt, region: Interval, alpha: float, rounding: float
 ) -> Conclusion:
     """Support if the interval is inside the region, refute if it is outside, or else do neither.
 
-    It must clear the boundary by more than `rounding`. The conclusion holds the interval at alpha,
-    except that a refutation of a two-sided region holds the wider one that it rests on.
+    `interval_at` draws the interval at a given alpha. It must clear a boundary by more than
+    `rounding`. The conclusion holds the interval that its verdict rests on.
     """
     region_low, region_high = region
     interval = interval_at(alpha)

@@ -9,21 +9,21 @@ from collections.abc import Callable, Hashable
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_claims.rules.estimate import Estimate, Groups, LeaveOutShifts, freedom_of
+from pytest_claims.rules.estimate import Estimate, Groups, LeaveOutShifts, count_groups, freedom_of
 
 # More observations than this are left out in so many random lots, which bounds the calls. The
 # error then varies by 4% from one choice of lots to another.
 MAX_LOTS = 300
 
 
-def lots_of(count: int, groups: Groups | None) -> Groups:
-    """Return the number of the lot that each of `count` rows belongs to.
+def lots_of(row_count: int, groups: Groups | None) -> Groups:
+    """Return the number of the lot that each of `row_count` rows belongs to.
 
     `groups` has each row's group, or is None if each row is an observation. Up to `MAX_LOTS`
     observations, each is a lot by itself. More are dealt out evenly and at random.
     """
-    observation_of_row = np.arange(count) if groups is None else groups
-    observations = int(observation_of_row.max()) + 1
+    observation_of_row = np.arange(row_count) if groups is None else groups
+    observations = count_groups(observation_of_row)
     if observations <= MAX_LOTS:
         return observation_of_row
     # Sorting random numbers gives a shuffle of 0, 1, 2, ... Its seed is fixed, so that two sides
@@ -34,14 +34,17 @@ def lots_of(count: int, groups: Groups | None) -> Groups:
 
 
 def jackknife(
-    key: Hashable, fn: Callable[[NDArray[np.bool_]], float], count: int, groups: Groups | None
+    sample_id: Hashable,
+    fn: Callable[[NDArray[np.bool_]], float],
+    row_count: int,
+    groups: Groups | None,
 ) -> Estimate:
-    """Estimate a function of `count` rows, which may be in groups.
+    """Estimate a function of `row_count` rows, by calling it without each lot of them in turn.
 
-    `fn` is given a mask of the rows to keep, and returns its value on those. `key` names the rows,
-    so that two estimates on the same rows are paired.
+    `fn` is given a mask of the rows to keep, and returns its value on those. `groups` has each
+    row's group, if any. Two estimates with the same `sample_id` are paired.
     """
-    lots = lots_of(count, groups)
-    value = fn(np.ones(count, bool))
+    lots = lots_of(row_count, groups)
+    value = fn(np.ones(row_count, bool))
     without_each_lot = np.array([fn(lots != lot) for lot in range(lots.max() + 1)])
-    return Estimate(value, {key: LeaveOutShifts(without_each_lot - value, freedom_of(lots))})
+    return Estimate(value, {sample_id: LeaveOutShifts(without_each_lot - value, freedom_of(lots))})

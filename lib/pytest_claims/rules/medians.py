@@ -23,7 +23,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_claims.rules.estimate import Estimate, Groups, LeaveOutShifts, effective_count
+from pytest_claims.rules.estimate import (
+    Estimate,
+    Groups,
+    LeaveOutShifts,
+    count_groups,
+    effective_count_of_squares,
+)
 from pytest_claims.rules.jackknife import lots_of
 from pytest_claims.rules.samples import Values
 
@@ -65,52 +71,45 @@ def is_quantile_of(column: NDArray[Any], fn: Callable[[Values], float]) -> bool:
     if len(distinct) < _FEWEST_DISTINCT_VALUES:
         return False
 
-    ranks = _rank_of_each_row(numbers)
-    nudges = _nudges(ranks, distinct)
-    value = fn(numbers.copy())  # a copy, in case the user's function changes its argument
-    if not _moves_in_proportion(fn, numbers, nudges, value):
-        return False
-    return _follows_few_batches(fn, numbers, nudges, ranks, value)
+    metric = _NudgedMetric(fn, numbers, usual_gap=np.median(np.diff(distinct)))
+    return metric.moves_in_proportion() and metric.follows_few_batches()
 
 
-def _nudges(ranks: NDArray[np.intp], distinct: Values) -> Values:
-    """Return a tiny amount to add to each row, given its rank and the column's distinct values."""
-    usual_gap = np.median(np.diff(distinct))
-    # Larger values are nudged further. That keeps their order and their ties. Equal nudges would
-    # do so too, but would not move a difference of quantiles, such as an interquartile range.
-    return np.asarray(_NUDGE_PER_GAP * usual_gap * (1 + ranks / len(ranks)))
+class _NudgedMetric:
+    """Watches how a metric moves when tiny amounts are added to the numbers of one column."""
 
+    def __init__(self, fn: Callable[[Values], float], numbers: Values, usual_gap: float) -> None:
+        """`fn` computes the metric of a column. `usual_gap` is between neighbouring `numbers`."""
+        self._fn = fn
+        self._numbers = numbers
+        self._ranks = _rank_of_each_row(numbers)
+        # Larger values are nudged further. That keeps their order and their ties. Equal nudges
+        # would too, but would not move a difference of quantiles, such as an interquartile range.
+        self._nudges = _NUDGE_PER_GAP * usual_gap * (1 + self._ranks / len(numbers))
+        self._unmoved = fn(numbers.copy())  # a copy, in case the function changes its argument
 
-def _follows_few_batches(
-    fn: Callable[[Values], float],
-    numbers: Values,
-    nudges: Values,
-    ranks: NDArray[np.intp],
-    value: float,
-) -> bool:
-    """Nudge one batch of the numbers at a time, and say whether few move `fn` from `value`."""
-    batches_followed = 0
-    for batch in range(_BATCHES):
-        # Batches go by rank, so that tied values are nudged together and stay tied.
-        is_in_batch = ranks % _BATCHES == batch
-        if fn(np.where(is_in_batch, numbers + nudges, numbers)) != value:
-            batches_followed += 1
-        if batches_followed > _MOST_BATCHES_FOLLOWED:
-            return False
-    return True
+    def moves_in_proportion(self) -> bool:
+        """Say whether the nudges move the metric, and double nudges move it about twice as far."""
+        change = self._fn(self._numbers + self._nudges) - self._unmoved
+        if abs(change) <= _LEAST_RELATIVE_CHANGE * abs(self._unmoved):
+            return False  # as for a score of ranks or classes
+        # A count of the values over a threshold jumps if a value on that threshold is nudged.
+        # Unlike a quantile, it then moves no further.
+        change_by_double = self._fn(self._numbers + 2 * self._nudges) - self._unmoved
+        return math.isclose(change_by_double, 2 * change, rel_tol=0.25)
 
-
-def _moves_in_proportion(
-    fn: Callable[[Values], float], numbers: Values, nudges: Values, value: float
-) -> bool:
-    """Say whether the nudges move `fn` from `value`, and double nudges about twice as far."""
-    change = fn(numbers + nudges) - value
-    if abs(change) <= _LEAST_RELATIVE_CHANGE * abs(value):
-        return False  # as for a score of ranks or classes
-    # A count of the values over a threshold jumps if a value on that threshold is nudged. Unlike a
-    # quantile, it then moves no further.
-    change_by_double = fn(numbers + 2 * nudges) - value
-    return math.isclose(change_by_double, 2 * change, rel_tol=0.25)
+    def follows_few_batches(self) -> bool:
+        """Nudge one batch of the numbers at a time, and say whether only a few move the metric."""
+        batches_followed = 0
+        for batch in range(_BATCHES):
+            # Batches go by rank, so that tied values are nudged together and stay tied.
+            is_in_batch = self._ranks % _BATCHES == batch
+            nudged = np.where(is_in_batch, self._numbers + self._nudges, self._numbers)
+            if self._fn(nudged) != self._unmoved:
+                batches_followed += 1
+            if batches_followed > _MOST_BATCHES_FOLLOWED:
+                return False
+        return True
 
 
 def _rank_of_each_row(numbers: Values) -> NDArray[np.intp]:
@@ -125,18 +124,18 @@ def _rank_of_each_row(numbers: Values) -> NDArray[np.intp]:
 
 
 def jackknife_by_halves(
-    plain: Estimate, fn: Callable[[NDArray[np.bool_]], float], count: int, groups: Groups | None
+    plain: Estimate, fn: Callable[[NDArray[np.bool_]], float], row_count: int, groups: Groups | None
 ) -> Estimate:
-    """Estimate a function of `count` rows from its values on random halves of the rows or groups.
+    """Estimate a function of `row_count` rows from its values on random halves of them.
 
     `fn` is given a mask of the rows to keep. `groups` has each row's group, if there are groups.
-    `plain` is the plain jackknife's estimate for the same `fn`, `count` and `groups`.
+    `plain` is the plain jackknife's estimate for the same `fn`, `row_count` and `groups`.
     """
-    lot_of_row = lots_of(count, groups)
-    halves = random_halves(int(lot_of_row.max()) + 1)
+    lot_of_row = lots_of(row_count, groups)
+    halves = random_halves(count_groups(lot_of_row))
     on_halves = np.array([fn(is_lot_kept[lot_of_row]) for is_lot_kept in halves])
     # A quantile's degrees of freedom depend on a number of rows, even where groups are left out.
-    rows_per_group = 1 if groups is None else count / (int(groups.max()) + 1)
+    rows_per_group = 1 if groups is None else row_count / count_groups(groups)
     return estimate_from_halves(plain, on_halves, rows_per_group)
 
 
@@ -157,12 +156,11 @@ def estimate_from_halves(plain: Estimate, on_halves: Values, rows_per_group: flo
     `on_halves` has the function's value on each of the `random_halves`. `rows_per_group` is the
     mean size of a group, or 1 if there are no groups.
     """
-    [(key, plain_shifts)] = plain.samples.items()  # it has exactly one sample
+    [(sample_id, plain_shifts)] = plain.shifts_by_sample.items()  # it has exactly one sample
     shifts = _halves_as_shifts(on_halves, lot_count=len(plain_shifts.values))
     freedom = _freedom_of_quantile(plain_shifts, rows_per_group)
-    # Estimates with the same key are paired shift by shift. The new key keeps these shifts from
-    # being paired with those of a plain jackknife.
-    return Estimate(plain.value, {(key, "halves"): LeaveOutShifts(shifts, freedom)})
+    # The new id keeps these shifts from being paired, one by one, with those of a plain jackknife.
+    return Estimate(plain.value, {(sample_id, "halves"): LeaveOutShifts(shifts, freedom)})
 
 
 def _halves_as_shifts(on_halves: Values, lot_count: int) -> Values:
@@ -185,7 +183,7 @@ def _freedom_of_quantile(plain_shifts: LeaveOutShifts, rows_per_group: float) ->
     never exceeds the plain jackknife's degrees of freedom.
     """
     centred_shifts = plain_shifts.values - plain_shifts.values.mean()
-    noticeable_shifts = effective_count(centred_shifts)
+    noticeable_shifts = effective_count_of_squares(centred_shifts)
     moving_rows = noticeable_shifts * rows_per_group
     freedom = max(_FREEDOM_PER_ROOT_OF_ROWS * math.sqrt(moving_rows), _LEAST_FREEDOM)
     return min(freedom, plain_shifts.freedom)

@@ -5,14 +5,19 @@ the functions, since it is slow to load.
 """
 
 import math
+from typing import NamedTuple
 
 from pytest_claims.rules.exact import ExactPValues
 from pytest_claims.rules.samples import OPEN, Interval, Values, mean_and_spread
 
 USUAL_LEVEL = 0.95
 
-# One independent part of an estimate's error: a standard error, and its degrees of freedom.
-ErrorPart = tuple[float, float]
+
+class ErrorPart(NamedTuple):
+    """One of the independent contributions to an estimate's standard error."""
+
+    error: float
+    freedom: float  # its degrees of freedom
 
 
 def range_of(x: Values, yes_or_no_bounds: Interval | None, level: float) -> Interval:
@@ -75,15 +80,15 @@ def welch_freedom(errors: list[float], sizes: list[int]) -> float:
     """Return Welch's degrees of freedom, given the standard error and the size of each sample."""
     if not any(errors):  # the formula would divide by 0
         return min(sizes) - 1
-    _, freedom = pooled([(error, size - 1) for error, size in zip(errors, sizes, strict=True)])
-    return freedom
+    parts = [ErrorPart(error, size - 1) for error, size in zip(errors, sizes, strict=True)]
+    return pooled(parts).freedom
 
 
 def pooled(parts: list[ErrorPart]) -> ErrorPart:
     """Join independent errors into one, with Satterthwaite's degrees of freedom."""
-    total_error = math.hypot(*(error for error, _ in parts))
-    inverse_freedom = sum((error / total_error) ** 4 / freedom for error, freedom in parts)
-    return total_error, 1 / inverse_freedom
+    total_error = math.hypot(*(part.error for part in parts))
+    inverse_freedom = sum((part.error / total_error) ** 4 / part.freedom for part in parts)
+    return ErrorPart(total_error, freedom=1 / inverse_freedom)
 
 
 def _standard_error(x: Values) -> float:

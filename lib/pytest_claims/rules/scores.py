@@ -38,7 +38,8 @@ import numpy as np
 from pytest_claims.rules.estimate import (
     Estimate,
     LeaveOutShifts,
-    effective_count,
+    Reach,
+    effective_count_of_squares,
     half_width,
 )
 from pytest_claims.rules.ranges import ErrorPart
@@ -104,11 +105,14 @@ class LogitScale(NamedTuple):
 PLAIN = LogitScale()
 
 
-class Reach(NamedTuple):
-    """The distances from an estimate down and up to the ends of its interval."""
+class Bends(NamedTuple):
+    """The sizes, 0 or more, of the bends that lengthen an interval downwards and upwards."""
 
-    below: float
-    above: float
+    down: float
+    up: float
+
+
+_NO_BENDS = Bends(down=0.0, up=0.0)
 
 
 class _Term(NamedTuple):
@@ -122,40 +126,25 @@ class _Term(NamedTuple):
 class Score(Estimate):
     """The estimate of a metric, or of arithmetic on metrics, with an interval that suits it.
 
-    From `Estimate` it inherits `value`, the standard `error`, and `samples`, which holds the shifts
-    of each independent sample. Its own fields say how the interval is bent, in one of two ways:
-
-    - A single score, such as `auc` or `100 * auc`, has a `scale`. Both bends stay 0.
-    - Arithmetic on several scores, such as `auc_a - auc_b`, has no limits of its own, so its
-      `scale` stays plain. But `auc_a` or `auc_b` may have been lucky, which would put the truth
-      lower or higher. So it has a bend for each direction: `bend_down` and `bend_up`.
-
-    A scale's bend is negative if it lengthens the interval downwards. The two fields have no sign.
+    Attributes
+    ----------
+    scale
+        For a single score, such as `auc` or `100 * auc`: the scale that its guessed limits give. It
+        is plain for arithmetic on several scores, which has no limits of its own.
+    bends_of_terms
+        For arithmetic on several scores, such as `auc_a - auc_b`: how far their limits lengthen its
+        interval. Either score may have been lucky, so there is a bend for each direction.
     """
 
-    scale: LogitScale = PLAIN  # from the guessed limits, if the score is near one of them
-    bend_down: float = 0.0  # the size of the bend that lengthens the interval downwards, 0 or more
-    bend_up: float = 0.0  # the size of the bend that lengthens it upwards, 0 or more
+    scale: LogitScale = PLAIN
+    bends_of_terms: Bends = _NO_BENDS
 
     @classmethod
     def with_guessed_limits(cls, estimate: Estimate) -> "Score":
-        """Make a score of a metric's estimate, by guessing the metric's limits.
-
-        An AUC of 0.98 is guessed to be near an upper limit of 1. If that is so, a few rows pull it
-        far down, and its skew is negative. The guess is believed only as far as such skew is there.
-        """
+        """Make a score of a metric's estimate, by guessing the metric's limits from its value."""
         guess = _scale_of_usual_limits(estimate.value, estimate.error)
-        skew = _skew_beyond_chance(estimate.samples)
-        # Near a true upper limit the bend and the skew are both negative, and near a true lower
-        # limit both are positive. If their signs differ, or either is 0, the scale stays plain.
-        have_same_sign = guess.bend * skew > 0
-        if not have_same_sign:
-            return cls(estimate.value, estimate.samples)
-        # Weaken the guess, if need be, until its bend is at most MOST_BEND_PER_SKEW times the skew.
-        greatest_bend = MOST_BEND_PER_SKEW * abs(skew)
-        trust = min(greatest_bend / abs(guess.bend), 1.0)
-        scale = LogitScale(guess.nearness_to_lower * trust, guess.nearness_to_upper * trust)
-        return cls(estimate.value, estimate.samples, scale)
+        skew = _skew_beyond_chance(estimate.shifts_by_sample)
+        return cls(estimate.value, estimate.shifts_by_sample, _as_far_as_borne_out(guess, skew))
 
     @classmethod
     def combined(cls, fn: Callable[..., Values], estimates: Sequence[Estimate]) -> Self:
@@ -166,13 +155,12 @@ class Score(Estimate):
         """
         result = Estimate.combined(fn, estimates)
         if not result.error:  # an interval of no width has nothing to bend
-            return cls(result.value, result.samples)
-        terms = _terms(fn, estimates)
+            return cls(result.value, result.shifts_by_sample)
+        terms = _terms_of(fn, estimates)
         if len(terms) == 1:
             only = terms[0].score
-            return cls(result.value, result.samples, only.scale, only.bend_down, only.bend_up)
-        bend_down, bend_up = _merged_bends(terms, result.error)
-        return cls(result.value, result.samples, PLAIN, bend_down, bend_up)
+            return cls(result.value, result.shifts_by_sample, only.scale, only.bends_of_terms)
+        return cls(result.value, result.shifts_by_sample, PLAIN, _merged_bends(terms, result.error))
 
     def __rsub__(self, other: Estimate) -> Self:
         """Compute `other - self` as a score, even if `other` is a plain estimate.
@@ -181,20 +169,18 @@ class Score(Estimate):
         """
         return self.combined(np.subtract, [other, self])
 
-    def _mirrored(self) -> Self:
+    def with_limits_swapped(self) -> Self:
         """Return this score with its lower and upper limits swapped, as for its negative."""
         scale = LogitScale(
             nearness_to_lower=self.scale.nearness_to_upper,
             nearness_to_upper=self.scale.nearness_to_lower,
         )
-        return replace(self, scale=scale, bend_down=self.bend_up, bend_up=self.bend_down)
+        bends = Bends(down=self.bends_of_terms.up, up=self.bends_of_terms.down)
+        return replace(self, scale=scale, bends_of_terms=bends)
 
     @property
     def is_near_a_limit(self) -> bool:
-        """Whether it is a single score whose guessed limits are borne out, and so are used.
-
-        That is one of the three causes that can make `uses_logit_scale` true.
-        """
+        """Whether it is a single score whose guessed limits are borne out by its skew."""
         return bool(self.scale.bend)
 
     @property
@@ -206,13 +192,13 @@ class Score(Estimate):
         return any(scale.bend for scale in self._scales_of_verdict)
 
     @cached_property
-    def parts(self) -> list[ErrorPart]:
-        """The independent parts of the error, each as a standard error and its degrees of freedom.
-
-        Unlike a plain estimate, a score gets fewer degrees of freedom if a few rows dominate.
-        """
-        samples = {key: _with_effective_freedom(shifts) for key, shifts in self.samples.items()}
-        return Estimate(self.value, samples).parts
+    def error_parts(self) -> list[ErrorPart]:
+        """The parts of the error, with fewer degrees of freedom where a few rows dominate."""
+        shifts_by_sample = {
+            sample_id: _with_effective_freedom(shifts)
+            for sample_id, shifts in self.shifts_by_sample.items()
+        }
+        return Estimate(self.value, shifts_by_sample).error_parts
 
     @cached_property
     def bias(self) -> float:
@@ -221,13 +207,11 @@ class Score(Estimate):
         A sample with n shifts adds n - 1 times their mean. That holds whether each shift comes from
         leaving out one row or a whole set of rows.
         """
-        shifts_of_samples = (sample.values for sample in self.samples.values())
-        return sum((len(shifts) - 1) * float(shifts.mean()) for shifts in shifts_of_samples)
+        return sum((len(shifts) - 1) * float(shifts.mean()) for shifts in self.shift_arrays)
 
-    def reach(self, alpha: float) -> Interval:
+    def reach(self, alpha: float) -> Reach:
         """Return the distances from the value down and up to the ends of a verdict's interval."""
-        below, above = self._reach_on(self._scales_of_verdict, alpha)
-        return below, above
+        return self._reach_on(self._scales_of_verdict, alpha)
 
     def range(self, level: float) -> Interval:
         """Return the two-sided interval that reports quote, at a level such as 0.95."""
@@ -241,7 +225,9 @@ class Score(Estimate):
         The score's own scale is always one. A metric can be skewed without being near a limit, so
         a scale that matches the skew is added if it is the more bent of the two.
         """
-        scale_of_skew = LogitScale.with_bend(BEND_PER_SKEW * _skew_beyond_chance(self.samples))
+        scale_of_skew = LogitScale.with_bend(
+            BEND_PER_SKEW * _skew_beyond_chance(self.shifts_by_sample)
+        )
         if abs(scale_of_skew.bend) <= abs(self.scale.bend):
             return [self.scale]
         return [self.scale, scale_of_skew]
@@ -252,9 +238,8 @@ class Score(Estimate):
         return [
             PLAIN,  # so that a wrong guess of the limits never gives a verdict
             *self._scales_of_range,
-            # These two are for arithmetic on several scores. For a single score they are plain.
-            LogitScale.with_bend(-self.bend_down),  # a downward bend is negative
-            LogitScale.with_bend(self.bend_up),
+            LogitScale.with_bend(-self.bends_of_terms.down),  # a downward bend is negative
+            LogitScale.with_bend(self.bends_of_terms.up),
         ]
 
     def _reach_on(self, scales: Sequence[LogitScale], alpha: float) -> Reach:
@@ -270,26 +255,26 @@ class Score(Estimate):
     def _reach_without_bias(self, scales: Sequence[LogitScale], alpha: float) -> Reach:
         """Return the furthest that the interval on any of these scales reaches down, and up."""
         # On its own scale, each interval is symmetric, and goes this many standard errors each way.
-        errors_each_way = half_width(self.parts, alpha) / self.error if self.error else 0.0
+        errors_each_way = half_width(self.error_parts, alpha) / self.error if self.error else 0.0
         errors_down = -min(scale.to_plain_distance(-errors_each_way) for scale in scales)
         errors_up = max(scale.to_plain_distance(errors_each_way) for scale in scales)
         return Reach(below=self.error * errors_down, above=self.error * errors_up)
 
 
-def _terms(fn: Callable[..., Values], estimates: Sequence[Estimate]) -> list[_Term]:
+def _terms_of(fn: Callable[..., Values], estimates: Sequence[Estimate]) -> list[_Term]:
     """Return a term for each `Score` among the estimates that moves the result of `fn`."""
     terms = []
     for estimate, slope in zip(estimates, _slopes(fn, estimates), strict=True):
         if slope and isinstance(estimate, Score):
             # If the result falls as a score rises, as in `1 - auc`, then the score's upper limit
             # is a lower limit of the result.
-            score = estimate if slope > 0 else estimate._mirrored()
+            score = estimate if slope > 0 else estimate.with_limits_swapped()
             terms.append(_Term(score, error=abs(slope) * estimate.error))
     return terms
 
 
-def _merged_bends(terms: Sequence[_Term], result_error: float) -> tuple[float, float]:
-    """Return the `bend_down` and the `bend_up` of a result that is made of these terms.
+def _merged_bends(terms: Sequence[_Term], result_error: float) -> Bends:
+    """Return the bends of a result, such as `auc_a - auc_b`, from those of its terms.
 
     A term that adds little to the result's error can bend it only a little. So each term's bend is
     weighted by its share of the variance. The weighted bends are then joined as independent errors
@@ -297,22 +282,22 @@ def _merged_bends(terms: Sequence[_Term], result_error: float) -> tuple[float, f
     """
     bends_down = []
     bends_up = []
-    for score, error in terms:
+    for term in terms:
         # Paired scores partly cancel in a difference, so a term's error can exceed the result's.
-        share_of_variance = min(error / result_error, 1.0) ** 2
-        bend_down, bend_up = _bends_of(score)
-        bends_down.append(bend_down * share_of_variance)
-        bends_up.append(bend_up * share_of_variance)
-    return math.hypot(*bends_down), math.hypot(*bends_up)
+        share_of_variance = min(term.error / result_error, 1.0) ** 2
+        bends = _bends_of(term.score)
+        bends_down.append(bends.down * share_of_variance)
+        bends_up.append(bends.up * share_of_variance)
+    return Bends(down=math.hypot(*bends_down), up=math.hypot(*bends_up))
 
 
-def _bends_of(score: Score) -> tuple[float, float]:
-    """Return the sizes of a score's downward and upward bends, for either kind of score."""
+def _bends_of(score: Score) -> Bends:
+    """Return how far a score's limits, or else those of its terms, bend it down and up."""
     if score.scale.bend < 0:  # a single score near an upper limit
-        return -score.scale.bend, 0.0
+        return Bends(down=-score.scale.bend, up=0.0)
     if score.scale.bend > 0:  # a single score near a lower limit
-        return 0.0, score.scale.bend
-    return score.bend_down, score.bend_up
+        return Bends(down=0.0, up=score.scale.bend)
+    return score.bends_of_terms
 
 
 def _slopes(fn: Callable[..., Values], estimates: Sequence[Estimate]) -> list[float]:
@@ -349,9 +334,22 @@ def _with_each_moved_in_turn(estimates: Sequence[Estimate], moves: list[float]) 
 
 def _largest_shift(estimate: Estimate) -> float:
     """Return the estimate's shift that is furthest from 0, with its sign, or 0 if it has none."""
-    shifts_of_samples = [sample.values for sample in estimate.samples.values()]
-    shifts = np.concatenate([[0.0], *shifts_of_samples])  # the 0 serves if there is no sample
+    shifts = np.concatenate([[0.0], *estimate.shift_arrays])  # the 0 serves if there is no sample
     return float(shifts[np.abs(shifts).argmax()])
+
+
+def _as_far_as_borne_out(guess: LogitScale, skew: float) -> LogitScale:
+    """Weaken a guessed scale until the skew of the pulls justifies its bend.
+
+    If an AUC of 0.98 is truly near an upper limit, a few rows pull it far down. The bend and the
+    skew are then both negative. Without such skew, the scale is plain.
+    """
+    have_same_sign = guess.bend * skew > 0
+    if not have_same_sign:
+        return PLAIN
+    greatest_bend = MOST_BEND_PER_SKEW * abs(skew)
+    trust = min(greatest_bend / abs(guess.bend), 1.0)
+    return LogitScale(guess.nearness_to_lower * trust, guess.nearness_to_upper * trust)
 
 
 def _scale_of_usual_limits(value: float, error: float) -> LogitScale:
@@ -411,7 +409,7 @@ def _with_effective_freedom(shifts: LeaveOutShifts) -> LeaveOutShifts:
     They become the number of observations that make up the variance in effect, but at least
     `LEAST_FREEDOM`. They are never raised.
     """
-    count_that_matter = effective_count(_pulls(shifts))  # 0 if nothing varies
+    count_that_matter = effective_count_of_squares(_pulls(shifts))  # 0 if nothing varies
     has_heavy_tail = 0 < count_that_matter < len(shifts.values) / _HEAVY_TAIL_DIVISOR
     if not has_heavy_tail:
         return shifts

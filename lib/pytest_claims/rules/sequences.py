@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_claims.rules.bisection import lower_end, smallest_size
+from pytest_claims.rules.bisection import lower_end, smallest_size, upper_end
 from pytest_claims.rules.samples import (
     FIRST_LOOK,
     OPEN,
@@ -75,11 +75,7 @@ class TSequence:
 
         It is open while the values are few or all equal.
         """
-        spreads_each_way = t_width(n, alpha)
-        if self.allows_for_skew:
-            # For a forecast, the n values are taken to have the same share of ties as `x`.
-            tied_among_n = _ties_at_an_extreme(x) * n // len(x)
-            spreads_each_way += float(_skew_allowance(n, tied_among_n))
+        spreads_each_way = t_width(n, alpha) + self._allowance_for_skew(x, n)
         if math.isinf(spreads_each_way):
             return OPEN
         mean, spread = mean_and_spread(x)
@@ -87,6 +83,13 @@ class TSequence:
             return OPEN
         half_width = max(spread, self.resolution / 2) * spreads_each_way
         return mean - half_width, mean + half_width
+
+    def _allowance_for_skew(self, x: Values, n: int) -> float:
+        """Return the standard deviations that skew adds each way, for n values that look like x."""
+        if not self.allows_for_skew:
+            return 0.0
+        tied_among_n = _ties_at_an_extreme(x) * n // len(x)  # the same share as in `x`
+        return float(_skew_allowance(n, tied_among_n))
 
     def above(self, x: Values, point: float, alpha: float, n: int) -> bool:
         """Say whether the evidence puts the mean above this point."""
@@ -116,7 +119,7 @@ class TSequence:
         """Return the interval after each of these numbers of seeds, for a plot."""
         return [self.interval(x[:n], alpha, n) for n in counts]
 
-    def intervals(self, samples: Values, alpha: float) -> tuple[Values, Values]:
+    def running_intervals(self, samples: Values, alpha: float) -> tuple[Values, Values]:
         """Compute `interval` for many simulated samples at once, after each of their values.
 
         `samples` has a row for each sample. The results are an array of low ends and one of high
@@ -135,12 +138,11 @@ class TSequence:
 
 
 def _skew_allowance(n: int | _Counts, tied: int | _Counts) -> Values:
-    """Return what skew adds to half the width of an interval, in standard deviations.
+    """Return what skew adds to half the width of an interval of n values, in standard deviations.
 
-    It shrinks with the number of values, n. Of those, `tied` share the maximum or the minimum. If
-    they are over a quarter, they count as one, which makes the allowance larger.
+    `tied` is how many of the values share the maximum or the minimum, as when an accuracy is often
+    100%. Those say nothing of the tail. So if over a quarter are tied, they count as one value.
     """
-    # Many tied values, as when an accuracy is often 100%, say nothing of the tail.
     is_over_a_quarter_tied = 4 * tied > n
     informative_count = np.where(is_over_a_quarter_tied, n - tied + 1, n)
     return SKEW_ALLOWANCE / informative_count
@@ -224,12 +226,12 @@ class BettingSequence:
 
     def below(self, x: Values, point: float, alpha: float, n: int) -> bool:
         """Say whether the evidence puts the mean below this point."""
-        return self._mirrored().above(-x, -point, alpha, n)
+        return self._for_negated_values().above(-x, -point, alpha, n)
 
     def interval(self, x: Values, alpha: float, n: int) -> Interval:
         """Return the interval of the means that neither `above` nor `below` rules out."""
-        low = self._lower_end(x, alpha, n)
-        high = 0.0 - self._mirrored()._lower_end(-x, alpha, n)  # a plain minus could give -0.0
+        low = lower_end(lambda point: self.above(x, point, alpha, n), self.low, self.high)
+        high = upper_end(lambda point: self.below(x, point, alpha, n), self.low, self.high)
         return low, high
 
     def fewest_seeds(self, region: Interval, alpha: float) -> int | None:
@@ -248,16 +250,12 @@ class BettingSequence:
     def trace(self, x: Values, alpha: float, counts: Sequence[int]) -> list[Interval]:
         """Return a rough interval after each of these numbers of seeds, which must ascend."""
         lows = self._rough_lower_ends(x, alpha, counts)
-        negated_highs = self._mirrored()._rough_lower_ends(-x, alpha, counts)
+        negated_highs = self._for_negated_values()._rough_lower_ends(-x, alpha, counts)
         return [(low, -high) for low, high in zip(lows, negated_highs, strict=True)]
 
-    def _mirrored(self) -> "BettingSequence":
+    def _for_negated_values(self) -> "BettingSequence":
         """Return the sequence for the negated values, whose lower end is this one's upper end."""
         return BettingSequence(-self.high, -self.low)
-
-    def _lower_end(self, x: Values, alpha: float, n: int) -> float:
-        """Bisect for the highest point that the mean is shown to be above."""
-        return lower_end(lambda point: self.above(x, point, alpha, n), self.low, self.high)
 
     def _rough_lower_ends(self, x: Values, alpha: float, counts: Sequence[int]) -> list[float]:
         """Return the lower end for `x[:count]`, for each of the counts, rounded down to a grid.
@@ -274,7 +272,7 @@ class BettingSequence:
         for count in counts:
             new_values = scaled[values_read:count]
             values_read = count
-            log_gains_so_far += _log_gains(new_values, grid)
+            log_gains_so_far += _log_gains_of_bets(new_values, grid)
             # The points that are ruled out are the lowest ones, so their number gives the end.
             points_ruled_out = int(_is_rich_enough(log_gains_so_far, alpha).sum())
             ends.append(self.low + span * points_ruled_out / _GRID_STEPS)
@@ -294,7 +292,9 @@ def _mean_exceeds(z: Values, point: float, alpha: float, n: int) -> bool:
         return False
     if _cannot_be_rich_enough(z, point, alpha, n):  # a shortcut, which ends most looks
         return False
-    log_gains = _log_gains(z, np.array([point])) * (n / len(z))  # as if there were n such values
+    log_gains = _log_gains_of_bets(z, np.array([point])) * (
+        n / len(z)
+    )  # as if there were n such values
     return bool(_is_rich_enough(log_gains, alpha)[0])
 
 
@@ -317,7 +317,7 @@ def _cannot_be_rich_enough(z: Values, point: float, alpha: float, n: int) -> boo
     return bound_numerator < bound_divisor * log_gain_needed
 
 
-def _log_gains(z: Values, points: Values) -> Values:
+def _log_gains_of_bets(z: Values, points: Values) -> Values:
     """Return the logarithm of the factor by which betting on all of `z` multiplies a wealth.
 
     The result has a row for each point that the mean is bet to exceed, and a column for each stake.

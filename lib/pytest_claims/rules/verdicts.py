@@ -2,7 +2,7 @@
 
 `SequentialRule` turns a confidence sequence into a verdict: supported once the interval lies inside
 the claimed region, and refuted once it lies outside. Support has more hurdles than a refutation,
-since wrong support does more harm: it waits for a least number of seeds, and may allow for skew.
+since wrong support does more harm: it waits for `seeds_before_support`, and may allow for skew.
 
 A confidence sequence is an interval that stays valid however often it is looked at. `TSequence` is
 for roughly normal values, and `BettingSequence` for values with known bounds.
@@ -100,7 +100,7 @@ class _BoundaryTest(NamedTuple):
     def running_intervals(self, samples: Values) -> tuple[Values, Values]:
         """Return the low ends and the high ends of each row's interval, after each value."""
         assert isinstance(self.sequence, TSequence)
-        return self.sequence.intervals(samples, self.alpha)
+        return self.sequence.running_intervals(samples, self.alpha)
 
 
 @dataclass(frozen=True)
@@ -116,48 +116,47 @@ class SequentialRule:
     # Whether a verdict needs values that differ. Identical ones are what an ignored seed looks
     # like, so this is false only for a yes or no.
     needs_spread: bool = True
-    least: int = 0  # the least number of seeds for support. A refutation may come sooner.
+    seeds_before_support: int = 0  # a refutation may come sooner
 
     def fewest_seeds(self) -> int | None:
-        """Return the fewest seeds whose interval could fit the region, not counting `least`.
+        """Return the fewest seeds whose interval could fit the region, or None if none could.
 
-        The answer is None if even `MAX_SEEDS` would be too few.
+        This is about the interval's width alone, and ignores `seeds_before_support`.
         """
         return self.sequence.fewest_seeds(self.region, self.alpha)
 
     def is_decided(self, x: Values, rounding: float) -> bool:
-        """Say whether the check may stop: it has a verdict, or its values have long been stuck."""
+        """Say whether the check may stop: it has a verdict, or gives up on identical values."""
         if self.is_stuck(x, rounding):
             return self._gives_up_on_identical(x, rounding)
         return self.verdict(x, rounding) is not None
 
     def _gives_up_on_identical(self, x: Values, rounding: float) -> bool:
-        """Say whether to stop: after `MAX_IDENTICAL` values, unless they are bounded and not 0.
-
-        Bounded values may still bring rare events, so they get the whole budget. Zeros don't, since
-        they are more likely the differences of two sides that are the same.
-        """
+        """Say whether values that have all been the same are enough to stop waiting for another."""
         has_bounds = isinstance(self.sequence, BettingSequence)
-        are_nonzero = abs(x[0]) > rounding  # the first value stands for all
-        gets_whole_budget = has_bounds and are_nonzero
-        return not gets_whole_budget and len(x) >= MAX_IDENTICAL
+        # Zeros are most likely the differences of two sides that are the same.
+        are_zeros = abs(x[0]) <= rounding
+        if has_bounds and not are_zeros:
+            return False  # bounded values may still bring a rare event, so read the whole budget
+        return len(x) >= MAX_IDENTICAL
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
-        """Give the verdict with its interval, and a forecast if there is no verdict yet.
-
-        Values that are stuck are inconclusive, with neither an interval nor a forecast.
-        """
+        """Give the verdict with its interval, and a forecast if there is no verdict yet."""
         if self.is_stuck(x, rounding):
             return Conclusion("inconclusive", identical=True)
         verdict = self.verdict(x, rounding)
-        sequence, alpha = self._refutation_test if verdict == "refuted" else self._support_test
-        seeds_needed = self.seeds_to_decide(x) if verdict is None else None
+        test = self._refutation_test if verdict == "refuted" else self._support_test
         return Conclusion(
             verdict=verdict or "inconclusive",
-            interval=sequence.interval(x, alpha, len(x)),
-            more_seeds=None if seeds_needed is None else seeds_needed - len(x),
-            allows_for_skew=isinstance(sequence, TSequence) and sequence.allows_for_skew,
+            interval=test.sequence.interval(x, test.alpha, len(x)),
+            more_seeds=None if verdict else self._forecast_more_seeds(x),
+            allows_for_skew=isinstance(test.sequence, TSequence) and test.sequence.allows_for_skew,
         )
+
+    def _forecast_more_seeds(self, x: Values) -> int | None:
+        """Forecast how many further seeds would decide the sample, or None if that is unknown."""
+        seeds_in_all = self.seeds_to_decide(x)
+        return None if seeds_in_all is None else seeds_in_all - len(x)
 
     def is_stuck(self, x: Values, rounding: float = 0.0) -> bool:
         """Say whether no verdict is possible because the values are all the same."""
@@ -174,7 +173,7 @@ class SequentialRule:
         if self.is_stuck(x, rounding):
             return None
         size = n or len(x)
-        if size >= self.least and self._is_inside_region(x, rounding, size):
+        if size >= self.seeds_before_support and self._is_inside_region(x, rounding, size):
             return "supported"
         if self._is_outside_region(x, rounding, size):
             return "refuted"
@@ -212,9 +211,12 @@ class SequentialRule:
             return _BoundaryTest(replace(self.sequence, allows_for_skew=False), alpha)
         return _BoundaryTest(self.sequence, alpha)
 
-    def lacks_only_least_seeds(self, x: Values, rounding: float) -> bool:
-        """Say whether this sample would be supported, but for having fewer seeds than `least`."""
-        return len(x) < self.least and replace(self, least=0).verdict(x, rounding) == "supported"
+    def only_waits_for_seeds(self, x: Values, rounding: float) -> bool:
+        """Say whether this sample would be supported if it did not need `seeds_before_support`."""
+        if len(x) >= self.seeds_before_support:
+            return False
+        without_waiting = replace(self, seeds_before_support=0)
+        return without_waiting.verdict(x, rounding) == "supported"
 
     def seeds_to_decide(self, x: Values) -> int | None:
         """Forecast how many seeds in all would decide a sample like this one.
@@ -246,7 +248,7 @@ class SequentialRule:
         low_ends, high_ends = self._support_test.running_intervals(samples)
         low, high = self.region
         sizes = np.arange(1, samples.shape[1] + 1)
-        has_enough_seeds = sizes >= self.least
+        has_enough_seeds = sizes >= self.seeds_before_support
         clears_low = math.isinf(low) | (low_ends > low)
         clears_high = math.isinf(high) | (high_ends < high)
         return has_enough_seeds & clears_low & clears_high

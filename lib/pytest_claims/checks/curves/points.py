@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pytest_claims.checks.build_check import check_of_sample
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.table_measuring import question_on_divergence
-from pytest_claims.checks.yes_or_no import SideValues, are_zero_or_one, exact_question
+from pytest_claims.checks.yes_or_no import YesOrNoEvidence, are_zero_or_one, exact_question
 from pytest_claims.record import Check, CurvePoint, X, as_stored_interval
 from pytest_claims.rules import ranges
 from pytest_claims.rules.samples import Interval, Values
@@ -59,8 +59,8 @@ def measure_points(question: Question, runs: RunValues) -> MeasuredPoints:
     together, so an accuracy that reaches 1 on every seed is not taken for a yes.
     """
     finite_values = runs.values[np.isfinite(runs.values)]
-    evidence = SideValues(
-        sides=[finite_values],
+    evidence = YesOrNoEvidence(
+        values_by_side=[finite_values],
         are_conditions=runs.are_conditions,
         operand_count=max(len(runs.operands), 1),
         are_operands_zero_or_one=are_zero_or_one(*runs.operands),
@@ -121,7 +121,7 @@ def _exact_range(sorted_values: tuple[float, ...], bounds: Interval, level: floa
     return ranges.range_of(np.array(sorted_values), bounds, level)
 
 
-def _check_of_point(question: Question, values: Values, evidence: SideValues) -> Check:
+def _check_of_point(question: Question, values: Values, evidence: YesOrNoEvidence) -> Check:
     """Make the measurement of one point. Its seeds are positions, until the caller fills them in.
 
     If runs have diverged, it measures their share, as the cell of a table does.
@@ -129,7 +129,7 @@ def _check_of_point(question: Question, values: Values, evidence: SideValues) ->
     has_diverged = ~np.isfinite(values)
     if has_diverged.any():
         values = has_diverged.astype(float)
-        evidence = SideValues([values], are_conditions=True, operand_count=1)
+        evidence = YesOrNoEvidence([values], are_conditions=True, operand_count=1)
         question = replace_fields(
             question_on_divergence(question), is_yes_or_no=True, bounds=(0, 1)
         )

@@ -11,10 +11,10 @@ The limits: the author has to name the groups. `unnamed_groups.py` looks for oth
 only those that a column shows.
 """
 
-from collections.abc import Hashable, Sequence
-from functools import partial
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from pytest_claims.checks.build_check import marked_as_share
@@ -23,10 +23,9 @@ from pytest_claims.checks.on_rows.unnamed_groups import Regrouped, refuse_unname
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.groups import grouping
-from pytest_claims.frames.query import FrameQuery
 from pytest_claims.frames.reading import ColumnReading
 from pytest_claims.record import Basis, Check
-from pytest_claims.rules.estimate import Estimate, Groups
+from pytest_claims.rules.estimate import Estimate, Groups, count_groups
 from pytest_claims.rules.samples import Values
 
 __tracebackhide__ = True
@@ -37,14 +36,15 @@ class RowSample(NamedTuple):
 
     values: Values
     source: grouping.SourceRows | None  # the row of each value, or None if they are from trials
-    key: Hashable  # samples with equal keys are of the same runs, and so are paired
+    runs_id: Hashable  # samples with equal ids are of the same runs, and so are paired
+    groups: Groups | None = None  # the group or period of each value, once those are looked up
 
 
-class _NamedGroups(NamedTuple):
-    """The groups of one sample, with the query whose `group=` or `time=` has named them."""
+class StandingCheck(NamedTuple):
+    """The check that stands once any dependence between its rows is allowed for."""
 
-    groups: Groups
-    query: FrameQuery
+    check: Check
+    estimate: Estimate | None  # None if each row is still one observation
 
 
 def allow_for_dependence(
@@ -53,59 +53,37 @@ def allow_for_dependence(
     readings: Sequence[ColumnReading],
     samples: Sequence[RowSample],
     rounding: float,
-) -> tuple[Check, Estimate | None]:
+) -> StandingCheck:
     """Decide a check again if its rows are folds or in groups.
 
-    Rows that are not folds are also refused if they cluster in groups that were not named.
-
     `by_rows` is the check with each row as one observation. There is one sample, or one for each of
-    two independent sides. Returns the check that stands, with the estimate that it rests on. That
-    estimate is None if `by_rows` stands as it is.
+    two independent sides. Raises ClaimError if the rows cluster in groups that were not named.
     """
     if question.verb == "reproduces":  # it infers nothing, so it has no error to correct
-        return by_rows, None
+        return StandingCheck(by_rows, estimate=None)
     if question.folds:
         only_sample = samples[0]  # folds are always compared in pairs, which makes one sample
         return _allow_for_folds(question, by_rows, only_sample, question.folds, rounding)
-    return _allow_for_groups(question, by_rows, readings, samples, rounding)
+
+    samples = [_with_named_groups(sample) for sample in samples]
+    estimate = _estimate(samples)
+    if any(sample.groups is not None for sample in samples):
+        by_groups = _check_by_groups(question, by_rows, samples, estimate, rounding)
+        standing = StandingCheck(by_groups, estimate)
+    else:
+        standing = StandingCheck(by_rows, estimate=None)
+    refuse_unnamed_groups(question, standing.check, estimate, _other_groupings(samples, readings))
+    return standing
 
 
 def _allow_for_folds(
     question: Question, by_rows: Check, sample: RowSample, folds: int, rounding: float
-) -> tuple[Check, Estimate]:
+) -> StandingCheck:
     """Decide the question again, with the wider error that folds have."""
     _refuse_counting_folds(question)
-    estimate = Estimate.of_folds(sample.key, sample.values, folds)
-    by_folds = estimates.check_of_estimate(question, estimate, rounding, basis=None)
-    return replace(by_folds, sd=by_rows.sd), estimate  # an estimate has no sd of its own
-
-
-def _allow_for_groups(
-    question: Question,
-    by_rows: Check,
-    readings: Sequence[ColumnReading],
-    samples: Sequence[RowSample],
-    rounding: float,
-) -> tuple[Check, Estimate | None]:
-    """Decide the question again by the author's groups, or return `(by_rows, None)` without any.
-
-    Either way, refuse it if the rows cluster by some column that the author has not named.
-    """
-    groups_by_sample = [_named_groups_of(sample) for sample in samples]
-    # The search for unnamed groups compares `estimate` with what `regroup` gives for each column.
-    estimate = _estimate(samples, groups_by_sample)
-    regroup = partial(_regroup, samples, groups_by_sample)
-    if all(groups is None for groups in groups_by_sample):
-        refuse_unnamed_groups(question, by_rows, readings, estimate, regroup)
-        return by_rows, None
-    by_groups = _check_by_groups(question, by_rows, samples, groups_by_sample, estimate, rounding)
-    refuse_unnamed_groups(question, by_groups, readings, estimate, regroup)
-    return by_groups, estimate
-
-
-def _named_groups_of(sample: RowSample) -> Groups | None:
-    """Return the group of each row by the author's `group=` or `time=`, or None without either."""
-    return grouping.named_groups([sample.source]) if sample.source else None
+    estimate = Estimate.of_folds(sample.runs_id, sample.values, folds)
+    by_folds = estimates.check_of_estimate(question, estimate, rounding, sd=by_rows.sd)
+    return StandingCheck(by_folds, estimate)
 
 
 def _refuse_counting_folds(question: Question) -> None:
@@ -117,94 +95,99 @@ def _refuse_counting_folds(question: Question) -> None:
         )
 
 
-def _estimate(samples: Sequence[RowSample], groups_by_sample: Sequence[Groups | None]) -> Estimate:
+def _with_named_groups(sample: RowSample) -> RowSample:
+    """Give a sample the groups of the author's `group=` or `time=`, if it has either."""
+    if sample.source is None:
+        return sample
+    return sample._replace(groups=grouping.named_groups([sample.source]))
+
+
+def _estimate(samples: Sequence[RowSample]) -> Estimate:
     """Estimate the mean of the first sample less that of any second, each in its own groups."""
-    means = [
-        Estimate.of_mean(estimates.sample_identity(sample.key, groups), sample.values, groups)
-        for sample, groups in zip(samples, groups_by_sample, strict=True)
-    ]
+    means = []
+    for sample in samples:
+        sample_id = estimates.id_of_sample(sample.runs_id, sample.groups)
+        means.append(Estimate.of_mean(sample_id, sample.values, sample.groups))
     return estimates.first_less_second(means)
 
 
-def _regroup(
-    samples: Sequence[RowSample],
-    named_by_sample: Sequence[Groups | None],
-    group_by: grouping.GroupBy,
-) -> Regrouped | None:
-    """Estimate again with the rows grouped by `group_by`, or return None if that changes nothing.
+def _other_groupings(
+    samples: Sequence[RowSample], readings: Sequence[ColumnReading]
+) -> Iterator[Regrouped]:
+    """Estimate again for each column that would put some sample into other groups."""
+    for group_by in grouping.possible_groupings(readings):
+        regrouped_samples = []
+        new_groups = []
+        for sample in samples:
+            groups = _new_groups(sample, group_by)
+            if groups is None:
+                regrouped_samples.append(sample)
+            else:
+                regrouped_samples.append(sample._replace(groups=groups))
+                new_groups.append(groups)
+        if new_groups:  # those of the first sample stand for both
+            yield Regrouped(group_by, new_groups[0], _estimate(regrouped_samples))
 
-    `named_by_sample` has the groups that the author has named for each sample, if any. A sample
-    keeps those unless `group_by` merges some of its rows or groups. The groups that are returned
-    with the estimate are those of the first sample whose groups have changed.
-    """
-    groups_by_sample = []
-    changed_groups = []
-    for sample, named in zip(samples, named_by_sample, strict=True):
-        tried = grouping.coarser_groups(sample.source, group_by, named) if sample.source else None
-        groups_by_sample.append(named if tried is None else tried)
-        # Periods of time that are tried may be the very ones that the author has named.
-        if tried is not None and (named is None or (tried != named).any()):
-            changed_groups.append(tried)
-    if not changed_groups:
+
+def _new_groups(sample: RowSample, group_by: grouping.GroupBy) -> Groups | None:
+    """Group a sample's rows by `group_by`, or return None if that merges nothing new."""
+    if sample.source is None:
         return None
-    return Regrouped(_estimate(samples, groups_by_sample), changed_groups[0])
+    groups = grouping.coarser_groups(sample.source, group_by, sample.groups)
+    if groups is None or sample.groups is None:
+        return groups
+    # Periods of time that are tried may be the very ones that the author has named.
+    return None if np.array_equal(groups, sample.groups) else groups
 
 
 def _check_by_groups(
     question: Question,
     by_rows: Check,
     samples: Sequence[RowSample],
-    groups_by_sample: Sequence[Groups | None],
     estimate: Estimate,
     rounding: float,
 ) -> Check:
     """Decide the question with each group as one observation, as `estimate` has counted them.
 
-    The t test gives the verdict. For a yes or no, an exact test must confirm it. The standard
-    deviation and the unit stay those of `by_rows`, the check with each row as an observation.
+    The t test gives the verdict. For a yes or no, an exact test must confirm it.
     """
-    named = _groups_with_queries(samples, groups_by_sample)
-    noun = grouping.noun_of_groups(named[0].query)
-    for groups, query in named:
-        estimates.refuse_too_few_groups(groups, noun, query.text)
-    check = estimates.check_of_estimate(question, estimate, rounding, _basis_of(named, noun))
-
+    basis = estimates.with_error(_checked_basis(samples), estimate)
+    check = replace(estimates.check_of_estimate(question, estimate, rounding), basis=basis)
     if by_rows.yes_or_no or question.verb == "usually":
-        check = _confirmed_exactly(question, check, by_rows, samples, groups_by_sample)
+        check = _confirmed_exactly(question, check, by_rows, samples)
     if by_rows.is_share:
         check = marked_as_share(check)
-    return replace(check, sd=by_rows.sd, unit=by_rows.unit)
+    return replace(check, sd=by_rows.sd, unit=by_rows.unit)  # reports still describe single rows
+
+
+def _checked_basis(samples: Sequence[RowSample]) -> Basis:
+    """Name and count the groups for the record, and refuse a sample that has too few."""
+    grouped = [
+        (sample.groups, sample.source.reading.query)
+        for sample in samples
+        if sample.source and sample.groups is not None
+    ]
+    _, first_query = grouped[0]
+    noun = grouping.noun_of_groups(first_query)
+    for groups, query in grouped:
+        estimates.refuse_too_few_groups(groups, noun, query.text)
+    # The record holds one count, so two samples give their larger.
+    count = max(count_groups(groups) for groups, _ in grouped)
+    return Basis(kind="groups", noun=noun, count=count)
 
 
 def _confirmed_exactly(
-    question: Question,
-    by_groups: Check,
-    by_rows: Check,
-    samples: Sequence[RowSample],
-    groups_by_sample: Sequence[Groups | None],
+    question: Question, by_groups: Check, by_rows: Check, samples: Sequence[RowSample]
 ) -> Check:
     """Combine the t test on a yes or no, `by_groups`, with an exact test that suits its groups."""
-    named = _groups_with_queries(samples, groups_by_sample)
-    values = [sample.values for sample in samples]
-    are_periods = any(query.time for _, query in named)
-    if are_periods:
-        return grouped_yes_or_no.confirm_in_time(question, by_groups, values, groups_by_sample)
-    first_groups = named[0].groups  # `confirm` uses them only if there is just one sample
-    return grouped_yes_or_no.confirm(question, by_groups, by_rows, values, first_groups)
+    grouped = [grouped_yes_or_no.GroupedValues(sample.values, sample.groups) for sample in samples]
+    if any(_is_in_periods(sample) for sample in samples):
+        return grouped_yes_or_no.confirm_in_time(question, by_groups, grouped)
+    return grouped_yes_or_no.confirm(question, by_groups, by_rows, grouped)
 
 
-def _groups_with_queries(
-    samples: Sequence[RowSample], groups_by_sample: Sequence[Groups | None]
-) -> list[_NamedGroups]:
-    """List the groups of each sample that has any, with the query that has named them."""
-    named = []
-    for sample, groups in zip(samples, groups_by_sample, strict=True):
-        if sample.source and groups is not None:
-            named.append(_NamedGroups(groups, sample.source.reading.query))
-    return named
-
-
-def _basis_of(named: Sequence[_NamedGroups], noun: str) -> Basis:
-    """Describe the groups for the record. It holds one count, so two samples give their larger."""
-    group_counts = [int(groups.max()) + 1 for groups, _ in named]  # groups are numbered from 0
-    return Basis(kind="groups", noun=noun, count=max(group_counts))
+def _is_in_periods(sample: RowSample) -> bool:
+    """Tell whether a sample's groups are periods of time."""
+    if sample.source is None or sample.groups is None:
+        return False
+    return bool(sample.source.reading.query.time)

@@ -4,11 +4,9 @@ Groups, folds, metrics and statistics across tasks all end here, since each give
 """
 
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from pytest_claims.checks.build_check import concluded_check
 from pytest_claims.checks.question import Question
@@ -25,13 +23,13 @@ __tracebackhide__ = True
 MIN_GROUPS = 5
 
 
-def sample_identity(rows_id: Hashable, groups: Groups | None) -> Hashable:
-    """Identify a sample, so that two estimates from the same one are paired.
+def id_of_sample(rows_id: Hashable, groups: Groups | None) -> Hashable:
+    """Return a value that is equal for two samples if they have the same rows in the same groups.
 
-    `rows_id` is any value that is equal for the same rows, such as a task's `key`. Pairing is right
-    only if those rows are also in the same groups, so the result includes the groups.
+    Two estimates whose samples have equal ids are paired. `rows_id` is equal for the same rows.
     """
-    return rows_id, b"" if groups is None else groups.tobytes()
+    grouping = b"" if groups is None else groups.tobytes()
+    return rows_id, grouping
 
 
 def first_less_second(estimates: Sequence[Estimate]) -> Estimate:
@@ -42,36 +40,39 @@ def first_less_second(estimates: Sequence[Estimate]) -> Estimate:
 
 
 def conclude_estimate(question: Question, estimate: Estimate, rounding: float) -> Conclusion:
-    """Judge an estimate by the t test, unless the question's verb infers nothing.
-
-    `reproduces` only asks whether the value lies in the region. A measurement only notes whether
-    the values were identical, as they are if the standard error is within the rounding.
-    """
+    """Judge an estimate by the t test. `reproduces` and `measure` infer nothing, and need none."""
     if question.verb == "reproduces":
         return FixedSeedsRule(question.region).conclude(np.array([estimate.value]), rounding)
     if question.verb == "measure":
-        return Conclusion("measured", identical=estimate.error <= rounding)
-    resolution = question.resolution or 0  # the step of a discrete metric, or 0 if none was given
-    rule = TTest(question.region, question.alpha, resolution)
+        has_no_spread = estimate.error <= rounding
+        return Conclusion("measured", identical=has_no_spread)
+    rule = TTest(question.region, question.alpha, question.resolution or 0)
     return rule.conclude_estimate(estimate, rounding)
 
 
 def check_of_estimate(
-    question: Question, estimate: Estimate, rounding: float, basis: Basis | None
+    question: Question, estimate: Estimate, rounding: float, sd: float | None = None
 ) -> Check:
-    """Judge an estimate, and return the question's check with that verdict and the range.
+    """Judge an estimate, and return the question's check. Refuse an author's `bounds=`.
 
-    `basis` says what one observation is. In the check, it also records the standard error and the
-    degrees of freedom. An author's `bounds=` is refused, since the t test can't use it.
+    `sd` is the standard deviation of the rows, if each row has a value.
     """
     _refuse_bounds(question)
-    conclusion = conclude_estimate(question, estimate, rounding)
-    check = concluded_check(question, conclusion, estimate.range(question.level), sd=None)
-    if basis is not None:
-        basis = replace(basis, error=estimate.error, freedom=estimate.freedom)
-    # If there is a test at all, it is the t test, even for a yes or no. `reproduces` has none.
-    test_used = None if check.test is None else "t"
-    return replace(check, test=test_used, estimate=estimate.value, basis=basis)
+    check = concluded_check(
+        question,
+        conclude_estimate(question, estimate, rounding),
+        estimate=estimate.value,
+        quoted_range=estimate.range(question.level),
+        sd=sd,
+    )
+    if question.verb == "reproduces":
+        return check
+    return replace(check, test="t")  # even a yes or no gets the t test here
+
+
+def with_error(basis: Basis, estimate: Estimate) -> Basis:
+    """Add the estimate's standard error and degrees of freedom to a basis, for the record."""
+    return replace(basis, error=estimate.error, freedom=estimate.freedom)
 
 
 def _refuse_bounds(question: Question) -> None:
@@ -83,14 +84,6 @@ def _refuse_bounds(question: Question) -> None:
             "The option bounds= is for the mean of independent values, and not for groups, folds, "
             "a metric or across. To bound the means of groups, give recorded by= and average=True."
         )
-
-
-def equivalent_count(sizes: NDArray[Any]) -> float:
-    """Return how many things of equal size these are worth: sum(sizes)² / sum(sizes²).
-
-    The sizes [10, 10, 10] are worth 3, and [28, 1, 1] little more than 1.
-    """
-    return effective_count(np.sqrt(sizes))  # `effective_count` squares what it is given
 
 
 def refuse_too_few_groups(groups: Groups, noun: str, subject: str) -> None:
@@ -106,7 +99,7 @@ def refuse_too_few_groups(groups: Groups, noun: str, subject: str) -> None:
             f"{subject} has {count} {nouns}, and a check by groups needs {MIN_GROUPS}. For a claim "
             "about just these, use across."
         )
-    if equivalent_count(group_sizes) < 2:
+    if effective_count(group_sizes) < 2:
         raise ClaimError(
             f"One {noun} has {group_sizes.max():,} of the {len(groups):,} rows of {subject}, so it "
             "outweighs the others, and there are too few groups in effect. To count each once, "

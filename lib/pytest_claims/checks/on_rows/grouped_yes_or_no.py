@@ -7,10 +7,11 @@ rare answer, but takes the rows for independent.
 The approach: a verdict stands only if both tests give it, and the interval spans both of theirs.
 
 `dependent_rows.py` has made the check by the t test, and calls this module last. In the functions
-here, `samples` holds one array of values, or one for each of two independent sides.
+here, `samples` holds one sample, or one for each of two independent sides.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -30,43 +31,45 @@ from pytest_claims.rules.verdicts import Conclusion
 __tracebackhide__ = True
 
 
+class GroupedValues(NamedTuple):
+    """The values of one sample, with the group or period of each, if it has any."""
+
+    values: Values
+    groups: Groups | None
+
+
 def confirm(
-    question: Question, by_groups: Check, by_rows: Check, samples: Sequence[Values], groups: Groups
+    question: Question, by_groups: Check, by_rows: Check, samples: Sequence[GroupedValues]
 ) -> Check:
     """Combine the t test on groups, `by_groups`, with the exact test on rows, `by_rows`.
 
-    Usually a verdict stands only if both give it. But if there is one sample, and each of its
-    `groups` comes down to one answer, an exact test on those answers takes the place of both.
+    A verdict stands only if both give it. But a lone sample may come down to one answer for each
+    group. The groups are independent, so an exact test on those answers then decides alone.
     """
-    answers = _one_answer_per_group(samples[0], groups) if len(samples) == 1 else None
-    if answers is None:
-        return _where_both_agree(question, by_groups, by_rows)
-    # The groups are independent, so the exact test is valid on their answers. Its check lacks an
-    # estimate and a basis, which are taken from the check by groups.
-    exact = _exact_check(question, [answers])
-    return replace(exact, estimate=by_groups.estimate, basis=by_groups.basis)
+    values, groups = samples[0]
+    if len(samples) == 1 and groups is not None:
+        answers = _one_answer_per_group(values, groups)
+        if answers is not None:
+            return _exact_check(question, [answers], by_groups)
+    return _where_both_agree(question, by_groups, by_rows)
 
 
 def confirm_in_time(
-    question: Question,
-    by_periods: Check,
-    samples: Sequence[Values],
-    periods_by_sample: Sequence[Groups | None],
+    question: Question, by_periods: Check, samples: Sequence[GroupedValues]
 ) -> Check:
     """Combine the t test on periods of time, `by_periods`, with an exact test on fewer rows.
 
-    A rare answer comes in streaks, so each sample that has periods is first shrunk to the number of
-    independent rows that it is worth. A verdict stands only if both tests give it, except that the
-    exact test decides alone if the periods do not vary at all.
+    A rare answer comes in streaks, so each sample is first shrunk to the number of independent rows
+    that it is worth. A verdict stands only if both tests give it.
     """
     alpha = question.alpha or _tail_of_range(question)  # a measurement has no alpha
     thinned_samples = [
         values if periods is None else streaks.thinned(values, periods, alpha)
-        for values, periods in zip(samples, periods_by_sample, strict=True)
+        for values, periods in samples
     ]
-    exact = _exact_check(question, thinned_samples)
-    if by_periods.identical:  # as when every row is a yes, which leaves the t test no spread
-        return replace(exact, estimate=by_periods.estimate, basis=by_periods.basis)
+    exact = _exact_check(question, thinned_samples, by_periods)
+    if by_periods.identical:
+        return exact  # the t test has no spread to go by, as when every row is a yes
     return _where_both_agree(question, by_periods, exact)
 
 
@@ -85,30 +88,33 @@ def _one_answer_per_group(values: Values, groups: Groups) -> Values | None:
     return answers if rows_agree_with_their_group and has_same_mean else None
 
 
-def _exact_check(question: Question, samples: Sequence[Values]) -> Check:
-    """Decide the question by its exact rule, taking the values of these samples as independent."""
-    if len(samples) == 1:
-        conclusion = rule_of(question).conclude(samples[0], rounding=0.0)
-        exact_range = ranges.range_of(samples[0], _bounds_of(question), question.level)
-    else:
-        first, second = samples
-        conclusion = _compare_exactly(question, first, second)
-        exact_range = ExactPValues.of_independent(first, second).interval(_tail_of_range(question))
+def _exact_check(question: Question, samples: Sequence[Values], by_t_test: Check) -> Check:
+    """Decide the question by its exact rule, taking the values of these samples as independent.
+
+    The samples are thinned or merged, so the estimate and the basis stay those of `by_t_test`.
+    """
+    conclusion, exact_range = _test_exactly(question, samples)
     conclusion = conclusion._replace(
         identical=False,  # a yes or no may rightly never vary, so reports need not warn of that
-        # This is the smallest effect that could be shown. It would be that of these thinned or
-        # merged samples, and not of the rows that the report describes.
-        detectable=None,
+        detectable=None,  # the smallest effect that these samples could show is not the rows'
     )
-    return concluded_check(question, conclusion, exact_range, sd=None)
+    check = concluded_check(
+        question, conclusion, estimate=by_t_test.mean, quoted_range=exact_range, sd=None
+    )
+    return replace(check, basis=by_t_test.basis)
 
 
-def _compare_exactly(question: Question, first: Values, second: Values) -> Conclusion:
-    """Compare two independent samples by the question's exact test. A measurement has none."""
+def _test_exactly(question: Question, samples: Sequence[Values]) -> tuple[Conclusion, Interval]:
+    """Return the exact conclusion and range for one sample, or for two independent ones."""
     rule = rule_of(question)
+    if len(samples) == 1:
+        exact_range = ranges.range_of(samples[0], _bounds_of(question), question.level)
+        return rule.conclude(samples[0], rounding=0.0), exact_range
+    first, second = samples
+    exact_range = ExactPValues.of_independent(first, second).interval(_tail_of_range(question))
     if isinstance(rule, ExactTest):
-        return rule.compare(first, second, rounding=0.0)
-    return Conclusion("measured")
+        return rule.compare(first, second, rounding=0.0), exact_range
+    return Conclusion("measured"), exact_range
 
 
 def _where_both_agree(question: Question, by_t_test: Check, exact: Check) -> Check:

@@ -13,7 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from pytest_claims.checks.build_check import adjust_for_yes_or_no, concluded_check, never_varied
+from pytest_claims.checks.build_check import (
+    concluded_check,
+    never_varied,
+    shown_as_yes_or_no,
+)
 from pytest_claims.checks.choose_rule import rule_of
 from pytest_claims.checks.on_rows.dependent_rows import RowSample, allow_for_dependence
 from pytest_claims.checks.on_rows.for_reports import evenly_spaced
@@ -26,7 +30,7 @@ from pytest_claims.checks.on_rows.sides import (
 )
 from pytest_claims.checks.on_trials.trial_checks import TrialChecks
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.yes_or_no import SideValues, exact_question
+from pytest_claims.checks.yes_or_no import exact_question
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames import pairing
 from pytest_claims.frames.groups import grouping
@@ -37,8 +41,9 @@ from pytest_claims.record import Check, CountedRows
 from pytest_claims.rules import ranges
 from pytest_claims.rules.exact import ExactPValues
 from pytest_claims.rules.fixed import ExactTest, TTest
-from pytest_claims.rules.samples import Values, mean_and_spread
+from pytest_claims.rules.samples import Interval, Values, mean_and_spread
 from pytest_claims.rules.verdicts import Conclusion
+from pytest_claims.units import PERCENT
 
 __tracebackhide__ = True
 
@@ -64,27 +69,22 @@ def decide_independent(
     """
     _refuse_what_needs_pairs(question, readings_by_side)
     sides = _obtain_sides(question, readings_by_side, trials, notes)
+    readings = [reading for of_side in readings_by_side for reading in of_side]
     evaluated = [side.evaluated for side in sides]
+    question = exact_question(question, yes_or_no_evidence(question, evaluated)) or question
+
     # The values are sorted so that not even the rounding of a sum depends on the order of the rows.
     first, second = (np.sort(side.values) for side in evaluated)
     rounding = sum(side.rounding for side in evaluated)
-    side_values = yes_or_no_evidence(question, evaluated)
-    question = exact_question(question, side_values) or question
-
-    # First decide with each row as one observation.
     conclusion = _conclude(question, first, second, rounding)
     notes += notes_on_skew_and_margin(question, [first, second], evaluated, conclusion)
     means, difference = _means_and_difference(first, second)
-    by_rows = _check_by_rows(question, conclusion, first, second, side_values)
+    by_rows = _check_by_rows(question, conclusion, first, second, difference)
 
-    # Then allow for groups or periods.
-    readings = [reading for of_side in readings_by_side for reading in of_side]
-    check, _ = allow_for_dependence(question, by_rows, readings, _unpaired_samples(sides), rounding)
-
-    # Last, describe the samples for the record.
+    samples = _unpaired_samples(sides)
+    check = allow_for_dependence(question, by_rows, readings, samples, rounding).check
     rows = _count_rows(first, second, sides, readings)
-    check = _with_facts_on_trials(check, sides)
-    return replace(check, estimate=difference, means=means, rows=rows)
+    return replace(_with_facts_on_trials(check, sides), estimate=difference, means=means, rows=rows)
 
 
 def _means_and_difference(first: Values, second: Values) -> tuple[list[float], float]:
@@ -96,9 +96,9 @@ def _means_and_difference(first: Values, second: Values) -> tuple[list[float], f
 
 
 def _unpaired_samples(sides: Sequence[_IndependentSide]) -> list[RowSample]:
-    """Return the sample of each side. Their keys differ, so that they are not taken as paired."""
+    """Return the sample of each side. Their ids differ, so that they are not taken as paired."""
     return [
-        RowSample(side.evaluated.values, side.source, key=position)
+        RowSample(side.evaluated.values, side.source, runs_id=position)
         for position, side in enumerate(sides)
     ]
 
@@ -196,26 +196,26 @@ def _conclude(question: Question, first: Values, second: Values, rounding: float
 
 
 def _check_by_rows(
-    question: Question,
-    conclusion: Conclusion,
-    first: Values,
-    second: Values,
-    side_values: SideValues,
+    question: Question, conclusion: Conclusion, first: Values, second: Values, difference: float
 ) -> Check:
-    """Make the check of a conclusion, with the range of the difference of the two means.
-
-    The range is exact for a yes or no, and otherwise Welch's.
-    """
+    """Make the check of a conclusion that has counted each row as one observation."""
     # The standard deviation of the difference between one value of each sample.
     sd = math.hypot(ranges.standard_deviation(first), ranges.standard_deviation(second))
+    quoted_range = _range_of_difference(question, first, second)
+    check = concluded_check(
+        question, conclusion, estimate=difference, quoted_range=quoted_range, sd=sd
+    )
+    if question.is_yes_or_no:
+        return shown_as_yes_or_no(check, default_unit=PERCENT)
+    return replace(check, test="welch", never_varied=never_varied([first, second]))
+
+
+def _range_of_difference(question: Question, first: Values, second: Values) -> Interval:
+    """Return the range of the difference of two means: exact for a yes or no, or else Welch's."""
     if question.is_yes_or_no:
         tail = (1 - question.level) / 2  # the chance beyond each end: 0.025 for a 95% range
-        exact_range = ExactPValues.of_independent(first, second).interval(tail)
-        check = concluded_check(question, conclusion, exact_range, sd)
-        return adjust_for_yes_or_no(check, side_values, is_over_seeds=False)
-    welch_range = ranges.difference_range(first, second, question.level)
-    check = concluded_check(question, conclusion, welch_range, sd)
-    return replace(check, test="welch", never_varied=never_varied([first, second]))
+        return ExactPValues.of_independent(first, second).interval(tail)
+    return ranges.difference_range(first, second, question.level)
 
 
 def _with_facts_on_trials(check: Check, sides: Sequence[_IndependentSide]) -> Check:

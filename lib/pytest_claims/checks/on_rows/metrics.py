@@ -15,20 +15,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_claims.checks.on_rows.estimates import refuse_too_few_groups, sample_identity
+from pytest_claims.checks.on_rows.estimates import id_of_sample, refuse_too_few_groups
 from pytest_claims.checks.on_rows.for_reports import noun_of_row
 from pytest_claims.checks.on_rows.sides import evaluator_of
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames import pairing
 from pytest_claims.frames.choosing.chooser import RowChooser
 from pytest_claims.frames.groups import grouping
+from pytest_claims.frames.query import FrameQuery
 from pytest_claims.frames.reading import ColumnReading, read_column
 from pytest_claims.quantities.inputs import Summary
 from pytest_claims.quantities.sentence_scores import SentenceScorer
 from pytest_claims.quantities.summary_kinds import Metric
 from pytest_claims.quantities.values import as_numeric_array, describe
 from pytest_claims.record import Basis
-from pytest_claims.rules.estimate import Estimate, Groups
+from pytest_claims.rules.estimate import Estimate, Groups, count_groups
 from pytest_claims.rules.jackknife import jackknife
 from pytest_claims.rules.medians import is_quantile_of, jackknife_by_halves
 from pytest_claims.rules.samples import Values
@@ -50,7 +51,7 @@ class MetricSample:
     ----------
     columns
         The arguments of the metric's function, aligned row by row.
-    key
+    rows_id
         A value that is equal for two metrics if they have the same rows in the same order.
     groups
         The groups that the author has named, if any.
@@ -60,7 +61,7 @@ class MetricSample:
 
     metric: Metric
     columns: Sequence[NDArray[Any]]
-    key: Hashable
+    rows_id: Hashable
     groups: Groups | None
     source: grouping.SourceRows | None = None
 
@@ -90,8 +91,9 @@ class MetricSample:
         It is a `Score`: an `Estimate` that allows for limits that the metric can't pass, such as 0
         and 1 for F1. The author does not declare those limits, so they are guessed.
         """
-        key = sample_identity(self.key, self.groups)
-        return Score.with_guessed_limits(jackknife(key, self.value_on, self.row_count, self.groups))
+        sample_id = id_of_sample(self.rows_id, self.groups)
+        estimate = jackknife(sample_id, self.value_on, self.row_count, self.groups)
+        return Score.with_guessed_limits(estimate)
 
     def estimate_by_halves(self) -> Estimate:
         """Estimate the metric from random halves of its rows or groups, which suits a quantile."""
@@ -148,13 +150,12 @@ def _as_argument(column: NDArray[Any]) -> NDArray[Any] | list[Any]:
 
 
 def _number_in(result: object) -> float | None:
-    """Return the single number that a metric's function has returned, or None if it has not.
-
-    The number may be an attribute: `score` in sacrebleu's results, and `statistic` in scipy's.
-    """
-    statistic_or_result = getattr(result, "statistic", result)
-    found = getattr(result, "score", statistic_or_result)  # `score` wins if there are both
-    array = as_numeric_array(found)
+    """Return the single number that a metric's function has returned, or None if it has not."""
+    if hasattr(result, "score"):  # as sacrebleu's results have
+        result = result.score
+    elif hasattr(result, "statistic"):  # as scipy's have
+        result = result.statistic
+    array = as_numeric_array(result)
     if array is None or array.size != 1:
         return None
     number: float = array.item()
@@ -173,52 +174,40 @@ class MetricColumns:
 
     Attributes
     ----------
-    readings
-        The recorded columns of all the metrics.
     samples
         The rows of each metric.
-    counts, count
-        The number of rows of each metric, and the largest of those numbers.
-    noun
-        The word that sentences use for one row.
-    basis
-        What counts as one observation, for the record.
+    readings
+        The recorded columns of all the metrics.
     """
 
-    def __init__(self, metrics: Sequence[Metric], chooser: RowChooser, *, are_tasks: bool) -> None:
-        """Read the columns, and refuse a metric that has too few rows or groups.
+    def __init__(self, samples: list[MetricSample], readings: list[ColumnReading]) -> None:
+        self.samples = samples
+        self.readings = readings
 
-        `are_tasks` says that the metrics score the tasks of an `across`, whose rows may differ.
-        """
-        # Read the columns.
-        readings_of = {metric: _read_columns(metric, chooser) for metric in metrics}
-        self.readings = [reading for readings in readings_of.values() for reading in readings]
-        _refuse_folds(self.readings)
+    @property
+    def counts(self) -> list[int]:
+        """The number of rows of each metric."""
+        return [sample.row_count for sample in self.samples]
 
-        # Match them row by row. Paired metrics need the same rows, so each aligns those of both.
-        are_paired = not are_tasks and _are_two_paired_sides(metrics, readings_of, self.readings)
-        readings_to_align = dict.fromkeys(metrics, self.readings) if are_paired else readings_of
-        samples = _make_samples(readings_to_align, chooser.notes)
+    @property
+    def count(self) -> int:
+        """The number of rows that reports quote: the most that any metric has."""
+        return max(self.counts)
 
-        # Count the rows, refuse too few, and make each sample ready to be estimated.
-        self.counts = [sample.row_count for sample in samples]
-        self.count = max(self.counts)
-        self.noun, group_noun = _nouns_of_row_and_group(samples)
-        self.samples: list[MetricSample] = []
-        for sample in samples:
-            _refuse_too_small(sample, group_noun)
-            self.samples.append(_with_sentences_scored(sample))
-        self.basis = self._basis_of(samples, group_noun)
+    @property
+    def noun(self) -> str:
+        """The word that sentences use for one row, which the first recorded metric decides."""
+        queries = _queries_of(self.samples)
+        return noun_of_row(queries[0]) if queries else "row"
 
-    def _basis_of(self, samples: Sequence[MetricSample], group_noun: str) -> Basis:
-        """Tell the record what one observation is: a group if any metric has groups, or else a row.
-
-        The record holds only one count. If several metrics have groups, it gets that of the last.
-        """
-        for sample in reversed(samples):
-            if sample.groups is not None:
-                return Basis(kind="metric", noun=group_noun, count=int(sample.groups.max()) + 1)
-        return Basis(kind="metric", noun=self.noun, count=self.count)
+    @property
+    def basis(self) -> Basis:
+        """What one observation is, for the record: a group if any metric has groups, or a row."""
+        groupings = [sample.groups for sample in self.samples if sample.groups is not None]
+        if not groupings:
+            return Basis(kind="metric", noun=self.noun, count=self.count)
+        group_count = count_groups(groupings[-1])  # the record has room for only one count
+        return Basis(kind="metric", noun=_noun_of_group(self.samples), count=group_count)
 
     def groups_to_try(self, group_by: grouping.GroupBy) -> Groups | None:
         """Group the rows by a column or by its periods, to look for groups that were not named.
@@ -256,6 +245,27 @@ class MetricColumns:
         if self.has_a_quantile:
             return {sample.metric: sample.estimate_by_halves() for sample in samples}
         return {sample.metric: sample.plain_estimate for sample in samples}
+
+
+def read_metrics(
+    metrics: Sequence[Metric], chooser: RowChooser, *, are_tasks: bool
+) -> MetricColumns:
+    """Read and align the columns of the metrics, and refuse one that has too few rows or groups.
+
+    `are_tasks` says that the metrics score the tasks of an `across`, whose rows may differ.
+    """
+    readings_of = {metric: _read_columns(metric, chooser) for metric in metrics}
+    all_readings = [reading for readings in readings_of.values() for reading in readings]
+    _refuse_folds(all_readings)
+    if not are_tasks and _are_two_paired_sides(metrics, readings_of, all_readings):
+        # Paired metrics need the same rows, so each is aligned with the columns of both.
+        readings_of = dict.fromkeys(metrics, all_readings)
+
+    samples = _make_samples(readings_of, chooser.notes)
+    group_noun = _noun_of_group(samples)
+    for sample in samples:
+        _refuse_too_small(sample, group_noun)
+    return MetricColumns([_with_sentences_scored(sample) for sample in samples], all_readings)
 
 
 def _read_columns(metric: Metric, chooser: RowChooser) -> list[ColumnReading]:
@@ -302,12 +312,12 @@ def _sample_of_arrays(metric: Metric, all_metrics: Sequence[Metric]) -> MetricSa
     """Make the sample of a metric whose columns were given as plain arrays.
 
     Metrics whose arrays have the same length are taken to be of the same rows, and are paired by
-    position. So the length serves as their key, and they share any `group=` that one of them has.
+    position. So the length serves as their id, and they share any `group=` that one of them has.
     """
     row_count = len(metric.arrays[0])
     # If the arrays are in fact unrelated, pairing does no harm: the pairs are just uncorrelated.
     groups = _first_groups_of_length(row_count, all_metrics)
-    return MetricSample(metric, metric.arrays, key=row_count, groups=groups)
+    return MetricSample(metric, metric.arrays, rows_id=row_count, groups=groups)
 
 
 def _first_groups_of_length(row_count: int, metrics: Sequence[Metric]) -> Groups | None:
@@ -323,15 +333,15 @@ def _sample_of_recorded(
 ) -> MetricSample:
     """Make the sample of a metric whose columns are recorded, and add any remarks to `notes`."""
     aligned = _align_columns(metric, readings, notes)
-    # Two metrics of the same rows get the same key and the same order, so that they can be paired.
-    key, order = pairing.identify_runs(readings[0], aligned)
+    # Two metrics of the same rows get the same id and the same order, so that they can be paired.
+    rows_id, order = pairing.identify_runs(readings[0], aligned)
     evaluator = evaluator_of(aligned)
     columns = []
     for part in metric.parts:
         column = np.asarray(part.evaluate(evaluator).value)[order]
         columns.append(_as_integers_if_whole(column))
     source = grouping.source_rows(readings, aligned, order)
-    return MetricSample(metric, columns, key, grouping.named_groups([source]), source)
+    return MetricSample(metric, columns, rows_id, grouping.named_groups([source]), source)
 
 
 def _align_columns(
@@ -366,17 +376,17 @@ def _as_integers_if_whole(column: NDArray[Any]) -> NDArray[Any]:
     return column if has_fractions else column.astype(int)
 
 
-def _nouns_of_row_and_group(samples: Sequence[MetricSample]) -> tuple[str, str]:
-    """Choose the words that sentences use for one row and for one group, in that order.
+def _queries_of(samples: Sequence[MetricSample]) -> list[FrameQuery]:
+    """Return the query of each metric whose columns are recorded."""
+    return [sample.source.reading.query for sample in samples if sample.source]
 
-    They come from the first recorded metric and from the first with groups, or are "row" and
-    "group".
-    """
-    queries = [sample.source.reading.query for sample in samples if sample.source]
-    grouped_queries = [query for query in queries if query.grouping_columns]
-    row_noun = noun_of_row(queries[0]) if queries else "row"
-    group_noun = grouping.noun_of_groups(grouped_queries[0]) if grouped_queries else "group"
-    return row_noun, group_noun
+
+def _noun_of_group(samples: Sequence[MetricSample]) -> str:
+    """Choose the word that sentences use for one group, by the first query that names groups."""
+    for query in _queries_of(samples):
+        if query.grouping_columns:
+            return grouping.noun_of_groups(query)
+    return "group"
 
 
 def _refuse_too_small(sample: MetricSample, group_noun: str) -> None:

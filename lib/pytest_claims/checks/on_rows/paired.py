@@ -12,8 +12,9 @@ from dataclasses import replace as replace_fields
 import numpy as np
 from msgspec.structs import replace
 
-from pytest_claims.checks.build_check import check_of_sample, describe_condition, never_varied
+from pytest_claims.checks.build_check import check_of_sample, never_varied
 from pytest_claims.checks.choose_rule import refuse_undecidable, rule_of
+from pytest_claims.checks.conditions import describe_condition
 from pytest_claims.checks.decision import DecidedCheck
 from pytest_claims.checks.on_rows.dependent_rows import RowSample, allow_for_dependence
 from pytest_claims.checks.on_rows.for_reports import (
@@ -30,7 +31,7 @@ from pytest_claims.checks.on_rows.sides import (
     yes_or_no_evidence,
 )
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.yes_or_no import SideValues, are_zero_or_one, exact_question
+from pytest_claims.checks.yes_or_no import YesOrNoEvidence, are_zero_or_one, exact_question
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames import pairing
 from pytest_claims.frames.groups import grouping
@@ -81,14 +82,12 @@ def decide_paired(
 ) -> DecidedCheck:
     """Answer the question from the `readings` of all its sides, and add any remarks to `notes`."""
     rows = _pair_rows(question, readings, notes)
-    side_values = yes_or_no_evidence(question, rows.sides)
-    question = _adapt_to_rows(question, readings, side_values)
+    evidence = yes_or_no_evidence(question, rows.sides)
+    question = _adapt_to_rows(question, readings, evidence)
 
-    check_if_independent = _check_as_independent_rows(question, rows, side_values, notes)
+    by_rows = _check_as_independent_rows(question, rows, evidence, notes)
     sample = _as_row_sample(question, rows)
-    check, estimate = allow_for_dependence(
-        question, check_if_independent, readings, [sample], rows.rounding
-    )
+    check, estimate = allow_for_dependence(question, by_rows, readings, [sample], rows.rounding)
 
     # The verdict stands. The rest describes it for the record.
     check = _with_kept_values(check, rows)
@@ -100,7 +99,7 @@ def decide_paired(
         tasks=_task_sizes(question, rows),
         rows=_count_rows(question, rows),
     )
-    return DecidedCheck(check, CheckSample(sample.values, sample.key, rows.rounding, estimate))
+    return DecidedCheck(check, CheckSample(sample.values, sample.runs_id, rows.rounding, estimate))
 
 
 def _pair_rows(
@@ -111,10 +110,10 @@ def _pair_rows(
     Refuses rows that are too few for a verdict, and differences beyond the author's `bounds=`.
     """
     aligned = pairing.align(readings, notes)
-    may_lack_spread = question.verb == "reproduces" or question.is_cell
-    runs_needed = 1 if may_lack_spread else 2
+    accepts_single_run = question.verb == "reproduces" or question.is_cell
+    runs_needed = 1 if accepts_single_run else 2
     refuse_too_few_runs(question.sides[0], aligned.count, runs_needed)
-    refuse_undecidable(question, rule_of(question), aligned.count)
+    refuse_undecidable(question, aligned.count)
 
     is_condition = question.verb == "usually"
     sides = [evaluate_side(side, aligned, is_condition=is_condition) for side in question.sides]
@@ -145,23 +144,23 @@ def _refuse_values_out_of_bounds(question: Question, values: Values) -> None:
 
 
 def _adapt_to_rows(
-    question: Question, readings: Sequence[ColumnReading], side_values: SideValues
+    question: Question, readings: Sequence[ColumnReading], evidence: YesOrNoEvidence
 ) -> Question:
     """Set the question's number of folds, or else give it the exact rule if it is a yes or no."""
     question = replace_fields(question, folds=pairing.cross_validation_k(readings))
     if question.folds:  # they get a corrected t test, even for a yes or no
         return question
-    exact = exact_question(question, side_values)
+    exact = exact_question(question, evidence)
     return question if exact is None else exact
 
 
 def _check_as_independent_rows(
-    question: Question, rows: _PairedRows, side_values: SideValues, notes: list[str]
+    question: Question, rows: _PairedRows, evidence: YesOrNoEvidence, notes: list[str]
 ) -> Check:
     """Decide the question with each row as one observation, and add any remarks to `notes`."""
     conclusion = _conclude(question, rows)
     notes += notes_on_skew_and_margin(question, [rows.sorted_differences], rows.sides, conclusion)
-    return check_of_sample(question, conclusion, rows.sorted_differences, side_values)
+    return check_of_sample(question, conclusion, rows.sorted_differences, evidence)
 
 
 def _conclude(question: Question, rows: _PairedRows) -> Conclusion:
@@ -191,9 +190,8 @@ def _looks_like_copies_of_one_run(condition: EvaluatedSide) -> bool:
 def _as_row_sample(question: Question, rows: _PairedRows) -> RowSample:
     """Return the differences, each with the row of the frame that it comes from.
 
-    `claim.table` compares cells of the same runs in pairs. So the sample of a cell gets a key that
-    identifies its runs, and an order that all cells of those runs share. Any other sample has no
-    key, and keeps its order.
+    A table compares cells of the same runs in pairs. So a cell's sample gets an id for its runs,
+    and an order that all cells of those runs share.
     """
     if question.table:
         runs_id, order = pairing.identify_runs(rows.readings[0], rows.aligned)
@@ -201,20 +199,15 @@ def _as_row_sample(question: Question, rows: _PairedRows) -> RowSample:
         runs_id = None
         order = np.arange(rows.aligned.count)
     source = grouping.source_rows(rows.readings, rows.aligned, order)
-    return RowSample(rows.differences[order], source, key=runs_id)
+    return RowSample(rows.differences[order], source, runs_id)
 
 
 def _with_kept_values(check: Check, rows: _PairedRows) -> Check:
-    """Add the values that the record keeps, each with a number in the field `seeds`.
-
-    If the rows are paired by a whole number, such as their seed, and are few enough to keep them
-    all, each keeps that number. Otherwise the values are sorted, thinned out if they are too many,
-    and numbered from 0.
-    """
-    pair_numbers = rows.aligned.pair_numbers
+    """Add the values that the record keeps. Its field `seeds` needs a number for each."""
+    pair_numbers = rows.aligned.pair_numbers  # the rows' seeds, or other whole numbers in `by`
     if pair_numbers is not None and rows.aligned.count <= MAX_KEPT_VALUES:
         return replace(check, seeds=list(pair_numbers), values=rows.differences.tolist())
-    values = evenly_spaced(rows.sorted_differences)
+    values = evenly_spaced(rows.sorted_differences)  # all of them, unless they are too many
     return replace(check, seeds=list(range(len(values))), values=values)
 
 

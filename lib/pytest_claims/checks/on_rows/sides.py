@@ -10,7 +10,7 @@ import numpy as np
 
 from pytest_claims.checks import remarks
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.yes_or_no import SideValues, are_zero_or_one
+from pytest_claims.checks.yes_or_no import YesOrNoEvidence, are_zero_or_one
 from pytest_claims.errors import ClaimError, NotFinite
 from pytest_claims.frames.choosing.chooser import RowChooser
 from pytest_claims.frames.pairing import AlignedColumns
@@ -90,20 +90,16 @@ def evaluate_side(
     )
 
 
-def yes_or_no_evidence(question: Question, sides: Sequence[EvaluatedSide]) -> SideValues:
-    """Gather the facts that show whether the sides are yes or no.
-
-    They are the sides' values, whether those are conditions, how many operands they were computed
-    from, and whether those operands are all 0 or 1.
-    """
+def yes_or_no_evidence(question: Question, sides: Sequence[EvaluatedSide]) -> YesOrNoEvidence:
+    """Gather the facts that show whether the sides are yes or no."""
     # A plain number has no inputs. It is left out, since `a` in `greater(a, 0.5)` can be a
     # condition although 0.5 is none.
     varying_sides = [
         side for quantity, side in zip(question.sides, sides, strict=True) if quantity.inputs
     ]
     operands = [operand for side in sides for operand in side.operands]
-    return SideValues(
-        sides=[side.values for side in sides],
+    return YesOrNoEvidence(
+        values_by_side=[side.values for side in sides],
         are_conditions=all(side.is_yes_or_no for side in varying_sides),
         operand_count=len(operands),
         are_operands_zero_or_one=are_zero_or_one(*operands),

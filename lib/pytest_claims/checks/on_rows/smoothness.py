@@ -4,9 +4,9 @@ The problem: the jackknife takes the error from how far the result moves when ea
 That suits a smooth metric, which many rows move a little. A perfect score is moved by no row, and a
 maximum by one. Each would get an error that means little, and so may get a wrong verdict.
 
-The approach: count the rows that move the result. An `Estimate` holds, for each of its `samples`,
-the "shifts": how far the result changes when each row is left out. A `Score` is the estimate of a
-metric, which also knows the metric's limits, such as 0 and 1.
+The approach: count the rows that move the result. An `Estimate` holds the "shifts": how far the
+result changes when each row is left out. A `Score` is the estimate of a metric, which also knows
+the metric's limits, such as 0 and 1.
 
 The limits: every row moves a median, which is not smooth either. `rules/medians.py` sees to that.
 """
@@ -17,13 +17,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_claims.checks.on_rows.estimates import equivalent_count
 from pytest_claims.checks.on_rows.metrics import MIN_ROWS, MetricSample
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.quantities.summary_kinds import Metric
-from pytest_claims.rules.estimate import Estimate, effective_count
+from pytest_claims.rules.estimate import Estimate, effective_count, effective_count_of_squares
 from pytest_claims.rules.samples import Values
 from pytest_claims.rules.scores import Score
 
@@ -50,9 +49,11 @@ def refuse_too_few_moving_rows(
     question: Question, estimate: Estimate, rounding: float, *, has_continuous_column: bool
 ) -> None:
     """Refuse a metric or a share that a handful of rows decide, since its error is then unknown."""
-    count = moving_rows_if_too_few(estimate, rounding, has_continuous_column=has_continuous_column)
-    if count is None:
+    if not is_moved_by_too_few_rows(
+        estimate, rounding, has_continuous_column=has_continuous_column
+    ):
         return
+    count = _count_moving_rows(estimate, rounding, has_continuous_column)
     subject = " and ".join(_short_text(side) for side in question.sides if side.inputs)
     if count == 0:
         raise ClaimError(
@@ -77,51 +78,50 @@ def _short_text(side: Quantity) -> str:
     return text
 
 
-def moving_rows_if_too_few(
+def is_moved_by_too_few_rows(
     estimate: Estimate, rounding: float, *, has_continuous_column: bool
-) -> float | None:
-    """Return None if enough rows move an estimate. Otherwise return about how many do, maybe 0.
+) -> bool:
+    """Tell whether so few rows move an estimate that its error means little.
 
     `has_continuous_column` says that a metric reads numbers such as probabilities, as an AUC does,
     and not only classes.
     """
+    observation_count = sum(len(shifts) for shifts in estimate.shift_arrays)
+    needed = min(_MIN_MOVING_ROWS, observation_count / _OBSERVATIONS_PER_MOVING_ROW)
+    return _count_moving_rows(estimate, rounding, has_continuous_column) < needed
+
+
+def _count_moving_rows(estimate: Estimate, rounding: float, has_continuous_column: bool) -> float:
+    """Return about how many rows move an estimate: near 1 if one outweighs all the others."""
     moves = _move_of_each_row(estimate)
     if np.abs(moves).max() <= rounding:
         return 0
-    # This is n if n rows have equal moves and the others have none, and near 1 if a single move
-    # outweighs all the others. Each move is weighted by its square.
-    count = effective_count(moves)
+    count = effective_count_of_squares(moves)
     if has_continuous_column and isinstance(estimate, Score):
         # A class is right or wrong, so rows of classes move a metric by similar amounts. A row with
         # a probability may move it by any amount, and the count above overlooks the small moves.
-        count = max(count, _count_moving_rows_leniently(estimate, rounding))
-    needed = min(_MIN_MOVING_ROWS, len(moves) / _OBSERVATIONS_PER_MOVING_ROW)
-    return count if count < needed else None
+        return max(count, _count_moving_rows_leniently(estimate, rounding))
+    return count
 
 
 def _move_of_each_row(estimate: Estimate) -> Values:
     """Return how far leaving out each row shifts the estimate, less its sample's mean shift."""
-    shifts_by_sample = [shifts.values for shifts in estimate.samples.values()]
-    return np.concatenate([shifts - shifts.mean() for shifts in shifts_by_sample])
+    return np.concatenate([shifts - shifts.mean() for shifts in estimate.shift_arrays])
 
 
 def _count_moving_rows_leniently(score: Score, rounding: float) -> float:
     """Count the rows that move a score, weighting each by its move and not by the move's square.
 
-    A few large moves then hide fewer of the small ones. That is safe, because a score's degrees of
-    freedom allow for a few rows that move it far more than the others do.
-
-    Near a limit, as for an AUC near 1, a few large moves are usual. There every row that moves the
-    score counts in full, unless the moves are as few as those of a maximum.
+    A few large moves then hide fewer small ones. The score's degrees of freedom allow for them.
     """
-    shifts_by_sample = [shifts.values for shifts in score.samples.values()]
     # Moves are measured from the median. A few large shifts would pull the mean away from all the
     # other rows, which would then seem to move too.
-    sizes = np.concatenate([np.abs(shifts - np.median(shifts)) for shifts in shifts_by_sample])
-    count_by_size = equivalent_count(sizes)
-    if score.is_near_a_limit and count_by_size >= _MIN_MOVING_ROWS_NEAR_A_LIMIT:
-        return float(np.count_nonzero(sizes > rounding))
-    return count_by_size
+    moves = np.concatenate([np.abs(shifts - np.median(shifts)) for shifts in score.shift_arrays])
+    count = effective_count(moves)
+    if score.is_near_a_limit and count >= _MIN_MOVING_ROWS_NEAR_A_LIMIT:
+        # For an AUC near 1, a few large moves are usual, so every row that moves it counts in full.
+        return float(np.count_nonzero(moves > rounding))
+    return count
 
 
 def any_column_is_continuous(samples: Sequence[MetricSample]) -> bool:

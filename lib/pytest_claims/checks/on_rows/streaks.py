@@ -11,7 +11,7 @@ its streaks are. Streaks that last a good part of a period still defeat it.
 
 import numpy as np
 
-from pytest_claims.rules.estimate import Groups, shifts_of_mean
+from pytest_claims.rules.estimate import Groups, count_groups, shifts_of_mean
 from pytest_claims.rules.ranges import t_quantile
 from pytest_claims.rules.samples import Values
 
@@ -42,7 +42,7 @@ def _effective_sample_size(values: Values, periods: Groups, alpha: float) -> int
     equivalent_rows = _rows_with_same_error(values, periods, alpha, is_constant=not rare_count)
     cap = _cap_for_unseen_streaks(row_count, rare_count)
     size: int = round(min(equivalent_rows, cap, row_count))
-    period_count = int(periods.max()) + 1
+    period_count = count_groups(periods)
     return max(size, period_count)
 
 
@@ -60,13 +60,13 @@ def _rows_with_same_error(
 ) -> float:
     """Return how many independent rows would give as wide an interval as these periods do."""
     row_count = len(values)
-    estimate = shifts_of_mean(values, periods)  # its error comes from leaving out each period
-    if is_constant or not estimate.error:
+    jackknife = shifts_of_mean(values, periods)  # the mean's error, from leaving out each period
+    if is_constant or not jackknife.error:
         equivalent_rows: float = row_count  # there is no spread to go by
     else:
         # The mean of n independent rows has a squared error of variance / n. Solve that for n.
-        equivalent_rows = values.var() / estimate.error**2
-    return equivalent_rows * _discount_for_few_periods(row_count, estimate.freedom, alpha)
+        equivalent_rows = values.var() / jackknife.error**2
+    return equivalent_rows * _discount_for_few_periods(row_count, jackknife.freedom, alpha)
 
 
 def _discount_for_few_periods(row_count: int, freedom: float, alpha: float) -> float:

@@ -33,31 +33,33 @@ def estimate_quantities(
     quantities: Sequence[Quantity], known: Mapping[Summary, Estimate]
 ) -> list[Estimate]:
     """Estimate each of the quantities, from the `known` estimates of the summaries in them."""
-    estimate_type = _type_of(known)
-    estimates = []
-    for quantity in quantities:
-        of_summaries = [
-            _estimate_summary(summary, known, estimate_type) for summary in quantity.summaries
-        ]
-        estimates.append(estimate_type.combined(partial(_evaluate, quantity), of_summaries))
-    return estimates
+    return [_estimate_quantity(quantity, known) for quantity in quantities]
 
 
-def _estimate_summary(
-    summary: Summary, known: Mapping[Summary, Estimate], estimate_type: type[Estimate]
-) -> Estimate:
+def _estimate_quantity(quantity: Quantity, known: Mapping[Summary, Estimate]) -> Estimate:
+    """Do a quantity's arithmetic, such as `a / b`, on the estimates of its summaries."""
+    of_summaries = [_estimate_summary(summary, known) for summary in quantity.summaries]
+    arithmetic = partial(_evaluate, quantity)
+    return _type_of(known).combined(arithmetic, of_summaries)
+
+
+def estimate_difference(question: Question, known: Mapping[Summary, Estimate]) -> Estimate:
+    """Estimate the question's first side less any second, from the estimates of its summaries."""
+    return first_less_second(estimate_quantities(question.sides, known))
+
+
+def _estimate_summary(summary: Summary, known: Mapping[Summary, Estimate]) -> Estimate:
     """Look up a summary's estimate, or for an `across` of metrics, average those of its tasks."""
     if summary in known:
         return known[summary]
     of_tasks = estimate_quantities(summary.parts, known)
-    return estimate_type.combined(_elementwise_mean, of_tasks)
+    return _type_of(known).combined(_elementwise_mean, of_tasks)
 
 
 def _type_of(known: Mapping[Summary, Estimate]) -> type[Estimate]:
-    """Choose the class whose `combined(function, estimates)` does arithmetic on these estimates.
+    """Return `Score` if any of the estimates is one, and otherwise `Estimate`.
 
-    A `Score` is an `Estimate` whose interval allows for a metric's limits, such as 0 and 1 for an
-    F1. If any of the estimates is a `Score`, their result must be one too.
+    A `Score` allows for a metric's limits, such as 0 and 1 for F1, and so must arithmetic on it.
     """
     has_scores = any(isinstance(estimate, Score) for estimate in known.values())
     return Score if has_scores else Estimate
@@ -119,7 +121,7 @@ def _range_on_task(question: Question, estimates: TaskEstimates, name: str) -> S
     """
     known: dict[Summary, Estimate] = {summary: tasks[name] for summary, tasks in estimates.items()}
     try:
-        estimate = first_less_second(estimate_quantities(question.sides, known))
+        estimate = estimate_difference(question, known)
     except ClaimError:  # a side may fail once a run is left out, as by dividing by 0
         return None, None
     if estimate.error <= rounding_in(np.float64(estimate.value)):

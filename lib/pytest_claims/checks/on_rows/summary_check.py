@@ -9,8 +9,7 @@ decided in `on_trials/` like any other quantity.
 """
 
 import time
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,14 +18,20 @@ from msgspec.structs import replace
 from pytest_claims.checks.decision import DecidedCheck
 from pytest_claims.checks.on_rows import smoothness
 from pytest_claims.checks.on_rows.contents import content_digests
-from pytest_claims.checks.on_rows.estimates import check_of_estimate, first_less_second
-from pytest_claims.checks.on_rows.metrics import MetricColumns
+from pytest_claims.checks.on_rows.estimates import check_of_estimate, first_less_second, with_error
+from pytest_claims.checks.on_rows.metrics import MetricColumns, read_metrics
 from pytest_claims.checks.on_rows.summary_arithmetic import (
     TaskEstimates,
+    estimate_difference,
     estimate_quantities,
     sizes_by_task,
 )
-from pytest_claims.checks.on_rows.tasks import TaskSamples, basis_of_tasks, refuse_different_tasks
+from pytest_claims.checks.on_rows.tasks import (
+    TaskSamples,
+    basis_of_tasks,
+    obtain_tasks,
+    refuse_different_tasks,
+)
 from pytest_claims.checks.on_rows.unnamed_groups import Regrouped, refuse_unnamed_groups
 from pytest_claims.checks.on_trials.trial_checks import TrialChecks
 from pytest_claims.checks.question import Question
@@ -74,7 +79,7 @@ def _across_summaries(question: Question) -> list[Across]:
 def _refuse_different_listed_tasks(question: Question) -> None:
     """Refuse a question whose `across` summaries were given different tasks."""
     # An `across` that takes its tasks from a column does not know them yet, and is skipped here.
-    # `TaskSamples` compares its tasks once they are read.
+    # `obtain_tasks` compares its tasks once they are read.
     with_tasks = [summary for summary in _across_summaries(question) if summary.tasks]
     refuse_different_tasks({summary: summary.tasks for summary in with_tasks})
 
@@ -127,40 +132,44 @@ def _estimate_trial_tasks(
     estimates = {}
     for name, quantity in zip(summary.tasks, summary.parts, strict=True):
         values = np.array(trials.read.values_of(quantity, check.seeds), dtype=float)
-        estimates[name] = Estimate.of_mean("seeds", values)  # one key, since all are paired by seed
+        estimates[name] = Estimate.of_mean("seeds", values)  # one id, since all are paired by seed
     return estimates
 
 
 def _decide_in_one_look(
     question: Question, chooser: RowChooser, trials: TrialChecks
 ) -> DecidedCheck:
-    """Estimate the question's summaries from all their rows, and judge the result once.
-
-    Refuses the check if too few rows decide it, or if the rows cluster in groups that the author
-    has not named.
-    """
+    """Estimate the question's summaries from all their rows, and judge the result once."""
     started = time.perf_counter()
     rows = _read_rows(question, chooser, trials)
     _refuse_partly_shared_examples(question, rows.readings)
 
-    # Estimate each summary, then each side, and then the first side less any second.
     of_summaries = rows.estimates()
     of_sides = estimate_quantities(question.sides, of_summaries)
-    estimate = first_less_second(of_sides)
+    difference = first_less_second(of_sides)
     of_tasks = _task_estimates(question, rows, of_summaries)
     rounding = _total_rounding(of_sides)
 
+    check = _judge(question, rows, difference, rounding)
+    trial_checks = rows.trial_checks if isinstance(rows, TaskSamples) else []
+    check = replace(
+        _with_trials_and_notes(check, trial_checks, chooser.notes),
+        means=[side.value for side in of_sides] if len(of_sides) == 2 else [],
+        rows=_count_rows(rows),
+        tasks=sizes_by_task(question, of_tasks) if of_tasks else [],
+        seconds=time.perf_counter() - started,
+    )
+    return DecidedCheck(check, _as_check_sample(difference, rounding))
+
+
+def _judge(question: Question, rows: _SummaryRows, estimate: Estimate, rounding: float) -> Check:
+    """Give the verdict. Refuse it if few rows decide it, or if unnamed groups would overturn it."""
     if question.verb != "reproduces":  # that verb needs no standard error
         _refuse_unreliable_error(question, rows, estimate, rounding)
-
-    # Judge the estimate, and make sure that other groups would not overturn that verdict.
-    check = check_of_estimate(question, estimate, rounding, _basis(question, rows))
-    regroup = partial(_regroup, question, rows)
-    refuse_unnamed_groups(question, check, rows.readings, estimate, regroup)
-
-    check = _with_facts_for_record(check, question, rows, of_sides, of_tasks, chooser.notes)
-    check = replace(check, seconds=time.perf_counter() - started)
-    return DecidedCheck(check, _as_check_sample(estimate, rounding))
+    basis = with_error(_basis(question, rows), estimate)
+    check = replace(check_of_estimate(question, estimate, rounding), basis=basis)
+    refuse_unnamed_groups(question, check, estimate, _other_groupings(question, rows))
+    return check
 
 
 def _total_rounding(of_sides: Sequence[Estimate]) -> float:
@@ -168,28 +177,10 @@ def _total_rounding(of_sides: Sequence[Estimate]) -> float:
     return float(sum(rounding_in(np.float64(side.value)) for side in of_sides))
 
 
-def _with_facts_for_record(
-    check: Check,
-    question: Question,
-    rows: _SummaryRows,
-    of_sides: Sequence[Estimate],
-    of_tasks: TaskEstimates,
-    notes: Sequence[str],
-) -> Check:
-    """Add what reports say beside the verdict: trials, notes, the sides' values, rows and tasks."""
-    trial_checks = rows.trial_checks if isinstance(rows, TaskSamples) else []
-    return replace(
-        _with_trials_and_notes(check, trial_checks, notes),
-        means=[side.value for side in of_sides] if len(of_sides) == 2 else [],
-        rows=_count_rows(rows),
-        tasks=sizes_by_task(question, of_tasks) if of_tasks else [],
-    )
-
-
 def _as_check_sample(estimate: Estimate, rounding: float) -> CheckSample:
     """Wrap an estimate as the sample by which a table compares this cell with others."""
     no_values = np.empty(0)  # a summary has no value for each row
-    runs_id = frozenset(estimate.samples)  # two cells are paired if this is the same
+    runs_id = frozenset(estimate.shifts_by_sample)  # two cells are paired if this is the same
     return CheckSample(no_values, runs_id, rounding, estimate)
 
 
@@ -200,8 +191,8 @@ def _read_rows(question: Question, chooser: RowChooser, trials: TrialChecks) -> 
     for summary in across_summaries:
         metrics += summary.metrics
     if metrics:
-        return MetricColumns(metrics, chooser, are_tasks=bool(across_summaries))
-    return TaskSamples(question, across_summaries, chooser, trials)
+        return read_metrics(metrics, chooser, are_tasks=bool(across_summaries))
+    return obtain_tasks(question, across_summaries, chooser, trials)
 
 
 def _refuse_partly_shared_examples(question: Question, readings: Sequence[ColumnReading]) -> None:
@@ -258,8 +249,7 @@ def _refuse_unsmooth_metrics(
     if columns.has_a_quantile:
         # The estimate comes from leaving out half of the rows at a time, which does not show how
         # many single rows move it. So judge the one from leaving out each row in turn.
-        of_sides = estimate_quantities(question.sides, columns.plain_estimates())
-        estimate = first_less_second(of_sides)
+        estimate = estimate_difference(question, columns.plain_estimates())
     is_continuous = smoothness.any_column_is_continuous(columns.samples)
     smoothness.refuse_too_few_moving_rows(
         question, estimate, rounding, has_continuous_column=is_continuous
@@ -283,15 +273,13 @@ def _basis(question: Question, rows: _SummaryRows) -> Basis:
     return replace(basis, halves=rows.has_a_quantile)
 
 
-def _regroup(
-    question: Question, rows: _SummaryRows, group_by: grouping.GroupBy
-) -> Regrouped | None:
-    """Estimate again with the rows grouped by `group_by`, or return None if they can't be."""
-    groups = rows.groups_to_try(group_by)
-    if groups is None:
-        return None
-    of_sides = estimate_quantities(question.sides, rows.estimates(group_by))
-    return Regrouped(first_less_second(of_sides), groups)
+def _other_groupings(question: Question, rows: _SummaryRows) -> Iterator[Regrouped]:
+    """Estimate again for each column that would put the rows into other groups."""
+    for group_by in grouping.possible_groupings(rows.readings):
+        groups = rows.groups_to_try(group_by)
+        if groups is not None:
+            estimate = estimate_difference(question, rows.estimates(group_by))
+            yield Regrouped(group_by, groups, estimate)
 
 
 def _count_rows(rows: _SummaryRows) -> CountedRows:

@@ -7,11 +7,10 @@ The error of a statistic across tasks comes from leaving out each observation in
 - a group in all tasks at once, such as one trained model that was scored on each;
 - a seed in all tasks at once, if the runs are trials.
 
-`across_tasks` tells these apart by the keys of the tasks: those with equal keys share their
-observations. This module finds the groups, and chooses the keys.
+`across_tasks` tells these apart by an id: tasks with equal ids share their observations. This
+module finds the groups, and chooses those ids.
 
-`Groups` is an array with the number of each run's group. The numbers count from 0 without gaps, so
-the greatest plus 1 is the number of groups.
+`Groups` is an array with the number of each run's group, counted from 0.
 """
 
 from collections.abc import Hashable, Sequence
@@ -19,20 +18,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_claims.checks.on_rows.estimates import sample_identity
+from pytest_claims.checks.on_rows.estimates import id_of_sample
 from pytest_claims.frames.groups import grouping
+from pytest_claims.frames.reading import ColumnReading
+from pytest_claims.record import Check
 from pytest_claims.rules.across import TaskValues
-from pytest_claims.rules.estimate import Groups
+from pytest_claims.rules.estimate import Groups, count_groups
 from pytest_claims.rules.samples import Values
 
 
 class TaskRuns(NamedTuple):
-    """The runs of one task."""
+    """The runs of one task, which are either recorded or trials."""
 
     name: str
     values: Values  # one for each run
-    key: Hashable  # tasks with equal keys have the same runs in the same order
-    source: grouping.SourceRows | None = None  # the row of each run, or None if they are trials
+    runs_id: Hashable  # tasks with equal ids have the same runs in the same order
+    source: grouping.SourceRows | None = None  # the row of each run, if they are recorded
+    readings: Sequence[ColumnReading] = ()  # the columns that were read, if they are recorded
+    trial_check: Check | None = None  # the measurement that has run them, if they are trials
+
+
+class _GroupedTask(NamedTuple):
+    """A task with the group of each of its runs."""
+
+    task: TaskRuns
+    groups: Groups
 
 
 def named_groups(tasks: Sequence[TaskRuns]) -> list[Groups | None]:
@@ -51,7 +61,7 @@ def named_groups(tasks: Sequence[TaskRuns]) -> list[Groups | None]:
     return [groups_by_name.get(task.name) for task in tasks]
 
 
-def tried_groups(tasks: Sequence[TaskRuns], group_by: grouping.GroupBy) -> list[Groups] | None:
+def groups_by_column(tasks: Sequence[TaskRuns], group_by: grouping.GroupBy) -> list[Groups] | None:
     """Group each task's runs by a column or by its periods, or return None if that is of no use.
 
     This serves the search for groups that the author has not named. The groups are of use if all
@@ -63,7 +73,7 @@ def tried_groups(tasks: Sequence[TaskRuns], group_by: grouping.GroupBy) -> list[
     groups = grouping.groups_to_try(sources, group_by)
     if groups is None:
         return None
-    some_runs_share_a_group = groups.max() + 1 < len(groups)
+    some_runs_share_a_group = count_groups(groups) < len(groups)
     groups_by_task = _split_by_task(groups, tasks)
     each_task_has_several = all(of_task.min() < of_task.max() for of_task in groups_by_task)
     return groups_by_task if some_runs_share_a_group and each_task_has_several else None
@@ -78,46 +88,40 @@ def _split_by_task(groups: Groups, tasks: Sequence[TaskRuns]) -> list[Groups]:
 def as_task_values(
     tasks: Sequence[TaskRuns], groups_by_task: Sequence[Groups | None]
 ) -> list[TaskValues]:
-    """Give each task the form that `across_tasks` takes: its key, its values and its groups.
+    """Give each task the form that `across_tasks` takes, with an id for its observations.
 
-    The tasks without groups come first, and keep their keys. The others all get one key if some
-    group has runs in several of them, and otherwise a key each.
+    The grouped tasks share one id if some group has runs in several of them.
     """
-    ungrouped: list[TaskValues] = []
-    grouped_tasks = []
-    their_groups = []
+    ungrouped = []
+    grouped = []
     for task, groups in zip(tasks, groups_by_task, strict=True):
         if groups is None:
-            ungrouped.append((task.key, task.values, None))
+            ungrouped.append(TaskValues(task.runs_id, task.values, groups=None))
         else:
-            grouped_tasks.append(task)
-            their_groups.append(groups)
-    if not grouped_tasks:
-        return ungrouped
-    if _some_group_spans_tasks(their_groups):
-        return ungrouped + _as_one_sample(grouped_tasks, their_groups)
-    return ungrouped + _as_separate_samples(grouped_tasks, their_groups)
+            grouped.append(_GroupedTask(task, groups))
+    if grouped and _some_group_spans_tasks([groups for _, groups in grouped]):
+        return ungrouped + _as_one_sample(grouped)
+    return ungrouped + [as_sample_of_its_own(task, groups) for task, groups in grouped]
 
 
 def _some_group_spans_tasks(groups_by_task: Sequence[Groups]) -> bool:
     """Tell whether any group has runs in more than one task."""
     counted_task_by_task = sum(len(set(groups)) for groups in groups_by_task)
-    counted_once = max(int(groups.max()) for groups in groups_by_task) + 1
+    counted_once = count_groups(np.concatenate(groups_by_task))
     return counted_task_by_task > counted_once
 
 
-def _as_one_sample(tasks: Sequence[TaskRuns], groups_by_task: Sequence[Groups]) -> list[TaskValues]:
-    """Give all the tasks one key, so that each group is left out of them all at once."""
-    key = sample_identity(frozenset(task.key for task in tasks), np.concatenate(groups_by_task))
-    return [(key, task.values, groups) for task, groups in zip(tasks, groups_by_task, strict=True)]
+def _as_one_sample(grouped: Sequence[_GroupedTask]) -> list[TaskValues]:
+    """Give all the tasks one id, so that each group is left out of them all at once."""
+    runs_ids = frozenset(task.runs_id for task, _ in grouped)
+    all_groups = np.concatenate([groups for _, groups in grouped])
+    sample_id = id_of_sample(runs_ids, all_groups)
+    return [TaskValues(sample_id, task.values, groups) for task, groups in grouped]
 
 
-def _as_separate_samples(
-    tasks: Sequence[TaskRuns], groups_by_task: Sequence[Groups]
-) -> list[TaskValues]:
-    """Give each task a key of its own, and number its groups from 0."""
-    task_values: list[TaskValues] = []
-    for task, groups in zip(tasks, groups_by_task, strict=True):
-        renumbered = grouping.renumbered(groups)
-        task_values.append((sample_identity(task.key, renumbered), task.values, renumbered))
-    return task_values
+def as_sample_of_its_own(task: TaskRuns, groups: Groups | None) -> TaskValues:
+    """Take a task apart from all others: with its own id, and any groups numbered from 0."""
+    if groups is None:
+        return TaskValues(task.runs_id, task.values, groups=None)
+    renumbered = grouping.renumbered(groups)
+    return TaskValues(id_of_sample(task.runs_id, renumbered), task.values, renumbered)

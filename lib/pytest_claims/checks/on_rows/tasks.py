@@ -6,7 +6,7 @@ only from the runs within them. `summary_check.py` makes the verdict of these es
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from pytest_claims.frames.reading import ColumnReading, read_column
 from pytest_claims.quantities.inputs import Summary
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.quantities.summary_kinds import Across
-from pytest_claims.record import Basis, Check
+from pytest_claims.record import Basis
 from pytest_claims.rules.across import across_tasks
 from pytest_claims.rules.estimate import Estimate, Groups
 
@@ -45,52 +45,43 @@ class TaskSamples:
         The recorded columns of all the tasks.
     trial_checks
         For each task that is made of trials, the measurement that has run them.
-    task_estimates
-        For each summary, the estimated mean of each of its tasks, by the name of the task.
-    basis
-        The number of tasks and of their runs, for the record.
-    count
-        The number of runs in all the tasks of the first summary. A group counts as one run.
     """
 
-    def __init__(
-        self,
-        question: Question,
-        summaries: Sequence[Across],
-        chooser: RowChooser,
-        trials: TrialChecks,
-    ) -> None:
-        """Read or run every task of every summary.
-
-        Refuses summaries that are across different tasks, and tasks with too few runs. `chooser`
-        picks the rows of recorded tasks, and `trials` runs the others.
-        """
+    def __init__(self, question: Question, obtained: Mapping[Across, Sequence[TaskRuns]]) -> None:
+        """`obtained` has the runs of each quantity that a summary was given."""
+        all_runs = [runs for of_summary in obtained.values() for runs in of_summary]
+        self.readings = [reading for runs in all_runs for reading in runs.readings]
+        self.trial_checks = [runs.trial_check for runs in all_runs if runs.trial_check is not None]
         self._question = question
-        self._chooser = chooser
-        self._trials = trials
-        self.readings: list[ColumnReading] = []  # `_read_task` adds to this
-        self.trial_checks: list[Check] = []  # `_run_task` adds to this
-        self._tasks_of = {summary: self._obtain_tasks(summary) for summary in summaries}
-        self.task_estimates = {
-            summary: _estimate_each_task(tasks) for summary, tasks in self._tasks_of.items()
-        }
-        refuse_different_tasks(self.task_estimates)
+        self._tasks_of = {summary: _as_tasks(summary, runs) for summary, runs in obtained.items()}
 
-        counts_of = self._checked_run_counts()
-        all_counts = [count for counts in counts_of.values() for count in counts]
-        first = summaries[0]
-        self.basis = basis_of_tasks(first, len(self._tasks_of[first]), all_counts)
-        self.count = sum(counts_of[first])
+    @cached_property
+    def task_estimates(self) -> dict[Across, dict[str, Estimate]]:
+        """For each summary, the estimated mean of each of its tasks, by the name of the task."""
+        return {summary: _estimate_each_task(tasks) for summary, tasks in self._tasks_of.items()}
 
-    def _checked_run_counts(self) -> dict[Across, list[int]]:
-        """Count for each summary the runs of each of its tasks, and refuse too few."""
-        counts_of = {}
+    @cached_property
+    def _run_counts_of(self) -> dict[Across, list[int]]:
+        """For each summary, the number of runs of each of its tasks. A group counts as one run."""
+        return {summary: _count_runs(tasks) for summary, tasks in self._tasks_of.items()}
+
+    @property
+    def count(self) -> int:
+        """The number of runs that reports quote: those of the first summary, in all its tasks."""
+        first_counts, *_ = self._run_counts_of.values()
+        return sum(first_counts)
+
+    @property
+    def basis(self) -> Basis:
+        """The number of tasks and of their runs, for the record."""
+        first, *_ = self._tasks_of  # all summaries have the same tasks
+        all_counts = [count for counts in self._run_counts_of.values() for count in counts]
+        return basis_of_tasks(first, len(self._tasks_of[first]), all_counts)
+
+    def refuse_too_few_runs(self) -> None:
+        """Refuse any summary whose tasks have too few runs to give a standard error."""
         for summary, tasks in self._tasks_of.items():
-            counts = _count_runs(tasks)
-            if self._question.verb != "reproduces":  # that verb needs no standard error
-                _refuse_too_few_runs(summary, tasks, counts)
-            counts_of[summary] = counts
-        return counts_of
+            _refuse_too_few_runs(summary, tasks, self._run_counts_of[summary])
 
     @property
     def noun(self) -> str:
@@ -114,7 +105,7 @@ class TaskSamples:
         usefully be grouped so. Returns None if there is no such summary.
         """
         for tasks in self._tasks_of.values():
-            groups_by_task = task_runs.tried_groups(tasks, group_by)
+            groups_by_task = task_runs.groups_by_column(tasks, group_by)
             if groups_by_task is not None:
                 return np.concatenate(groups_by_task)
         return None
@@ -127,63 +118,81 @@ class TaskSamples:
         """
         estimates: dict[Summary, Estimate] = {}
         for summary, tasks in self._tasks_of.items():
-            tried = task_runs.tried_groups(tasks, group_by) if group_by else None
+            tried = task_runs.groups_by_column(tasks, group_by) if group_by else None
             groups_by_task = task_runs.named_groups(tasks) if tried is None else tried
             task_values = task_runs.as_task_values(tasks, groups_by_task)
             estimates[summary] = across_tasks(task_values, is_iqm=summary.statistic == "iqm")
         return estimates
 
-    def _obtain_tasks(self, summary: Across) -> list[TaskRuns]:
-        """Read or run all the tasks of one summary, and return them in the order of their names."""
-        if summary.column is not None:
-            # One recorded quantity has all the runs, and this column names the task of each.
-            all_runs = self._read_task(name="", quantity=summary.parts[0])
-            tasks = _split_into_tasks(all_runs, summary.column)
+
+def obtain_tasks(
+    question: Question, summaries: Sequence[Across], chooser: RowChooser, trials: TrialChecks
+) -> TaskSamples:
+    """Read or run every task of every summary. Refuse different tasks, and too few runs.
+
+    `chooser` picks the rows of recorded tasks, and `trials` runs the others.
+    """
+    obtained = {summary: _obtain_runs(question, summary, chooser, trials) for summary in summaries}
+    samples = TaskSamples(question, obtained)
+    refuse_different_tasks(samples.task_estimates)
+    if question.verb != "reproduces":  # that verb needs no standard error
+        samples.refuse_too_few_runs()
+    return samples
+
+
+def _obtain_runs(
+    question: Question, summary: Across, chooser: RowChooser, trials: TrialChecks
+) -> list[TaskRuns]:
+    """Read or run each quantity that a summary was given."""
+    if summary.column is not None:  # as in `runs.across("dataset")`: one quantity has all tasks
+        return [_read_task("", summary.parts[0], chooser)]
+    obtained = []
+    for name, quantity in zip(summary.tasks, summary.parts, strict=True):
+        if quantity.experiments:
+            obtained.append(_run_task(name, _question_for_task(question, quantity), trials))
         else:
-            # Each task has a name and a quantity of its own.
-            tasks = []
-            for name, quantity in zip(summary.tasks, summary.parts, strict=True):
-                if quantity.experiments:
-                    tasks.append(self._run_task(name, quantity))
-                else:
-                    tasks.append(self._read_task(name, quantity))
-        return sorted(tasks, key=lambda task: task.name)
+            obtained.append(_read_task(name, quantity, chooser))
+    return obtained
 
-    def _run_task(self, name: str, quantity: Quantity) -> TaskRuns:
-        """Run the trials of one task, and add their measurement to `trial_checks`."""
-        question = _question_for_task(self._question, quantity)
-        check, sample = self._trials.decide(question, with_remarks=False)
-        assert sample is not None
-        self.trial_checks.append(check)
-        # A seed may affect all tasks alike, so tasks on the same seeds or examples get the same
-        # key, whatever their names. `pairing` stands for those seeds or examples.
-        key = (sample.pairing, len(sample.values))
-        return TaskRuns(name, sample.values, key)
 
-    def _read_task(self, name: str, quantity: Quantity) -> TaskRuns:
-        """Read the recorded runs of one task, and add its columns to `readings`. Refuse folds.
+def _as_tasks(summary: Across, obtained: Sequence[TaskRuns]) -> list[TaskRuns]:
+    """Return a summary's tasks in the order of their names, split by its column if it has one."""
+    tasks = obtained if summary.column is None else _split_into_tasks(obtained[0], summary.column)
+    return sorted(tasks, key=lambda task: task.name)
 
-        The key includes the task's name, since the recorded runs of different tasks are
-        independent.
-        """
-        readings = [read_column(column, self._chooser) for column in quantity.columns]
-        self.readings += readings
-        _refuse_folds(readings)
-        aligned = pairing.align(readings, self._chooser.notes)
-        # The same runs get the same key and order in another summary, so that the two can be
-        # paired. Once aligned, all readings have the same runs, so the first stands for them all.
-        runs_key, order = pairing.identify_runs(readings[0], aligned)
-        values = evaluate_side(quantity, aligned).values[order]
-        source = grouping.source_rows(readings, aligned, order)
-        return TaskRuns(name, values, key=(name, runs_key), source=source)
+
+def _run_task(name: str, question: Question, trials: TrialChecks) -> TaskRuns:
+    """Run the trials of one task, by deciding a question that measures that task alone."""
+    check, sample = trials.decide(question, with_remarks=False)
+    assert sample is not None
+    # A seed may affect all tasks alike, so tasks on the same seeds or examples get the same id,
+    # whatever their names. `sample.pairing` stands for those seeds or examples.
+    runs_id = (sample.pairing, len(sample.values))
+    return TaskRuns(name, sample.values, runs_id, trial_check=check)
+
+
+def _read_task(name: str, quantity: Quantity, chooser: RowChooser) -> TaskRuns:
+    """Read the recorded runs of one task. Refuse folds."""
+    readings = [read_column(column, chooser) for column in quantity.columns]
+    _refuse_folds(readings)
+    aligned = pairing.align(readings, chooser.notes)
+    # The same runs get the same id and order in another summary, so that the two can be paired.
+    runs_id, order = pairing.identify_runs(readings[0], aligned)
+    return TaskRuns(
+        name,
+        values=evaluate_side(quantity, aligned).values[order],
+        runs_id=(name, runs_id),  # the recorded runs of different tasks are independent
+        source=grouping.source_rows(readings, aligned, order),
+        readings=readings,
+    )
 
 
 def _estimate_each_task(tasks: Sequence[TaskRuns]) -> dict[str, Estimate]:
     """Estimate the mean of each task alone, by its name, with the groups that the author named."""
     estimates = {}
     for task, groups in zip(tasks, task_runs.named_groups(tasks), strict=True):
-        [(key, values, own_groups)] = task_runs.as_task_values([task], [groups])
-        estimates[task.name] = Estimate.of_mean(key, values, own_groups)
+        alone = task_runs.as_sample_of_its_own(task, groups)
+        estimates[task.name] = Estimate.of_mean(alone.sample_id, alone.values, alone.groups)
     return estimates
 
 
@@ -197,19 +206,16 @@ def _refuse_folds(readings: Sequence[ColumnReading]) -> None:
 
 
 def _question_for_task(question: Question, quantity: Quantity) -> Question:
-    """Make a question whose only purpose is to run the trials of one task of `question`.
-
-    A task of `reproduces` keeps that verb and its fixed seeds. Any other is measured on as many
-    seeds as the author has asked for. Only on examples may that number be left out.
-    """
-    measurement = Question(
-        question.key, question.label, verb="measure", sides=[quantity], seeds=question.seeds
-    )
-    if question.seeds:  # only `reproduces` lists its very seeds
-        return replace(measurement, verb="reproduces")
-    if measurement.examples is None and not question.max_seeds:
+    """Make a question whose only purpose is to run the trials of one task of `question`."""
+    if question.verb == "reproduces":
+        return Question(
+            question.key, question.label, "reproduces", sides=[quantity], seeds=question.seeds
+        )
+    measurement = Question(question.key, question.label, "measure", sides=[quantity])
+    seed_count = question.max_seeds  # the author's `seeds=`. Without it, a whole list is read.
+    if measurement.examples is None and not seed_count:
         raise ClaimError("Across these tasks, say how many seeds to run on each, as in seeds=10.")
-    return as_measurement(measurement, question.max_seeds)
+    return as_measurement(measurement, seed_count)
 
 
 def _split_into_tasks(all_runs: TaskRuns, column: str) -> list[TaskRuns]:
@@ -225,7 +231,7 @@ def _split_into_tasks(all_runs: TaskRuns, column: str) -> list[TaskRuns]:
     for name, positions in positions_by_name.items():
         source = grouping.SourceRows(reading, rows[positions])
         values = all_runs.values[positions]
-        tasks.append(TaskRuns(name, values, key=(name, all_runs.key), source=source))
+        tasks.append(TaskRuns(name, values, runs_id=(name, all_runs.runs_id), source=source))
     return tasks
 
 

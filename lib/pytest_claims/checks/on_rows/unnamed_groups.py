@@ -8,7 +8,7 @@ asks the author only if both of these hold: the values cluster by that column fa
 counting its groups would change the answer.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +19,8 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.frames.groups import grouping
 from pytest_claims.frames.groups.dependence import BEYOND_CHANCE
 from pytest_claims.frames.groups.periods import Periods
-from pytest_claims.frames.reading import ColumnReading
 from pytest_claims.record import Check
-from pytest_claims.rules.estimate import Estimate, Groups
+from pytest_claims.rules.estimate import Estimate, Groups, count_groups
 
 __tracebackhide__ = True
 
@@ -31,23 +30,19 @@ _MOST_VARIANCE_RATIO_OF_A_MEASUREMENT = 4
 
 
 class Regrouped(NamedTuple):
-    """The estimate that a check would have if its rows were in other groups, with those groups."""
+    """What a check would have estimated if the author had named other groups."""
 
+    group_by: grouping.GroupBy  # a column, or its periods of time
+    groups: Groups  # the group of each row
     estimate: Estimate
-    groups: Groups
 
 
 def refuse_unnamed_groups(
-    question: Question,
-    check: Check,
-    readings: Sequence[ColumnReading],
-    estimate: Estimate,
-    regroup: Callable[[grouping.GroupBy], Regrouped | None],
+    question: Question, check: Check, estimate: Estimate, alternatives: Iterable[Regrouped]
 ) -> None:
     """Refuse a check whose values cluster by a column, if counting by it would change the answer.
 
-    `estimate` is that of the check as it stands. `regroup` estimates again with the rows grouped by
-    a column or by its periods, and returns None if they can't be grouped so.
+    `estimate` is that of the check as it stands. `alternatives` are other ways to group its rows.
     """
     if check.verdict == "inconclusive":
         return  # there is no verdict to lose
@@ -55,16 +50,13 @@ def refuse_unnamed_groups(
         return  # that verb uses no standard error
     if not estimate.error:
         return  # an error of 0 gives no ratio of variances
-    for group_by in grouping.possible_groupings(readings):
-        regrouped = regroup(group_by)
-        if regrouped is None:
-            continue
+    for regrouped in alternatives:
         variance_ratio = _variance_ratio(regrouped, estimate)
         if _could_be_chance(variance_ratio, regrouped.estimate, estimate):
             continue
         if _changes_the_answer(question, check, regrouped.estimate, variance_ratio):
-            group_count = int(regrouped.groups.max()) + 1
-            raise ClaimError(_ask_about_groups(group_by, group_count, check))
+            group_count = count_groups(regrouped.groups)
+            raise ClaimError(_ask_about_groups(regrouped.group_by, group_count, check))
 
 
 def _changes_the_answer(
@@ -79,16 +71,21 @@ def _changes_the_answer(
 
 
 def _variance_ratio(regrouped: Regrouped, estimate: Estimate) -> float:
-    """Return how many times the new groups raise the variance: about 1 for independent rows.
+    """Return how many times the new groups raise the variance: about 1 for independent rows."""
+    plain_ratio = (regrouped.estimate.error / estimate.error) ** 2
+    return float(plain_ratio / _inflation_by_unequal_sizes(regrouped.groups))
 
-    The ratio is corrected for groups of unequal sizes, which raise the variance by themselves.
+
+def _inflation_by_unequal_sizes(groups: Groups) -> float:
+    """Return how many times these groups raise the variance even if the rows are independent.
+
+    It is 1 for groups of equal size.
     """
-    sizes = np.bincount(regrouped.groups)
-    # If group g has n_g of the N rows, the mean without it varies around the whole mean by
-    # n_g / (N - n_g) times that mean's variance. The jackknife sums this over the G groups, and
-    # multiplies by 1 - 1/G. The result is 1 if the groups are equal.
-    overstatement = (1 - 1 / len(sizes)) * (sizes / (sizes.sum() - sizes)).sum()
-    return float((regrouped.estimate.error / estimate.error) ** 2 / overstatement)
+    sizes = np.bincount(groups)
+    # Leaving out n of N independent rows moves their mean by a variance of n / (N - n) times the
+    # mean's own. The jackknife sums that over its G groups, and multiplies by 1 - 1 / G.
+    relative_variances = sizes / (sizes.sum() - sizes)
+    return float((1 - 1 / len(sizes)) * relative_variances.sum())
 
 
 def _could_be_chance(variance_ratio: float, by_groups: Estimate, estimate: Estimate) -> bool:

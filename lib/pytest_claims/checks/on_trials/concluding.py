@@ -4,8 +4,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from pytest_claims.checks import remarks
-from pytest_claims.checks.build_check import check_of_sample, describe_condition, never_varied
+from pytest_claims.checks.build_check import check_of_sample, never_varied
 from pytest_claims.checks.choose_rule import rule_of
+from pytest_claims.checks.conditions import describe_condition
 from pytest_claims.checks.decision import DecidedCheck
 from pytest_claims.checks.on_trials import identical
 from pytest_claims.checks.on_trials.observation import Observation
@@ -40,17 +41,16 @@ class ConcludedSample:
         """Make the check with its verdict, its values and the facts on its sides, but no notes."""
         question = self._question
         tally = self._tally
-        side_values = tally.side_values
         compared = _compared_values(self._observations)
         condition = describe_condition(question, compared)
         # In `usually(a > b)` the one side may rightly be always true, so look at `a` and `b`.
-        should_vary = compared if condition else side_values.sides
+        should_vary = compared if condition else tally.values_by_side
         may_get_every_example_right = question.examples is not None and question.is_yes_or_no
         check = replace(
-            check_of_sample(question, self.conclusion, tally.values, side_values),
+            check_of_sample(question, self.conclusion, tally.values, tally.yes_or_no_evidence),
             seeds=[observation.seed for observation in self._observations],
             values=tally.values.tolist(),
-            means=_means_of_two_sides(list(side_values.sides)),
+            means=_means_of_two_sides(tally.values_by_side),
             condition=condition,
             never_varied=[] if may_get_every_example_right else never_varied(should_vary),
         )

@@ -3,11 +3,12 @@
 Trials run only as their observations are asked for. So to stop asking is to stop the trials.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 from pytest_claims.checks.choose_rule import rule_of
 from pytest_claims.checks.on_trials import identical
+from pytest_claims.checks.on_trials.announcer import Announcer
 from pytest_claims.checks.on_trials.observation import Observation
 from pytest_claims.checks.on_trials.tally import Tally
 from pytest_claims.checks.question import Question
@@ -21,41 +22,41 @@ _SEEDS_WITH_EVERY_LOOK = 1024
 
 
 def read_until_decided(
-    question: Question,
-    observations: Iterable[Observation],
-    report_waiting: Callable[[int | None], None],
+    question: Question, observations: Iterable[Observation], announcer: Announcer
 ) -> None:
     """Take observations until the rule is satisfied, or until there are no more.
 
     Nothing is returned, since `observations` is lazy and fills the caller's sample as it is read.
-
-    `report_waiting` feeds the progress display after each look that does not stop. If the evidence
-    is clear but support needs more seeds, it gets how many in all, and otherwise None.
     """
     is_sequential = _may_stop_early(question)
-    min_seeds = question.min_seeds or 0
     tally = Tally(question, capacity=_most_observations(question))
     next_look = 1
     for count, observation in enumerate(observations, start=1):
         tally.add(observation)
-        if not is_sequential or count < next_look:
-            continue
-        next_look = _next_look_after(count)
-        # The rule is chosen anew at each look, since it depends on the values so far: on whether
-        # they are yes or no, and on their skew.
-        adapted = tally.question_for_these_values()
-        rule = _sequential_rule(adapted)
-        if count >= min_seeds and _may_stop(adapted, rule, tally):
-            return
-        report_waiting(_seeds_awaited(rule, tally))
+        if is_sequential and count >= next_look:
+            if _has_enough(tally, announcer):
+                return
+            next_look = _next_look_after(count)
+
+
+def _has_enough(tally: Tally, announcer: Announcer) -> bool:
+    """Take one look, and tell whether to stop. If not, tell the progress display what it awaits."""
+    # The rule is chosen anew at each look, since it depends on the values so far: on whether they
+    # are yes or no, and on their skew.
+    question = tally.question_for_these_values()
+    rule = _sequential_rule(question)
+    has_min_seeds = len(tally.observations) >= (question.min_seeds or 0)
+    if has_min_seeds and _may_stop(question, rule, tally):
+        return True
+    announcer.note_waiting(_seeds_awaited(rule, tally))
+    return False
 
 
 def _seeds_awaited(rule: SequentialRule, tally: Tally) -> int | None:
     """Return the seeds before support if they are all that the check still lacks, or else None."""
-    seeds_before_support = rule.least
-    return (
-        seeds_before_support if rule.lacks_only_least_seeds(tally.values, tally.rounding) else None
-    )
+    if rule.only_waits_for_seeds(tally.values, tally.rounding):
+        return rule.seeds_before_support
+    return None
 
 
 def _may_stop_early(question: Question) -> bool:
@@ -81,8 +82,8 @@ def _sequential_rule(question: Question) -> SequentialRule:
     """Return the question's rule, made to withhold support until `min_seeds` have been read."""
     rule = rule_of(question)
     assert isinstance(rule, SequentialRule)
-    seeds_before_support = max(rule.least, question.min_seeds or 0)
-    return replace(rule, least=seeds_before_support)
+    seeds_before_support = max(rule.seeds_before_support, question.min_seeds or 0)
+    return replace(rule, seeds_before_support=seeds_before_support)
 
 
 def _may_stop(question: Question, rule: SequentialRule, tally: Tally) -> bool:

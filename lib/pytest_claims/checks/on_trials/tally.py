@@ -1,5 +1,6 @@
 """A check's observations as arrays, which is the form in which a rule takes them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from pytest_claims.checks.on_trials import identical
 from pytest_claims.checks.on_trials.observation import Observation
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.yes_or_no import SideValues, exact_question
+from pytest_claims.checks.yes_or_no import YesOrNoEvidence, exact_question
 from pytest_claims.rules.samples import Values, has_tail_towards_boundary, is_constant
 
 __tracebackhide__ = True
@@ -54,14 +55,15 @@ class Tally:
         return self._values[: len(self.observations)]
 
     @property
-    def side_values(self) -> SideValues:
-        """The values of each side by itself, with three facts that help to spot a yes or no.
+    def values_by_side(self) -> list[Values]:
+        """The values of each side by itself."""
+        return list(self._sides[:, : len(self.observations)])
 
-        They are whether the sides are conditions, the number of operands, and whether those are all
-        0 or 1.
-        """
-        return SideValues(
-            sides=list(self._sides[:, : len(self.observations)]),
+    @property
+    def yes_or_no_evidence(self) -> YesOrNoEvidence:
+        """The facts that show whether the sides are yes or no."""
+        return YesOrNoEvidence(
+            values_by_side=self.values_by_side,
             are_conditions=self._are_conditions,
             operand_count=len(self.observations[0].operands),
             are_operands_zero_or_one=self._are_operands_zero_or_one,
@@ -74,23 +76,25 @@ class Tally:
         interval must allow for skew.
         """
         question = self._question
-        side_values = self.side_values
+        evidence = self.yes_or_no_evidence
         # An experiment that ignores its seed may give 1 every time. That is one result, which an
         # exact rule would count as many independent wins.
         if not identical.seems_to_ignore_seed(question, self.observations):
-            exact = exact_question(question, side_values)  # None unless the values are yes or no
+            exact = exact_question(question, evidence)  # None unless the values are yes or no
             if exact is not None:
                 return exact
-        return replace(question, allows_for_skew=self._needs_skew_allowance(side_values))
+        return replace(
+            question, allows_for_skew=self._needs_skew_allowance(evidence.values_by_side)
+        )
 
-    def _needs_skew_allowance(self, side_values: SideValues) -> bool:
+    def _needs_skew_allowance(self, values_by_side: Sequence[Values]) -> bool:
         """Tell whether the interval should be widened, in case the values are skewed.
 
         It should if a side is constant, or if the values have a long tail against the claim.
         """
         # The skews of two varying sides tend to cancel in their difference, but against a constant
         # side they don't.
-        if any(is_constant(side, self.rounding) for side in side_values.sides):
+        if any(is_constant(side, self.rounding) for side in values_by_side):
             return True
         # For the claim "above 0", such a tail is a few very low values. A sample that has met too
         # few of them looks better than it should.

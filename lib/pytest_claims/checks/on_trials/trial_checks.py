@@ -19,7 +19,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from pytest_claims.checks.build_check import unanswered_check
-from pytest_claims.checks.choose_rule import refuse_undecidable, rule_of
+from pytest_claims.checks.choose_rule import refuse_undecidable
 from pytest_claims.checks.decision import Aborted, DecidedCheck
 from pytest_claims.checks.on_trials import stored_runs
 from pytest_claims.checks.on_trials.all_properties import rekey_for_missing_properties
@@ -102,7 +102,7 @@ class TrialChecks:
         started = time.perf_counter()
         if question.max_seeds:
             # Before any trial runs, refuse a budget that is too small for the verdict needed.
-            refuse_undecidable(question, rule_of(question), question.max_seeds)
+            refuse_undecidable(question, question.max_seeds)
         sample, verification = self._verified_sample(question)
         self._note_what_was_read(question, sample)
         check, check_sample = self._conclude(sample, verification, with_remarks)
@@ -201,9 +201,7 @@ class TrialChecks:
         self._refuse_known_state_in_files(sample)
         observations = self._observations_added_to(sample, runner)
         try:
-            read_until_decided(
-                sample.question, sample.merge_groups(observations), self._announcer.note_waiting
-            )
+            read_until_decided(sample.question, sample.merge_groups(observations), self._announcer)
         except Exception:
             to_blame = self._borrowed_result_to_blame(sample, runner)
             if to_blame is None:
