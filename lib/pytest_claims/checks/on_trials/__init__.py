@@ -8,10 +8,10 @@ Start with `trial_checks.py`, whose `TrialChecks.decide` takes these steps in or
    - `stopping.py` says when there are enough seeds, and `tally.py` holds the arrays for that.
    - `identical.py` interprets values that are the same on every seed.
 2. Repeat, to show that the seeds are independent.
-   - `repeat.py` runs trials again in fresh processes, and `repeat_plan.py` chooses which.
+   - `repeat.py` leads this: `repeat_plan.py` chooses trials, and `repeat_runs.py` runs them again.
    - `agreement.py` says whether two results count as the same.
    - `mismatch.py` tells state from noise if they don't, on the evidence of `runs_alone.py`.
-   - `stored_runs.py` finds a few runs that are served again and again, which no repeat can show.
+   - `canned_results.py` finds a few runs that are served again and again, which no repeat shows.
 3. Conclude.
    - `concluding.py` gives the verdict and the notes.
 

@@ -62,7 +62,7 @@ class Announcer:
     def _announce_and_keep_replay(self, activity: str, seed: int) -> None:
         """Announce a seed, and keep the command that replays it in `replay_command`."""
         self.replay_command = self._announce(activity, seed)
-        if self.replay_command and self._replay_needs_block:  # that option sets the seed block
+        if self.replay_command and self._replay_needs_block:
             self.replay_command += f" --claims-seed={self._block}"
 
 

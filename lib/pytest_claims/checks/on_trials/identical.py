@@ -41,11 +41,11 @@ def seems_to_ignore_seed(question: Question, observations: Sequence[Observation]
 def _may_rightly_be_constant(question: Question, observation: Observation) -> bool:
     """Tell whether a working experiment may give this observation on every seed.
 
-    The raw numbers must all be 0, 1 or infinite. Besides, the check must be on a condition, as in
-    `usually(converged)`, or compare a 1 with a 0, as when one side always succeeds and the other
-    always fails.
+    A condition may, as in `usually(converged)`. So may a side that always succeeds, against one
+    that always fails.
     """
-    if not set(observation.raw_numbers) <= _MAY_BE_CONSTANT:
+    is_only_yes_no_or_diverged = set(observation.raw_numbers) <= _MAY_BE_CONSTANT
+    if not is_only_yes_no_or_diverged:
         return False
     is_condition = question.verb == "usually" or observation.is_condition
     is_yes_against_no = sorted(_compared_numbers(question, observation)) == [0, 1]
@@ -55,9 +55,7 @@ def _may_rightly_be_constant(question: Question, observation: Observation) -> bo
 def is_evidence_of_sameness(question: Question, observations: Sequence[Observation]) -> bool:
     """Tell whether sides that agree on every seed support the check, though no rule can say so.
 
-    They do if there are enough seeds, the sides call different functions, and those agree on every
-    seed. The check must also claim such a tie, as `equal` does, and the results must vary from seed
-    to seed, or else the seeds would be only one run.
+    An example is `equal(refactored, original, within=0.01)`, if both always give the same loss.
     """
     if question.verb in ("usually", "reproduces", "measure"):
         return False  # these verbs do not test the difference of two sides
@@ -65,11 +63,11 @@ def is_evidence_of_sameness(question: Question, observations: Sequence[Observati
         return False  # ties are normal there, and a rule has to judge them
     return (
         _sides_agree(question, observations[-1])  # a quick way out for most samples
-        and _is_enough_to_say_most(question, len(observations))
-        and _count_functions(question) > 1
+        and _shows_ties_on_most_seeds(question, tie_count=len(observations))
+        and _count_functions(question) > 1  # or else one function may ignore an argument
         and _sides_always_agree(question, observations)
-        and _is_constant_inside_region(question, observations)
-        and _first_side_varies(question, observations)
+        and _is_constant_inside_region(question, observations)  # so a tie is what is claimed
+        and _first_side_varies(question, observations)  # or else all seeds are one run
     )
 
 
@@ -158,13 +156,13 @@ def _first_side_varies(question: Question, observations: Sequence[Observation]) 
     return len(values) > 1
 
 
-def _is_enough_to_say_most(question: Question, count: int) -> bool:
-    """Tell whether `count` ties in a row show, at alpha, that the sides tie on most seeds."""
+def _shows_ties_on_most_seeds(question: Question, tie_count: int) -> bool:
+    """Tell whether so many ties in a row show, at alpha, that the sides tie on most seeds."""
     if question.one_look:
-        chance_if_only_half_tie = 0.5**count
+        chance_if_only_half_tie = 0.5**tie_count
         return chance_if_only_half_tie < question.alpha
     # This is the same test, in a form that is valid at every look.
-    return count >= fewest_seeds_to_show_a_majority(question.alpha)
+    return tie_count >= fewest_seeds_to_show_a_majority(question.alpha)
 
 
 def _is_constant_inside_region(question: Question, observations: Sequence[Observation]) -> bool:

@@ -20,6 +20,7 @@ judgements, which weigh the time of a noisy check against the chance of a false 
 """
 
 import os
+from enum import Enum, auto
 from typing import NamedTuple
 
 from pytest_claims.checks.on_trials.agreement import Agreement
@@ -43,14 +44,6 @@ _MAX_RUNS_IF_THEY_MAY_TIE = 16
 _CONFIRMATIONS = 3
 # A set of two strings keeps its order under all of so many hash seeds once in 64 times.
 _OTHER_HASH_SEEDS = 6
-
-
-class RepeatedTrial(NamedTuple):
-    """One trial of a sample, and the result that its repeat gave."""
-
-    origin: TrialOrigin
-    repeated_before: list[TrialOrigin]  # the trials that the repeat's process had run first
-    result: TrialResult
 
 
 class Mismatch(NamedTuple):
@@ -79,6 +72,13 @@ class Mismatch(NamedTuple):
     repeated_before: list[TrialOrigin]
 
 
+class Diagnosis(Enum):
+    """What a mismatch has turned out to be, unless it is state, which raises an error."""
+
+    NOISE = auto()
+    BORROWED_RESULT_DOES_NOT_HOLD = auto()  # so the claim must compute its own
+
+
 class MismatchDiagnosis:
     """Decides whether a repeat differed because of noise or because of leaked state."""
 
@@ -90,7 +90,7 @@ class MismatchDiagnosis:
         agreement: Agreement,
         engine: Engine,
     ) -> None:
-        """Gather what is known of the mismatch. Nothing runs until `is_noise` is called."""
+        """Gather what is known of the mismatch. Nothing runs until `diagnose` is called."""
         keyed = mismatch.keyed
         self._mismatch = mismatch
         self._keyed = keyed
@@ -111,22 +111,19 @@ class MismatchDiagnosis:
         # A repeat runs without the cache of Hugging Face's `datasets`, if the experiment uses that.
         self._repeat_had_cache_off = self._file_state.has_run_with_cache_off(keyed)
 
-    def is_noise(self) -> bool:
-        """Run the trial again in fresh processes, and tell whether the mismatch is only noise.
+    def diagnose(self) -> Diagnosis:
+        """Run the trial again in fresh processes, and find out why its two results differ.
 
-        Returns True for noise. Returns False if the original was borrowed and does not hold here,
-        so that it must be computed again. Raises ClaimError for state, and for a set-up that did
-        not reach the trials.
+        Raises ClaimError for state, and for a set-up that did not reach the trials.
         """
-        mismatch = self._mismatch
-        self._run_alone()
-        if not self._runs.explain(mismatch.original):
-            return self._is_odd_original_noise()
-        if not self._runs.explain(mismatch.repeated):
+        self._gather_runs_alone()
+        if not self._runs.can_explain(self._mismatch.original):
+            return self._diagnose_odd_original()
+        if not self._runs.can_explain(self._mismatch.repeated):
             self._refuse_cause_of_odd_repeat()
-        return True
+        return Diagnosis.NOISE
 
-    def _run_alone(self) -> None:
+    def _gather_runs_alone(self) -> None:
         """Run the trial alone until that explains both results, or more runs would hardly help."""
         mismatch = self._mismatch
         if self._did_repeat_run_alone():
@@ -150,13 +147,8 @@ class MismatchDiagnosis:
         # Seeds tie now and then, so runs that have all been alike so far may have tied by chance.
         return not self._runs.vary()
 
-    def _is_odd_original_noise(self) -> bool:
-        """Look for the cause of an original result that the runs alone don't explain.
-
-        Raises ClaimError for state: in earlier trials, in files or in a service. Returns False for
-        a borrowed result, which another set-up may have changed. Returns True, for noise, if
-        further runs explain the result or if no cause is found.
-        """
+    def _diagnose_odd_original(self) -> Diagnosis:
+        """Try each cause of an original that the runs alone don't explain, and raise for state."""
         original = self._mismatch.original
         # State in memory can be brought back on purpose, so it is tested first.
         self._refuse_state_left_by(self._trials_before_original())
@@ -164,15 +156,15 @@ class MismatchDiagnosis:
         # Noise that is rare may show only in further runs.
         if not self._runs.vary():
             self._runs.run_until_explained([original], _MAX_RUNS_IF_THEY_MAY_TIE)
-        if self._runs.explain(original):
-            return True
+        if self._runs.can_explain(original):
+            return Diagnosis.NOISE
 
         # That leaves causes outside the process: another claim's set-up, files or a service.
         if self._mismatch.is_borrowed:
-            return False
+            return Diagnosis.BORROWED_RESULT_DOES_NOT_HOLD
         self._refuse_state_in_files()
         self._refuse_state_in_a_service()
-        return True
+        return Diagnosis.NOISE  # no cause accounts for it
 
     def _refuse_cause_of_odd_repeat(self) -> None:
         """Raise if a cause can be found for a repeat that the runs alone don't explain.
@@ -180,7 +172,7 @@ class MismatchDiagnosis:
         The suspects are the ways in which the repeat ran differently from those runs.
         """
         if self._repeat_had_cache_off:
-            self._refuse_cached_draws()
+            self._refuse_state_in_datasets_cache()
         if self._repeat_was_local:
             self._refuse_other_set_up()
         else:
@@ -225,7 +217,7 @@ class MismatchDiagnosis:
         for _ in range(_CONFIRMATIONS - 1):
             draws += [earlier_draws[-1], self._runs.draw]
         results = self._runs.run_in_one_process(draws)
-        return not any(self._runs.explain(result) for result in results)
+        return not any(self._runs.can_explain(result) for result in results)
 
     def _refuse_state_in_files(self) -> None:
         """Raise if the files that the trials write are the likely cause of an odd original.
@@ -246,7 +238,7 @@ class MismatchDiagnosis:
         """Tell whether anything points to the written files, and away from rare noise."""
         has_listed_other_trials_files = self._file_state.has_listed_others_files(self._keyed)
         return (
-            self._runs.drift()  # each run seems to build on what the last one left
+            self._runs.rise_or_fall_steadily()  # each run seems to build on what the last one left
             or has_listed_other_trials_files  # a folder's listing can change a result
             or self._is_original_far_off()
         )
@@ -254,14 +246,14 @@ class MismatchDiagnosis:
     def _is_original_far_off(self) -> bool:
         """Tell whether the original lies too far from the runs alone to pass for rare noise."""
         original = self._mismatch.original
-        is_far_off = not self._runs.explain(original, leniently=True)
+        if not self._runs.are_far_from(original):
+            return False
         if self._seeds_never_tie:
-            return is_far_off
-        # The results are discrete, so even rare noise moves one far, as from yes to no. Such a step
-        # counts only if it could change the verdict.
-        matters = self._runs.could_change_verdict(original)
-        # It never counts on examples, whose answers are often sampled at random.
-        return is_far_off and matters and not self._keyed.is_on_examples
+            return True
+        # The results are discrete, so even rare noise moves one far, as from yes to no.
+        if self._keyed.is_on_examples:
+            return False  # their answers are often sampled at random
+        return self._runs.could_change_verdict(original)
 
     def _refuse_state_in_a_service(self) -> None:
         """Raise if the trial shows no noise at all, and yet its result has changed for good.
@@ -269,7 +261,8 @@ class MismatchDiagnosis:
         Discrete results are exempt, since their noise can be too rare to show. So is a change that
         is too small to matter to the check.
         """
-        if not self._seeds_never_tie or self._runs.vary():
+        is_free_of_noise = self._seeds_never_tie and not self._runs.vary()
+        if not is_free_of_noise:
             return
         # A measurement has no verdict, and any difference changes its number.
         is_measurement = self._sample.question.verb == "measure"
@@ -283,11 +276,11 @@ class MismatchDiagnosis:
         """Say for a message that the trial's result has changed since the check read it."""
         return f"{self._trial_phrase} gave one result at first, and gives another now"
 
-    def _refuse_cached_draws(self) -> None:
+    def _refuse_state_in_datasets_cache(self) -> None:
         """Raise if the runs alone, which had the cache of `datasets`, differ from runs without."""
         draws = [self._runs.draw] * _CONFIRMATIONS
         uncached = self._runs.run_in_one_process(draws, without_caches=True)
-        explained = [self._runs.explain(result) for result in uncached]
+        explained = [self._runs.can_explain(result) for result in uncached]
         if all(explained):
             return
         if any(explained) and self._runs.vary():
@@ -308,7 +301,7 @@ class MismatchDiagnosis:
         """
         draws = [self._runs.draw] * _CONFIRMATIONS
         local_results = self._runs.run_in_one_process(draws, ProcessKind.REPEAT)
-        if any(self._runs.explain(result) for result in local_results):
+        if any(self._runs.can_explain(result) for result in local_results):
             return
         self._refuse_order_of_a_set()
         raise ClaimError(
@@ -327,7 +320,7 @@ class MismatchDiagnosis:
             return
         for _ in range(_OTHER_HASH_SEEDS):  # each `REHASHED` process gets another hash seed
             (result,) = self._runs.run_in_one_process([self._runs.draw], ProcessKind.REHASHED)
-            if not self._runs.explain(result):
+            if not self._runs.can_explain(result):
                 raise ClaimError(
                     f"The result depends on the order of a set: {self._trial_phrase} gives another "
                     "result when Python hashes strings differently, as each process does. Use "

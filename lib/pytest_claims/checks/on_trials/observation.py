@@ -96,13 +96,10 @@ def make_observation(question: Question, seed: int, evaluator: Evaluator) -> Obs
 
 
 def mean_of_group(members: Sequence[Observation]) -> Observation:
-    """Merge the observations of one group's examples into one, under the first one's index.
+    """Merge the observations of one group's examples into their mean, with the first's index.
 
-    The value, the sides and the operands are averaged. The other fields keep their defaults:
-
-    - `is_condition`, since a mean is not true or false;
-    - `compared`, since it is only for `usually`, which merges no groups;
-    - `mapped`, since it is only for noticing an ignored seed, and need not hold numbers.
+    The mean is no condition, so it has no `compared`. Nor has it `mapped`, which need not hold
+    numbers.
     """
     mean_sides = np.mean([member.sides for member in members], axis=0)
     mean_operands = np.mean([member.operands for member in members], axis=0)

@@ -8,8 +8,8 @@ that the key does not show.
 The approach: a trial that had others before it must give the same result in a fresh process. Two
 experiments never share a process, so only state from one seed to the next is left to find. The
 fresh process has this claim's set-up, and so the same repeat also confirms borrowed results.
-`repeat_plan.py` chooses the trials, and `agreement.py` compares the results. If they differ, there
-are three outcomes, which `mismatch.py` tells apart:
+`repeat_plan.py` chooses the trials, `repeat_runs.py` runs them, and `agreement.py` compares the
+results. If they differ, there are three outcomes, which `mismatch.py` tells apart:
 
 - State is an error.
 - Noise leaves the verdict standing, and marks it as unverified.
@@ -19,25 +19,26 @@ The limits: only a few trials are repeated, so state that changes none of them g
 state that is no larger than the experiment's noise. docs/trials.md has the whole list.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from pytest_claims.checks.on_trials.agreement import Agreement
-from pytest_claims.checks.on_trials.mismatch import Mismatch, MismatchDiagnosis, RepeatedTrial
+from pytest_claims.checks.on_trials.mismatch import Diagnosis, Mismatch, MismatchDiagnosis
 from pytest_claims.checks.on_trials.repeat_plan import PlannedRepeat, RepeatPlanner, SetUps
-from pytest_claims.checks.on_trials.sample import TrialOrigin, TrialSample
+from pytest_claims.checks.on_trials.repeat_runs import (
+    RepeatedTrial,
+    RepeatRuns,
+    RepeatsByExperiment,
+)
+from pytest_claims.checks.on_trials.sample import TrialSample
 from pytest_claims.errors import StateError, explain
 from pytest_claims.record import UnverifiedCause
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.engine import Engine
-from pytest_claims.trials.experiments.results import TrialResult
-from pytest_claims.trials.scheduling.pool import USE_LOCAL, ProcessKind
-from pytest_claims.trials.scheduling.runner import Runner, TrialSequence
+from pytest_claims.trials.scheduling.pool import USE_LOCAL
+from pytest_claims.trials.scheduling.runner import Runner
 
 __tracebackhide__ = True
-
-_RepeatsByExperiment = dict[KeyedExperiment, list[RepeatedTrial]]
 
 
 @dataclass
@@ -85,95 +86,81 @@ class Verifier:
     """
 
     def __init__(self, engine: Engine, producer: str, announce: Callable[[int], None]) -> None:
-        """Start with no repeats.
-
-        `producer` is the id that marks the results of this call of the verb. `announce` is called
-        with a seed that is about to be repeated, for the progress display.
-        """
+        """`producer` marks this call's results, and `announce` shows a seed that is repeated."""
         self._engine = engine
         self._producer = producer
-        self._announce = announce
-        # The repeats so far, with an entry for each process: the names of the trials that it ran,
-        # and their results.
-        self._results: dict[tuple[str, ...], list[TrialResult]] = {}
+        self._repeat_runs = RepeatRuns(announce)
 
     def verify(self, sample: TrialSample, runner: Runner) -> Verification:
         """Repeat some of the sample's trials, and return what that shows.
 
-        Raises ClaimError if state carries over, or if the set-up did not reach the trials. A repeat
-        that itself raises is an error under strict verification, and otherwise leaves the check
-        unverified. Where all repeats agree, the store notes that their producers are alike.
+        Raises ClaimError if state carries over, or if the set-up did not reach the trials.
         """
-        verification = Verification()
-        agreement = Agreement(sample)
-        plan = self._plan(sample, runner, agreement, verification)
+        verifier = _SampleVerifier(sample, runner, self._engine, self._producer, self._repeat_runs)
+        return verifier.verify()
+
+
+class _SampleVerifier:
+    """Plans, runs and judges the repeats of one sample, and gathers a `Verification` of them."""
+
+    def __init__(
+        self,
+        sample: TrialSample,
+        runner: Runner,
+        engine: Engine,
+        producer: str,
+        repeat_runs: RepeatRuns,
+    ) -> None:
+        self._sample = sample
+        self._runner = runner
+        self._engine = engine
+        self._producer = producer
+        self._repeat_runs = repeat_runs
+        self._agreement = Agreement(sample)
+        self._is_strict = engine.settings.verify == "strict"
+        self._verification = Verification()
+
+    def verify(self) -> Verification:
+        """Repeat some trials of each experiment, compare the results, and return the findings."""
+        plan = self._plan()
         try:
-            repeats = self._run_all_repeats(plan, sample, runner)
+            repeats = self._run(plan)
         except StateError:
             raise  # state is an error even if verification is not strict
         except Exception as error:
-            self._handle_failed_repeat(error, verification)
-            return verification
+            self._object_to_failed_repeat(error)
+            return self._verification
         for keyed, repeated in repeats.items():
-            mismatches = self._mismatches_to_diagnose(keyed, repeated, sample, runner, agreement)
-            if mismatches:
-                self._diagnose(mismatches, sample, runner, agreement, verification)
-            else:
-                self._note_set_ups_as_alike(keyed, sample)
-        return verification
+            self._judge(keyed, repeated)
+        return self._verification
 
-    def _run_all_repeats(
-        self, plan: list[PlannedRepeat], sample: TrialSample, runner: Runner
-    ) -> _RepeatsByExperiment:
-        """Run the planned repeats, and then any further ones that those show to be needed."""
-        repeats = self._run_plan(plan, sample, runner)
-        second_plan = self._plan_second_seeds(repeats, sample)
-        for keyed, further in self._run_plan(second_plan, sample, runner).items():
-            repeats[keyed] += further
-        return repeats
-
-    def _note_set_ups_as_alike(self, keyed: KeyedExperiment, sample: TrialSample) -> None:
-        """Store that the sample's producers agree, so that later checks need confirm only one."""
-        producers = {trial.producer for trial in sample.origins(keyed)}
-        self._set_ups.note_alike(keyed, producers)
-
-    @property
-    def _set_ups(self) -> SetUps:
-        """What the store knows of other producers' set-ups.
-
-        This is made on demand, since a claim without trials should not open the store.
-        """
-        return SetUps(self._engine.store, self._producer)
-
-    def _plan(
-        self, sample: TrialSample, runner: Runner, agreement: Agreement, verification: Verification
-    ) -> list[PlannedRepeat]:
-        """Plan the repeats of every experiment.
-
-        Where the repeat is off, or could not show state, `verification` is marked as unverified.
-        """
+    def _plan(self) -> list[PlannedRepeat]:
+        """Plan the repeats of each experiment, or mark the check unverified if it can have none."""
         plan = []
-        for keyed in sample.keyed_experiments:
-            if runner.backend_of(keyed).is_local:
+        for keyed in self._sample.keyed_experiments:
+            if self._runner.backend_of(keyed).is_local:
                 note = f"Unverified: {keyed.experiment.text} ran in the claim's own process."
-                verification.mark_unverified("local", note)
+                self._verification.mark_unverified("local", note)
             elif not self._engine.settings.verify:
-                verification.mark_unverified("off")
+                self._verification.mark_unverified("off")
             else:
-                self._object_to_inherited_globals(keyed, runner, verification)
-                needed = agreement.repeats_needed(keyed)
-                plan += RepeatPlanner(keyed, sample, runner, self._set_ups, needed).plan()
+                self._object_to_inherited_globals(keyed)
+                needed = self._agreement.repeats_needed(keyed)
+                planner = RepeatPlanner(keyed, self._sample, self._runner, self._set_ups(), needed)
+                plan += planner.plan()
         return plan
 
-    def _object_to_inherited_globals(
-        self, keyed: KeyedExperiment, runner: Runner, verification: Verification
-    ) -> None:
+    def _set_ups(self) -> SetUps:
+        """Return what the store knows of other producers' set-ups."""
+        return SetUps(self._engine.store, self._producer)
+
+    def _object_to_inherited_globals(self, keyed: KeyedExperiment) -> None:
         """Object if the experiment reads a global that trials in the claim's process have changed.
 
         Its trials and its repeat would all inherit that state, and agree. With strict
         verification this is an error, and otherwise it leaves the check unverified.
         """
-        changed = self._globals_changed_by_trials(keyed, runner)
+        changed = self._globals_changed_by_trials(keyed)
         if not changed:
             return
         names = ", ".join(sorted(f"{module}.{name}" for module, name in changed))
@@ -181,122 +168,89 @@ class Verifier:
             f"{keyed.experiment.text} reads {names}, which trials in the claim's own process have "
             "changed."
         )
-        if self._engine.settings.verify == "strict":
+        if self._is_strict:
             raise StateError(
                 f"State carries over from another experiment: {finding} Build that inside the "
                 f"experiment. {USE_LOCAL}"
             )
-        verification.mark_unverified("local", f"Unverified: {finding}")
+        self._verification.mark_unverified("local", f"Unverified: {finding}")
 
-    def _globals_changed_by_trials(
-        self, keyed: KeyedExperiment, runner: Runner
-    ) -> Collection[tuple[str, str]]:
+    def _globals_changed_by_trials(self, keyed: KeyedExperiment) -> Collection[tuple[str, str]]:
         """Find the globals that the experiment inherits from trials in the claim's process."""
         # Two kinds of trial run in the claim's process: `.local()` trials, and the repeats of
         # experiments that use new interpreters. A fork inherits the changes by both kinds. A new
         # interpreter is sent only the changes by `.local()` trials.
-        uses_new_interpreters = runner.backend_of(keyed).repeats_locally
+        uses_new_interpreters = self._runner.backend_of(keyed).repeats_locally
         include_repeats = not uses_new_interpreters
         return self._engine.keys.globals_left_by_trials(keyed, include_repeats=include_repeats)
 
-    def _plan_second_seeds(
-        self, repeats: _RepeatsByExperiment, sample: TrialSample
-    ) -> list[PlannedRepeat]:
-        """Plan a second repeat for each experiment that uses Hugging Face's `datasets`.
+    def _run(self, plan: list[PlannedRepeat]) -> RepeatsByExperiment:
+        """Run the planned repeats, and then any second ones that those show to be needed."""
+        repeats = self._repeat_runs.run(plan, self._sample, self._runner)
+        second_plan = self._plan_second_seeds(repeats)
+        second_repeats = self._repeat_runs.run(second_plan, self._sample, self._runner)
+        for keyed, repeated in second_repeats.items():
+            repeats[keyed] += repeated
+        return repeats
 
-        That library's cache may serve one seed's random draws to all other seeds. If the one
-        repeated seed is the seed that filled the cache, its repeat agrees and shows nothing. So an
-        experiment that had only one repeat gets another. This can't be planned earlier, since only
-        a repeat reveals that the library is in use.
+    def _plan_second_seeds(self, repeats: RepeatsByExperiment) -> list[PlannedRepeat]:
+        """Plan a second repeat wherever a single one has shown that Hugging Face's `datasets` runs.
+
+        That library's cache may serve one seed's random draws to all other seeds. The one repeated
+        seed may be the very seed that filled the cache, and would then agree.
         """
         plan = []
         for keyed, repeated in repeats.items():
             uses_datasets = self._engine.file_state.has_run_with_cache_off(keyed)
             if len(repeated) == 1 and uses_datasets:
-                others = [trial for trial in sample.origins(keyed) if trial != repeated[0].origin]
+                trials = self._sample.origins(keyed)
+                others = [trial for trial in trials if trial != repeated[0].origin]
                 if others:
                     plan.append(PlannedRepeat(keyed, [others[0]]))
         return plan
 
-    def _run_plan(
-        self, plan: list[PlannedRepeat], sample: TrialSample, runner: Runner
-    ) -> _RepeatsByExperiment:
-        """Run the planned repeats, and return the trials with their results, by experiment."""
-        sequences = [_as_sequence(planned, sample) for planned in plan]
-        self._run_new_sequences(plan, sequences, sample, runner)
-        repeats = defaultdict(list)
-        for planned, sequence in zip(plan, sequences, strict=True):
-            for repeat in _with_results(planned.trials, self._results[_trial_names(sequence)]):
-                repeats[planned.keyed].append(repeat)
-        return repeats
-
-    def _run_new_sequences(
-        self,
-        plan: list[PlannedRepeat],
-        sequences: list[TrialSequence],
-        sample: TrialSample,
-        runner: Runner,
-    ) -> None:
-        """Run those of the plan's sequences that no earlier check has run, into `_results`."""
-        to_run = {}
-        for planned, sequence in zip(plan, sequences, strict=True):
-            names = _trial_names(sequence)
-            if names not in self._results:
-                to_run[names] = sequence
-                self._announce(sample.first_seed(planned.trials[0]))
-        # A cache on disk would serve the repeat what it has served the check, right or wrong.
-        new_results = runner.run_outside_sample(
-            ProcessKind.REPEAT, list(to_run.values()), without_caches=True
-        )
-        self._results.update(zip(to_run, new_results, strict=True))
-
-    def _handle_failed_repeat(self, error: Exception, verification: Verification) -> None:
-        """Raise the error of a repeat, or only note it if verification is not strict."""
-        if self._engine.settings.verify == "strict":
+    def _object_to_failed_repeat(self, error: Exception) -> None:
+        """Raise a repeat's error under strict verification, or else mark the check unverified."""
+        if self._is_strict:
             error.add_note(
                 "That was a repeat: a trial that had succeeded, run again in another process. If "
                 "it trips over its own earlier files, write them to FOLDER."
             )
             raise error
         first_line = explain(error).splitlines()[0]
-        verification.mark_unverified("unknown", f"Unverified: a repeat failed. {first_line}")
+        self._verification.mark_unverified("unknown", f"Unverified: a repeat failed. {first_line}")
 
-    def _mismatches_to_diagnose(
-        self,
-        keyed: KeyedExperiment,
-        repeated: list[RepeatedTrial],
-        sample: TrialSample,
-        runner: Runner,
-        agreement: Agreement,
-    ) -> list[Mismatch]:
-        """Find the repeats that differ from the sample, and choose those that need a diagnosis."""
-        mismatches = []
-        for repeat in repeated:
-            mismatch = self._find_mismatch(keyed, repeat, sample, agreement)
-            if mismatch is not None:
-                mismatches.append(mismatch)
+    def _judge(self, keyed: KeyedExperiment, repeated: list[RepeatedTrial]) -> None:
+        """Compare one experiment's repeats with the sample, and note what any mismatch is."""
+        mismatches = self._find_mismatches(keyed, repeated)
         if not mismatches:
-            return []
-        writes_files = bool(runner.paths_written_by(keyed))
-        return _worth_diagnosing(mismatches, writes_files=writes_files)
+            # Later checks that borrow from these producers then need to confirm only one of them.
+            producers = {trial.producer for trial in self._sample.origins(keyed)}
+            self._set_ups().note_alike(keyed, producers)
+            return
+        writes_files = bool(self._runner.paths_written_by(keyed))
+        for mismatch in _worth_diagnosing(mismatches, writes_files=writes_files):
+            if self._diagnose(mismatch) is Diagnosis.BORROWED_RESULT_DOES_NOT_HOLD:
+                self._verification.to_recompute.append(keyed)
+                return
+            self._verification.mark_unverified("noise")
 
-    def _find_mismatch(
-        self,
-        keyed: KeyedExperiment,
-        repeat: RepeatedTrial,
-        sample: TrialSample,
-        agreement: Agreement,
-    ) -> Mismatch | None:
-        """Compare a repeat with the sample, and return the mismatch, or None if they agree.
+    def _find_mismatches(
+        self, keyed: KeyedExperiment, repeated: list[RepeatedTrial]
+    ) -> list[Mismatch]:
+        """Return a mismatch for each repeat that does not agree with the sample."""
+        found = [self._first_mismatch(keyed, repeat) for repeat in repeated]
+        return [mismatch for mismatch in found if mismatch is not None]
 
-        A batch has several seeds, and the first on which it differs is returned.
-        """
+    def _first_mismatch(self, keyed: KeyedExperiment, repeat: RepeatedTrial) -> Mismatch | None:
+        """Find the first seed on which a repeat differs. Only a batch has more than one seed."""
         results_of_batch = repeat.result.split_by_seed()
         for position in repeat.origin.positions:
-            seed = sample.seeds[position]
-            original = sample.result_at(keyed, position)
-            repeated = results_of_batch[keyed.draws[seed].index_in_batch(seed)]
-            if not agreement.agree(keyed, position, original, repeated):
+            seed = self._sample.seeds[position]
+            original = self._sample.result_at(keyed, position)
+            index_in_batch = keyed.draws[seed].index_in_batch(seed)
+            repeated = results_of_batch[index_in_batch]
+            if not self._agreement.agree(keyed, position, original, repeated):
                 return Mismatch(
                     keyed=keyed,
                     position=position,
@@ -308,34 +262,15 @@ class Verifier:
                 )
         return None
 
-    def _diagnose(
-        self,
-        mismatches: list[Mismatch],
-        sample: TrialSample,
-        runner: Runner,
-        agreement: Agreement,
-        verification: Verification,
-    ) -> None:
-        """Diagnose the mismatches of one experiment, and put the outcome into `verification`.
-
-        Noise marks the check as unverified. A borrowed result that does not hold here puts the
-        experiment into `to_recompute`, and ends the diagnosis. State raises an error.
-        """
-        for mismatch in mismatches:
-            diagnosis = MismatchDiagnosis(mismatch, sample, runner, agreement, self._engine)
-            if _is_recomputed_without_diagnosis(mismatch) or not diagnosis.is_noise():
-                verification.to_recompute.append(mismatch.keyed)
-                return
-            verification.mark_unverified("noise")
-
-
-def _is_recomputed_without_diagnosis(mismatch: Mismatch) -> bool:
-    """Tell whether the mismatch is reason enough to compute the experiment's results again.
-
-    It is if the original was borrowed, since a diagnosis could take another claim's patch for
-    noise. Examples are the exception, because each new answer may cost money.
-    """
-    return mismatch.is_borrowed and not mismatch.keyed.is_on_examples
+    def _diagnose(self, mismatch: Mismatch) -> Diagnosis:
+        """Find out why a repeat has differed. Raises ClaimError if the cause is state."""
+        # Further runs could take another claim's patch for noise, so a borrowed result is simply
+        # computed again. Examples are the exception, because each new answer may cost money.
+        if mismatch.is_borrowed and not mismatch.keyed.is_on_examples:
+            return Diagnosis.BORROWED_RESULT_DOES_NOT_HOLD
+        return MismatchDiagnosis(
+            mismatch, self._sample, self._runner, self._agreement, self._engine
+        ).diagnose()
 
 
 def _worth_diagnosing(mismatches: list[Mismatch], *, writes_files: bool) -> list[Mismatch]:
@@ -354,22 +289,3 @@ def _worth_diagnosing(mismatches: list[Mismatch], *, writes_files: bool) -> list
         chosen += [mismatch for mismatch in mismatches if 0 in mismatch.origin.positions]
     one_per_position = {mismatch.position: mismatch for mismatch in chosen}
     return list(one_per_position.values())
-
-
-def _with_results(trials: list[TrialOrigin], results: list[TrialResult]) -> list[RepeatedTrial]:
-    """Join the trials that one process has repeated, in order, with the results that it gave."""
-    return [
-        RepeatedTrial(trials[turn], repeated_before=trials[:turn], result=result)
-        for turn, result in enumerate(results)
-    ]
-
-
-def _as_sequence(planned: PlannedRepeat, sample: TrialSample) -> TrialSequence:
-    """Turn a planned repeat into what a `Runner` takes, by looking up the draw of each trial."""
-    draws = [planned.keyed.draws[sample.first_seed(trial)] for trial in planned.trials]
-    return TrialSequence(planned.keyed, draws)
-
-
-def _trial_names(sequence: TrialSequence) -> tuple[str, ...]:
-    """Name the trials of a sequence, so that another check can tell that it has been run."""
-    return tuple(sequence.keyed.trial_name(draw) for draw in sequence.draws)

@@ -175,11 +175,12 @@ class RepeatPlanner:
 
     def _choose_own_seeds(self, ranked: list[TrialOrigin]) -> list[TrialOrigin]:
         """Choose the last trial of each process that ran several, and more if more are needed."""
-        # The ranking puts each process's last trial first, so interleaving starts with those.
         by_process = _group_by(ranked, lambda trial: trial.process).values()
-        processes_that_ran_several = sum(trials[0].turn > 0 for trials in by_process)
+        last_trials = [trials[0] for trials in by_process]  # the ranking puts the latest turn first
+        processes_that_ran_several = sum(trial.turn > 0 for trial in last_trials)
         processes_covered = min(processes_that_ran_several, _MAX_PROCESSES_COVERED)
-        return _interleaved(by_process)[: max(self._repeats_needed, processes_covered)]
+        count = max(self._repeats_needed, processes_covered)
+        return _interleaved(by_process)[:count]
 
     def _deal_to_processes(self, trials: list[TrialOrigin]) -> list[list[TrialOrigin]]:
         """Give each trial a process of its own, or deal them out to a few if those start slowly."""
@@ -187,15 +188,14 @@ class RepeatPlanner:
         return [trials[start::count] for start in range(count)]
 
     def _should_repeat_first_trial(self) -> bool:
-        """Tell whether to look for state outside the trials' process, too.
+        """Tell whether to repeat the first trial, which alone can show state outside its process.
 
-        Such state reaches the repeat of a late trial just as it reached that trial, so the two may
-        agree. Only the first trial ran without it. So the first trial is repeated if that costs
-        next to nothing, or if there is a place for such state: the trials write files, or the
-        repeats run in the claim's own process (`repeats_locally`), which is not fresh.
+        Such state, as in a file, reaches a late trial and its repeat alike, so those two agree.
         """
-        is_cheap = self._seconds_per_trial < CHEAP_SECONDS and not self._keyed.is_on_examples
-        return is_cheap or self._writes_files or self._backend.repeats_locally
+        is_nearly_free = self._seconds_per_trial < CHEAP_SECONDS and not self._keyed.is_on_examples
+        # The claim's own process, where some backends repeat, is not fresh and can hold state too.
+        has_place_for_state = self._writes_files or self._backend.repeats_locally
+        return is_nearly_free or has_place_for_state
 
 
 def _much_later_than(trials: list[TrialOrigin], others: list[TrialOrigin]) -> list[TrialOrigin]:

@@ -50,11 +50,7 @@ class ResultsRead:
         self._keyed_of |= keyed_of
 
     def has_noted_key(self, experiment: Experiment) -> bool:
-        """Tell whether this very `Experiment` object is known to be used by a check.
-
-        This computes no key. So it gives False for an identical experiment from a second call of
-        `trial`, unless `_keyed` has already matched that one with a check's results.
-        """
+        """Tell whether this very object has been matched with a check's results. No key is made."""
         return experiment in self._keyed_of
 
     def seeds_of(self, experiments: Sequence[Experiment]) -> list[int]:

@@ -63,7 +63,7 @@ class RunsAlone:
     def run_until_explained(self, results: Sequence[TrialResult], max_runs: int) -> None:
         """Add runs until they explain all of these results, or until there are `max_runs`."""
         while len(self._results) < max_runs:
-            if self._results and all(self.explain(result) for result in results):
+            if self._results and all(self.can_explain(result) for result in results):
                 return
             self._results += self.run_in_one_process([self.draw])
 
@@ -73,11 +73,10 @@ class RunsAlone:
         process_kind: ProcessKind = ProcessKind.FRESH,
         without_caches: bool = False,
     ) -> list[TrialResult]:
-        """Run the draws in order in one new process, and return the results of this seed's draw.
+        """Run the draws in order in one process. Return a result for each run of `self.draw`.
 
-        `self.draw` may occur several times among `draws`, and gives a result each time. These
-        results are not added to the runs. `process_kind` says which kind of process to use,
-        and `without_caches` turns off the cache of Hugging Face's `datasets`.
+        The results are not added to the runs. `without_caches` turns off the cache of Hugging
+        Face's `datasets`.
         """
         sequence = TrialSequence(self._keyed, draws)
         (results,) = self._runner.run_outside_sample(
@@ -97,23 +96,26 @@ class RunsAlone:
         highest_less_lowest = np.ptp(self._differences(self._results), axis=0)
         return bool((highest_less_lowest > _ONE_TOLERANCE).any())
 
-    def drift(self) -> bool:
+    def rise_or_fall_steadily(self) -> bool:
         """Tell whether some number rises with every run, or falls with every run."""
         steps = np.diff(self._differences(self._results), axis=0)
         always_rises = (steps > 0).all(axis=0)
         always_falls = (steps < 0).all(axis=0)
         return bool((always_rises | always_falls).any())
 
-    def explain(self, result: TrialResult, leniently: bool = False) -> bool:
+    def can_explain(self, result: TrialResult) -> bool:
         """Tell whether the runs vary enough that the result could have been one of them.
 
-        A result that could change the verdict must lie nearer to them, unless `leniently` is set.
+        A result that could change the verdict must lie nearer to them than any other.
         """
         distance_outside, width_of_runs = self._distance_and_width(result)
-        is_strict = not leniently and self.could_change_verdict(result)
-        reach = _STRICT_REACH if is_strict else _LENIENT_REACH
-        allowed = _ONE_TOLERANCE + reach * width_of_runs
-        return bool((distance_outside <= allowed).all())
+        reach = _STRICT_REACH if self.could_change_verdict(result) else _LENIENT_REACH
+        return _is_within_reach(distance_outside, width_of_runs, reach)
+
+    def are_far_from(self, result: TrialResult) -> bool:
+        """Tell whether the result lies beyond even the lenient reach of the runs."""
+        distance_outside, width_of_runs = self._distance_and_width(result)
+        return not _is_within_reach(distance_outside, width_of_runs, _LENIENT_REACH)
 
     def _distance_and_width(self, result: TrialResult) -> tuple[Values, Values]:
         """Measure how far the result lies outside the runs, and how far those lie apart.
@@ -129,9 +131,8 @@ class RunsAlone:
     def could_change_verdict(self, result: TrialResult) -> bool:
         """Tell whether the result differs from the runs by enough to matter to the check.
 
-        It matters if it is at least half the distance from the sample's mean to the nearer end of
-        the region. With a mean of 3 and `by=1`, that is a difference of 1 or more: if every seed
-        were off by as much, half of the lead over the margin could be gone.
+        It matters if the same difference on every seed would use up half of the sample's lead over
+        the margin. With a mean of 3 and `by=1`, that is a difference of 1 or more.
         """
         sample = self._sample
         of_result, *of_runs = sample.observe_with(self.seed, self._keyed, [result, *self._results])
@@ -146,3 +147,9 @@ class RunsAlone:
             return self._agreement.differences_in_tolerances(self._keyed, self._position, results)
         except Exception as error:
             raise ClaimError(f"A repeat's result can't be read. {describe_error(error)}") from None
+
+
+def _is_within_reach(distance_outside: Values, width_of_runs: Values, reach: float) -> bool:
+    """Tell whether each number lies outside the runs by at most `reach` times their width."""
+    allowed = _ONE_TOLERANCE + reach * width_of_runs
+    return bool((distance_outside <= allowed).all())

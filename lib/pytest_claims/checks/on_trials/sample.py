@@ -97,8 +97,7 @@ class TrialSample:
         self._seconds = dict.fromkeys(by_key, 0.0)  # the total time of each key's trials
         # The files and variables that each key's trials were seen to read, for the record.
         self._read_states: dict[str, Dependencies] = {key: {} for key in by_key}
-        # The quantity behind each operand, as `observe` last saw it. Every seed evaluates the same
-        # sides, so this is taken to hold for all observations.
+        # The quantity behind each operand of an observation, which is the same on every seed.
         self._operand_sources: list[BaseQuantity] = []
         self._copies_skipped = 0
         self._distinct_examples: int | None = None  # known only once the list has run out
@@ -106,19 +105,14 @@ class TrialSample:
     # Reading
 
     def seeds_to_read(self, block: int) -> Iterator[int]:
-        """Yield the seeds in the order in which to read them, up to the budget.
-
-        Copies of examples are skipped, unless the author has fixed what is read: by the seeds of
-        `reproduces`, or by groups.
-        """
+        """Return the seeds to read, in order and up to the budget, without copies of examples."""
         in_order = self.question.seeds_in_order(block)
         example_draws = self._example_draws()
-        has_fixed_seeds = bool(self.question.seeds)
-        if example_draws is None or has_fixed_seeds or self.question.is_by_group:
-            yield from in_order  # in these cases it ends at the budget by itself
-        else:
-            # It has the whole list, since copies don't count towards the budget.
-            yield from self._skip_and_count_copies(in_order, example_draws)
+        # With the seeds of `reproduces`, or with groups, the author has said what is to be read.
+        keeps_copies = bool(self.question.seeds) or self.question.is_by_group
+        if example_draws is None or keeps_copies:
+            return iter(in_order)
+        return self._skip_and_count_copies(in_order, example_draws)
 
     def _skip_and_count_copies(
         self, indices: Iterable[int], example_draws: ExampleDraws
@@ -159,8 +153,10 @@ class TrialSample:
             self._note_origin(keyed, keyed.draws[seed], result)
             by_key[keyed.key] = result
         self.seeds.append(seed)
-        observation = self.observe(seed, by_key)
+        evaluator = self._evaluator_of(by_key)
+        observation = make_observation(self.question, seed, evaluator)
         self.observations.append(observation)
+        self._operand_sources = [operand.quantity for operand in evaluator.operands]
         return observation
 
     def _note_origin(self, keyed: KeyedExperiment, draw: Draw, result: TrialResult) -> None:
@@ -181,10 +177,11 @@ class TrialSample:
         origins[draw.name].positions.append(len(self.seeds))
 
     def observe(self, seed: int, results: dict[str, TrialResult]) -> Observation:
-        """Evaluate the question on one seed's results, which are given by key.
+        """Evaluate the question on one seed's results, given by key, without adding them."""
+        return make_observation(self.question, seed, self._evaluator_of(results))
 
-        Neither the results nor the observation join the sample. Only `_operand_sources` is updated.
-        """
+    def _evaluator_of(self, results: dict[str, TrialResult]) -> Evaluator:
+        """Make an evaluator that computes quantities from one seed's results, given by key."""
 
         def value_of(experiment: Experiment) -> Any:
             """Decode the experiment's result, as a fresh copy."""
@@ -192,10 +189,7 @@ class TrialSample:
 
         # Results with 16-bit floats have a coarser rounding. This is their epsilon, or else 0.
         half_precision = max(result.half_precision for result in results.values())
-        evaluator = Evaluator(value_of, half_precision)
-        observation = make_observation(self.question, seed, evaluator)
-        self._operand_sources = [operand.quantity for operand in evaluator.operands]
-        return observation
+        return Evaluator(value_of, half_precision)
 
     def merge_groups(self, observations: Iterable[Observation]) -> Iterator[Observation]:
         """Yield one observation for each group of examples, as soon as the group is whole.
@@ -263,18 +257,18 @@ class TrialSample:
         return _operands_at(observation, self._operand_indices(keyed))
 
     def _operand_indices(self, keyed: KeyedExperiment) -> list[int]:
-        """Return the indices into `Observation.operands` at which this experiment's operands stand.
-
-        They are the same for every observation of the sample.
-        """
-        indices = []
-        for index, source in enumerate(self._operand_sources):
-            # A source also lists the candidates that `best_of` has not chosen, which have no key.
-            experiments = self.keyed_of.keys() & set(source.experiments)
-            keys = [self.keyed_of[experiment].key for experiment in experiments]
-            if keyed.key in keys:
-                indices.append(index)
-        return indices
+        """Return the indices into `Observation.operands` of this experiment's operands."""
+        # Identical experiments share a key, and so their results.
+        experiments = {
+            experiment
+            for experiment, its_keyed in self.keyed_of.items()
+            if its_keyed.key == keyed.key
+        }
+        return [
+            index
+            for index, source in enumerate(self._operand_sources)
+            if experiments.intersection(source.experiments)
+        ]
 
     # Describing the sample in the record
 
@@ -320,15 +314,13 @@ class TrialSample:
         ]
 
     def _unit_of_groups(self, check: Check) -> str | None:
-        """Return a grouped check's unit: the author's, or else "%" if each example is yes or no.
-
-        Reports show a check on yes-or-no values (`is_share`) in per cent anyway. But the mean of a
-        group is a fraction such as 0.75, so a grouped check may lack that mark, and need the unit.
-        """
+        """Return a grouped check's unit: the author's, or else "%" if each example is yes or no."""
         if check.unit:
             return check.unit
+        if check.is_share:
+            return None  # reports show such a check in per cent anyway
         are_yes_or_no = all(observation.is_condition for observation in self.observations)
-        return PERCENT if are_yes_or_no and not check.is_share else None
+        return PERCENT if are_yes_or_no else None
 
     def experiment_entries(self) -> list[ExperimentEntry]:
         """Describe each experiment for the record."""

@@ -3,7 +3,7 @@
 1. Key the experiments, as the claim's set-up stands at this moment.
 2. Read seeds until the rule is satisfied (`stopping.py`). A `Runner` supplies their results.
 3. Repeat some trials, to show that no state has affected them (`repeat.py`), and look for canned
-   results that only pose as new ones (`stored_runs.py`).
+   results that only pose as new ones (`canned_results.py`).
 4. Conclude (`concluding.py`).
 
 Steps 2 and 3 start again with other keys in two cases: a borrowed result does not hold under this
@@ -14,19 +14,18 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from pytest_claims.checks.build_check import unanswered_check
 from pytest_claims.checks.choose_rule import refuse_undecidable
 from pytest_claims.checks.decision import Aborted, DecidedCheck
-from pytest_claims.checks.on_trials import stored_runs
+from pytest_claims.checks.on_trials import canned_results
 from pytest_claims.checks.on_trials.all_properties import rekey_for_missing_properties
 from pytest_claims.checks.on_trials.announcer import Announce, Announcer
 from pytest_claims.checks.on_trials.concluding import ConcludedSample
 from pytest_claims.checks.on_trials.figure_trials import FigureTrials
-from pytest_claims.checks.on_trials.observation import Observation
 from pytest_claims.checks.on_trials.repeat import Verification, Verifier, without_borrowing
 from pytest_claims.checks.on_trials.replay import replay_seed
 from pytest_claims.checks.on_trials.results_read import ResultsRead, SeedsRead
@@ -45,6 +44,19 @@ from pytest_claims.trials.scheduling.runner import Runner
 __tracebackhide__ = True
 
 _KeyedOf = dict[Experiment, KeyedExperiment]  # the keyed form of each experiment of a question
+
+
+class _VerifiedSample(NamedTuple):
+    """A finished sample, with what its repeat has found."""
+
+    sample: TrialSample
+    verification: Verification
+
+
+class _StartAgain(NamedTuple):
+    """The outcome of a sample that can't be used: the keys under which to read another."""
+
+    keyed_of: _KeyedOf
 
 
 class TrialChecks:
@@ -81,10 +93,8 @@ class TrialChecks:
     def begin_verb(self, call_name: str) -> None:
         """Start a new call of a verb, with a new producer, since the set-up may have changed.
 
-        `call_name` is the claim's id and its number of checks so far, as in "test_a.py::test_b#0".
-        It goes into the keys of local experiments, so that no other call shares their results. The
-        same call in a later run must get the same key, to reuse them. The producer would not do for
-        that, since it is random.
+        `call_name`, such as "test_a.py::test_b#0", goes into the keys of local experiments. No
+        other call then shares their results, but the same call in a later run can reuse them.
         """
         self._call_name = call_name
         self._producer = os.urandom(8).hex()
@@ -120,34 +130,32 @@ class TrialChecks:
             SeedsRead(sample.seeds, question.examples, are_fixed=bool(question.seeds))
         )
 
-    def _verified_sample(self, question: Question) -> tuple[TrialSample, Verification]:
-        """Read a sample and verify it. Return the sample, and what verifying it has found.
+    def _verified_sample(self, question: Question) -> _VerifiedSample:
+        """Read and verify samples until one can be used.
 
-        Each pass of the loop reads a new sample. If it can't be used, the next pass has new keys:
-
-        - If the results lack a property that the check reads, the new trials give all properties.
-        - If a borrowed result does not hold here, nothing is borrowed for that experiment again.
-
-        Each new key thus removes a cause of starting again, so the loop ends.
+        The new keys remove the cause of starting again for good, so the loop ends.
         """
-        keyed_of = self._key_all(question)
-        while True:
-            with self._sampling(question, keyed_of) as (sample, runner):
-                try:
-                    verification = self._read_and_verify(sample, runner)
-                except PropertyLeftOut:
-                    # The check reads a slow or huge property of a dataclass, which results leave
-                    # out by default.
-                    keyed_of = rekey_for_missing_properties(sample)
-                    continue
-                if not verification.to_recompute:
-                    # An error from here on is about the whole sample, and has no seed to replay.
-                    self._announcer.replay_command = None
-                    verification.notes += self._notes_on_equal_revisions(sample)
-                    verification.notes += self._look_for_canned_results(sample, runner)
-                    return sample, verification
-            # A borrowed result does not hold under this claim's set-up. Start again without it.
-            keyed_of = _rekey_to_recompute(keyed_of, verification.to_recompute)
+        outcome = self._try_sample(question, self._key_all(question))
+        while isinstance(outcome, _StartAgain):
+            outcome = self._try_sample(question, outcome.keyed_of)
+        return outcome
+
+    def _try_sample(self, question: Question, keyed_of: _KeyedOf) -> _VerifiedSample | _StartAgain:
+        """Read one sample under these keys, and verify it."""
+        with self._sampling(question, keyed_of) as (sample, runner):
+            try:
+                verification = self._read_and_verify(sample, runner)
+            except PropertyLeftOut:  # a slow or huge property, which results omit by default
+                return _StartAgain(rekey_for_missing_properties(sample))
+            if verification.to_recompute:  # a borrowed result does not hold under this set-up
+                return _StartAgain(_rekey_to_recompute(keyed_of, verification.to_recompute))
+
+            self._announcer.replay_command = None  # no one seed is to blame for an error from here
+            verification.notes += self._notes_on_equal_revisions(sample)
+            if _needs_new_runs(question):
+                self._refuse_cycles(sample, runner)
+                verification.notes += canned_results.notes_on_constants(sample)
+            return _VerifiedSample(sample, verification)
 
     def _key_all(self, question: Question) -> _KeyedOf:
         """Key the question's experiments, as the set-up stands now."""
@@ -195,13 +203,11 @@ class TrialChecks:
     def _read_and_verify(self, sample: TrialSample, runner: Runner) -> Verification:
         """Fill the sample until its rule is satisfied, and then verify it.
 
-        If reading fails because of a borrowed result that does not hold here, the error is dropped,
-        and the `Verification` asks for that experiment to be computed again.
+        If a borrowed result has caused an error, ask for it to be recomputed in place of raising.
         """
         self._refuse_known_state_in_files(sample)
-        observations = self._observations_added_to(sample, runner)
         try:
-            read_until_decided(sample.question, sample.merge_groups(observations), self._announcer)
+            self._fill(sample, runner)
         except Exception:
             to_blame = self._borrowed_result_to_blame(sample, runner)
             if to_blame is None:
@@ -210,11 +216,13 @@ class TrialChecks:
         runner.end_processes()  # stops the trials that were running ahead of the rule
         return self._verifier.verify(sample, runner)
 
-    def _observations_added_to(self, sample: TrialSample, runner: Runner) -> Iterator[Observation]:
-        """Return a lazy iterator. Each step gets one seed's results and adds them to the sample."""
+    def _fill(self, sample: TrialSample, runner: Runner) -> None:
+        """Add one seed's results after another to the sample, until its rule is satisfied."""
+        # All of these are lazy, so a seed is added only when the rule asks for another.
         seeds = sample.seeds_to_read(self._settings.block)
         results_by_seed = runner.results(seeds, self._announcer.announce_seed)
-        return (sample.add(seed, results) for seed, results in results_by_seed)
+        observations = (sample.add(seed, results) for seed, results in results_by_seed)
+        read_until_decided(sample.question, sample.merge_groups(observations), self._announcer)
 
     def _refuse_known_state_in_files(self, sample: TrialSample) -> None:
         """If an earlier check found state in files that are still there, raise that error again."""
@@ -242,20 +250,13 @@ class TrialChecks:
                 return keyed
         return None
 
-    def _look_for_canned_results(self, sample: TrialSample, runner: Runner) -> list[str]:
-        """Return a note on each experiment that only picks among numbers in its code or data.
+    def _refuse_cycles(self, sample: TrialSample, runner: Runner) -> None:
+        """Refuse an experiment that serves a few runs again and again, as `rows[seed % 10]` does.
 
-        Results are canned if they were made beforehand, as in `return rows[seed % 10]`. This raises
-        ClaimError if an experiment serves a few of them again and again. Finding that out takes
-        further trials, so `claims_verify = false` turns it off for slow ones, as it does the
-        repeat.
+        That takes further trials, which `claims_verify = false` forbids for slow experiments.
         """
-        question = sample.question
-        if question.verb == "reproduces" or question.examples is not None:
-            return []  # fixed seeds infer nothing, and examples are counted once each
-        # This verdict only decides how wide the search is. `_conclude` gives the final one.
-        verdict = ConcludedSample(question, sample.observations).conclusion.verdict
-        return stored_runs.refuse_periods_and_note_constants(
+        verdict = ConcludedSample(sample.question, sample.observations).conclusion.verdict
+        canned_results.refuse_cycles(
             sample,
             runner,
             has_verdict=verdict != "inconclusive",
@@ -303,6 +304,14 @@ class TrialChecks:
             notes=notes,
         )
         return DecidedCheck(check, check_sample)
+
+
+def _needs_new_runs(question: Question) -> bool:
+    """Tell whether the check takes each seed for a new run, so that canned results would mislead.
+
+    `reproduces` infers nothing from its seeds, and examples are counted once each.
+    """
+    return question.verb != "reproduces" and question.examples is None
 
 
 def _rekey_to_recompute(keyed_of: _KeyedOf, to_recompute: list[KeyedExperiment]) -> _KeyedOf:
