@@ -29,7 +29,7 @@ TORCH_TESTS := --doctest-modules lib/trainlab $(WITH_TORCH)
 TESTS := -n $(WORKERS) --dist worksteal --doctest-modules lib/pytest_claims tests/ \
 	$(addprefix --ignore=,tests/controls $(WITH_TORCH))
 
-.PHONY: claims headline claims-all nightly test quick lint unit unit-torch controls compat compat-oldest compat-newest audit venv
+.PHONY: claims headline claims-all nightly test quick lint unit unit-torch controls compat compat-oldest compat-newest audit docs venv
 
 claims: $(READY)
 	$(CLAIMS) $(ARGS)
@@ -92,6 +92,11 @@ compat-newest:
 audit: $(READY)
 	$(BIN)/python docs/audit.py "$(RECORD)" docs/lesson-claims.md
 	$(BIN)/pytest-claims fill "$(RECORD)" README.md docs/lesson.md
+
+# The manual, as a site with search: open site/index.html. A broken link or anchor fails it.
+docs: $(READY)
+	$(BIN)/python docs/tools/list_messages.py
+	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs build
 
 venv: $(READY)
 

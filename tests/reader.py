@@ -211,6 +211,8 @@ class Reader:
     def _finish(self):
         if self.unused_files:
             self._run_pytest_unasked()
+        if self.tests_written - self.terminal.tests_run():
+            self._run_command("pytest")
         never_run = self.tests_written - self.terminal.tests_run()
         if never_run:
             raise PageError(f"No command of the page runs {', '.join(sorted(never_run))}.")

@@ -138,7 +138,7 @@ def test_a_page_with_every_convention(follow):
         ("Save this as `a.py`:\n```python\nx = 1\n```", "No command follows a.py"),
         ("Add this to `a.py`:\n```python\nx = 1\n```", "There is no file a.py"),
         ("Save as `test_a.py`:\n```python\ndef test_a(): 1 / 0\n```", "`pytest` exited with 1"),
-        ("Save as `test_a.py`:\n```python\ndef test_a(): 1\n```\n```sh\nls\n```", "runs test_a"),
+        ("Save as `test_a.py`:\n```python\ndef test_a():\n def test_b(): 1\n```", "runs test_b"),
         ("<!-- copied from: Makefile -->\n```make\nabsent:\n```", "Makefile lacks"),
     ],
 )

@@ -108,7 +108,11 @@ class Claim:
 
     Under pytest, a check that is refuted or inconclusive raises `CheckFailed`, and catching that
     does not change the verdict. In a `Session` the check is returned whatever its verdict. A claim
-    that makes no check is an error.
+    that makes no check is an error. So is a check with too few seeds ever to be supported, unless
+    its claim is expected to be refuted.
+
+    On the examples of `sampled_from`, the keywords that say "seeds" count examples. The options of
+    pytest's command line overrule `alpha`, `min_seeds` and `max_seeds`, but never `seeds`.
 
     Examples
     --------
@@ -167,7 +171,8 @@ class Claim:
         a : Quantity or number
             The first side.
         b : Quantity, number, or dict of these
-            The second side. Each of the rivals in a dict gets a check, labelled with its name.
+            The second side. Each of the rivals in a dict gets a check, labelled with its name
+            after any `label`. All of them are decided, in order, before the call raises.
         by : float, default=0
             The margin, in the values' unit. A negative one says "at most this much worse".
         alpha : float, optional
@@ -176,8 +181,9 @@ class Claim:
             The seeds to read before any verdict. It replaces the number that support needs by
             default, which is 30, or 64 for a negative `by`, or 128 on examples.
         max_seeds : int, optional
-            The budget, from 8. A check that is undecided at its end is inconclusive. By default it
-            is 128, or `min_seeds` if that is more, or the whole list of examples.
+            The budget, from 8 to 1,000,000. A check that is undecided at its end is inconclusive.
+            The default is 128, or `min_seeds` if that is more. On examples it is the whole list. A
+            budget that you set also caps `min_seeds`.
         seeds : int, optional
             Read exactly this many seeds, from 2, and look once, in place of stopping at the first
             clear answer. Recorded runs all count, and take none of the three numbers of seeds.
@@ -260,7 +266,8 @@ class Claim:
         a : Quantity or number
             The first side.
         b : Quantity, number, or dict of these
-            The second side. Each of the rivals in a dict gets a check, labelled with its name.
+            The second side. Each of the rivals in a dict gets a check, labelled with its name
+            after any `label`. All of them are decided, in order, before the call raises.
         by : float, default=0
             The margin, in the values' unit. A negative one says "at most this much more".
         alpha : float, optional
@@ -269,8 +276,9 @@ class Claim:
             The seeds to read before any verdict. It replaces the number that support needs by
             default, which is 30, or 64 for a negative `by`, or 128 on examples.
         max_seeds : int, optional
-            The budget, from 8. A check that is undecided at its end is inconclusive. By default it
-            is 128, or `min_seeds` if that is more, or the whole list of examples.
+            The budget, from 8 to 1,000,000. A check that is undecided at its end is inconclusive.
+            The default is 128, or `min_seeds` if that is more. On examples it is the whole list. A
+            budget that you set also caps `min_seeds`.
         seeds : int, optional
             Read exactly this many seeds, from 2, and look once, in place of stopping at the first
             clear answer. Recorded runs all count, and take none of the three numbers of seeds.
@@ -346,7 +354,8 @@ class Claim:
         a : Quantity or number
             The first side.
         b : Quantity, number, or dict of these
-            The second side. Each of the rivals in a dict gets a check, labelled with its name.
+            The second side. Each of the rivals in a dict gets a check, labelled with its name
+            after any `label`. All of them are decided, in order, before the call raises.
         within : float
             The largest difference that does not matter, above 0 and in the values' unit.
         alpha : float, optional
@@ -355,8 +364,9 @@ class Claim:
             The seeds to read before any verdict. It replaces the number that support needs by
             default, which is 64, or 128 on examples.
         max_seeds : int, optional
-            The budget, from 8. A check that is undecided at its end is inconclusive. By default it
-            is 128, or `min_seeds` if that is more, or the whole list of examples.
+            The budget, from 8 to 1,000,000. A check that is undecided at its end is inconclusive.
+            The default is 128, or `min_seeds` if that is more. On examples it is the whole list. A
+            budget that you set also caps `min_seeds`.
         seeds : int, optional
             Read exactly this many seeds, from 2, and look once, in place of stopping at the first
             clear answer. Recorded runs all count, and take none of the three numbers of seeds.
@@ -427,8 +437,9 @@ class Claim:
         min_seeds : int, optional
             The seeds to read before any verdict. By default it stops as soon as it can.
         max_seeds : int, optional
-            The budget, from 8. A check that is undecided at its end is inconclusive. By default it
-            is 128, or `min_seeds` if that is more, or the whole list of examples.
+            The budget, from 8 to 1,000,000. A check that is undecided at its end is inconclusive.
+            The default is 128, or `min_seeds` if that is more. On examples it is the whole list. A
+            budget that you set also caps `min_seeds`.
         seeds : int, optional
             Read exactly this many seeds, from 2, and look once, in place of stopping at the first
             clear answer. Recorded runs all count, and take none of the three numbers of seeds.
@@ -489,8 +500,9 @@ class Claim:
         figure : float
             The published number.
         seeds : iterable of int, optional
-            The seeds that it was measured on, by default ``range(5)``. On examples they are indices
-            into the list, by default all. Recorded runs all count, and take no `seeds`.
+            The seeds that it was measured on, by default ``range(5)`` and at most 1,000,000. On
+            examples they are indices into the list, by default all. Recorded runs all count, and
+            take no `seeds`.
         within : float
             How far the mean may be from the figure, above 0.
         label : str, optional
@@ -604,7 +616,8 @@ class Claim:
         seeds : int, optional
             How many seeds to run for each cell of trials, as for `measure`, or 1.
         best : {"highest", "lowest", None}, or a list or dict of these, default="highest"
-            Which way is better, for all columns or for each. With None, no cell is bold.
+            Which way is better, for all columns or for each. Each heading shows it as an arrow.
+            With None, no cell is bold.
         overall : {"mean", "iqm", "rank"}, optional
             Adds a column with this statistic across the others, for the rows that have all cells.
             "rank" adds each row's mean rank, and a critical-difference diagram of the rows that
@@ -739,7 +752,11 @@ class Claim:
 
         Call it before any check that may raise. A quantity that the claim's checks have read is
         drawn on the seeds that they read. Any other is run for the figure: on the seeds of the
-        figure's other quantities, or else on those of the claim's largest check.
+        figure's other quantities, or else on those of the claim's largest check. On examples, that
+        must be a check on the same list. If there are no such seeds, the claim is an error.
+
+        No verdict rests on the trials that run only for a figure, so none of them is repeated. They
+        see the claim's fixtures and patches.
 
         Parameters
         ----------

@@ -52,9 +52,9 @@ class Quantity(QuantityInNumpy):
     - comparisons, which give conditions: ``< <= > >= == !=``, joined by ``& | ^ ~``;
     - numpy's functions, as in ``np.sqrt(q)``, and any other function through `map`.
 
-    Numbers that differ only by rounding tie. NaN is an error until `fillna` gives it a value,
-    and infinity is an error outside a condition. A quantity is neither true nor false, so
-    ``if a > b`` raises TypeError.
+    Numbers that differ only by rounding tie. NaN is an error until `fillna` gives it a value.
+    Infinity is an error outside a condition. In a condition, it lies beyond every number and ties
+    with itself. A quantity is neither true nor false, so ``if a > b`` raises TypeError.
 
     Attributes
     ----------
@@ -62,6 +62,24 @@ class Quantity(QuantityInNumpy):
         What reports call it. Set it with `named`.
     unit : str or None
         The unit in which reports show it. Set it with `named`.
+
+    Notes
+    -----
+    A function of numpy is applied to each seed's value, and never across seeds.
+
+    - Functions such as ``np.exp``, ``np.maximum`` and ``np.where`` work number by number. They take
+      trials, recorded columns and metrics, except that a metric can't be rounded.
+    - Functions such as ``np.mean``, ``np.max`` and ``np.linalg.norm`` work on the array that each
+      seed gives. If a seed gives a single number, they are an error. To work across seeds, take the
+      `values` that `Claim.measure` returns. For a recorded column, use `metric`.
+    - A list joins several quantities on each seed, as in ``np.mean([a, b, c])`` or
+      ``np.median(np.stack([a, b, c]))``.
+    - ``np.minimum``, ``np.maximum`` and ``np.clip`` accept infinity, so they can cap a run that has
+      diverged.
+    - ``np.where``, ``np.isnan``, ``np.isfinite``, ``np.nan_to_num`` and functions such as
+      ``np.nanmean`` accept NaN too.
+
+    The functions of ``math`` need `map`, as in ``q.map(math.erf)``.
 
     Examples
     --------
@@ -124,8 +142,8 @@ class Quantity(QuantityInNumpy):
         name : str
             What sentences and plots call the quantity, in place of the code that computes it.
         unit : str, optional
-            "%" shows a fraction in per cent, and "log" shows a natural logarithm as a factor. Any
-            other unit is written after the number. By default the quantity keeps its unit.
+            How reports show the values, as the notes below list. By default the quantity keeps its
+            unit.
 
         Returns
         -------
@@ -136,6 +154,27 @@ class Quantity(QuantityInNumpy):
         ------
         ClaimError
             If the name is empty, or either is not text.
+
+        Notes
+        -----
+        A name and a unit change no number in the record. Reports show the units like this:
+
+        - "%" is for fractions. It shows 0.928 as 92.8%, and a difference in points.
+        - "% points" is for differences of fractions. It shows 0.031 as 3.1 points.
+        - "log" is for natural logarithms, and `log` sets it. It shows a difference as a factor,
+          such as x0.998, and each of two sides as its geometric mean.
+        - Any other unit is written after the number. So "percent" suits values that are in per cent
+          already, such as 90.8.
+
+        With "%", a side whose mean is above 5 is an error, and one above 2 gets a note. A side that
+        is one quantity divided by another is exempt.
+
+        In a check, a side without a unit takes that of the other side. Two different units give
+        plain numbers. Against a plain number, a report shows the value and not the difference.
+
+        Picking, ``+``, ``-`` and ``abs`` keep names and units. Other arithmetic keeps only names,
+        and `map` keeps neither. numpy's functions that choose or average values, such as
+        ``np.max``, keep the unit.
 
         Examples
         --------

@@ -40,6 +40,22 @@ def trial(fn: Callable[..., object], /, **kwargs: object) -> Quantity:
     --------
     recorded : For runs that were done earlier.
 
+    Notes
+    -----
+    A result may hold up to 2,000,000 values. It is converted on its way to the check:
+
+    - Whatever has ``__array__`` or ``__float__`` becomes a numpy array or a Python number. That
+      covers a tensor, a JAX array and a ``Decimal``. An array of one element serves as a number.
+    - Namespaces and pandas Series work too. Two Series are combined by label, and must have the
+      same labels.
+    - Any other field, such as a fitted model, is ignored. It is an error only if a check reads it.
+    - A dataclass or a named tuple keeps its fields and its public properties, but not its methods.
+      Read them by key or as attributes.
+
+    The trial computes those properties, so they should change nothing. A property that raises is an
+    error only if a check reads it. A slow or huge one is left out of later trials. If a check reads
+    it after all, those trials are run again.
+
     Examples
     --------
     >>> import random
