@@ -44,8 +44,8 @@ hooks:
 plugins:
   - offline
   - search:
-      # Besides spaces and punctuation, so that "min seeds" finds `claims_min_seeds`.
-      separator: '[\s\-_,:!=\[\]()"`/]+|\.(?!\d)'
+      # Words also end at punctuation, so that "greater" finds `claim.greater(a, b)`.
+      separator: '[\s\-,:!=\[\]()"`/]+|\.(?!\d)'
   - mkdocstrings:
       handlers:
         python:
@@ -55,7 +55,6 @@ plugins:
             docstring_section_style: list
             docstring_options:
               warnings: false # tests/test_public_api.py holds the parameters to the signatures
-            inherited_members: true
             separate_signature: true
             show_bases: false
             show_labels: false
