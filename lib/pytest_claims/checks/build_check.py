@@ -65,16 +65,11 @@ def unanswered_check(question: Question) -> Check:
 
 
 def _name_of_sequential_rule(question: Question) -> Literal["t", "betting"] | None:
-    """Name the question's rule for the record, or return None if that is not sequential.
-
-    "betting" is the rule for values with known bounds. `measure` and `reproduces`, whose alpha is
-    0, have no sequential rule.
-    """
-    if question.one_look or not question.alpha:
+    """Name the question's rule for the record, or return None if that is not sequential."""
+    if not question.is_sequential:
         return None
-    if question.verb == "usually" or question.bounds:
-        return "betting"
-    return "t"
+    has_known_bounds = question.verb == "usually" or question.bounds
+    return "betting" if has_known_bounds else "t"
 
 
 def _name_of_one_look_rule(

@@ -120,6 +120,22 @@ class Question:
         """The calls of `best_of` in all sides, each once."""
         return tunings_of(self.sides)
 
+    @property
+    def varying_sides(self) -> list[Quantity]:
+        """The sides that are no plain numbers."""
+        return [side for side in self.sides if side.inputs]
+
+    @property
+    def has_fixed_seeds(self) -> bool:
+        """Whether it reads exactly the seeds of `reproduces`, whatever the run's seed block."""
+        return bool(self.seeds)
+
+    @property
+    def is_sequential(self) -> bool:
+        """Whether its rule is asked after every seed, so that the check may stop early."""
+        is_a_test = bool(self.alpha)  # `measure` and `reproduces` have an alpha of 0
+        return is_a_test and not self.one_look
+
     @cached_property
     def examples(self) -> ExampleList | None:
         """The list of examples that the check reads, if it has one. Seeds are then indices into it.
@@ -158,11 +174,9 @@ class Question:
 
     @property
     def is_by_group(self) -> bool:
-        """Whether each group of examples gives one observation.
-
-        `reproduces`, the only verb that sets `seeds`, reads exactly those and ignores groups.
-        """
-        return self.examples is not None and self.examples.groups is not None and not self.seeds
+        """Whether each group of examples gives one observation. `reproduces` ignores groups."""
+        has_groups = self.examples is not None and self.examples.groups is not None
+        return has_groups and not self.has_fixed_seeds
 
     def seeds_in_order(self, block: int) -> Iterable[int]:
         """Return the seeds, or the indices of examples, in the order that the check reads them.

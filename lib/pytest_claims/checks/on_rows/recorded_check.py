@@ -63,14 +63,12 @@ def values_of(quantity: Quantity, root: str) -> list[Any]:
 
 
 def _are_independent(question: Question, readings: Sequence[ColumnReading]) -> bool:
-    """Tell whether the question compares two samples whose values do not pair up.
-
-    A plain number is no sample, and trials never pair up with recorded runs.
-    """
-    varying_sides = [side for side in question.sides if side.inputs]
-    if len(varying_sides) != 2:
-        return False
-    return bool(question.experiments) or not pairing.are_paired(readings)
+    """Tell whether the question compares two samples whose values do not pair up."""
+    if len(question.varying_sides) != 2:
+        return False  # a plain number is no sample
+    if question.experiments:
+        return True  # trials never pair up with recorded runs
+    return not pairing.are_paired(readings)
 
 
 def _refuse_unfit_independent_sides(

@@ -54,7 +54,7 @@ def refuse_too_few_moving_rows(
     ):
         return
     count = _count_moving_rows(estimate, rounding, has_continuous_column)
-    subject = " and ".join(_short_text(side) for side in question.sides if side.inputs)
+    subject = " and ".join(_short_text(side) for side in question.varying_sides)
     if count == 0:
         raise ClaimError(
             f"Too few rows move the result of {subject}: it stays the same whichever row is left "

@@ -39,7 +39,7 @@ def _effective_sample_size(values: Values, periods: Groups, alpha: float) -> int
     _, rows_per_outcome = np.unique(values, return_counts=True)
     rare_count = row_count - rows_per_outcome.max()  # the rows without the commonest outcome
 
-    equivalent_rows = _rows_with_same_error(values, periods, alpha, is_constant=not rare_count)
+    equivalent_rows = _rows_with_same_error(values, periods, alpha)
     cap = _cap_for_unseen_streaks(row_count, rare_count)
     size: int = round(min(equivalent_rows, cap, row_count))
     period_count = count_groups(periods)
@@ -55,18 +55,17 @@ def _cap_for_unseen_streaks(row_count: int, rare_count: int) -> float:
     return max(_LOWEST_CAP, row_count / _ROWS_OF_AN_UNSEEN_STREAK) + rare_count
 
 
-def _rows_with_same_error(
-    values: Values, periods: Groups, alpha: float, *, is_constant: bool
-) -> float:
+def _rows_with_same_error(values: Values, periods: Groups, alpha: float) -> float:
     """Return how many independent rows would give as wide an interval as these periods do."""
     row_count = len(values)
     jackknife = shifts_of_mean(values, periods)  # the mean's error, from leaving out each period
+    discount = _discount_for_few_periods(row_count, jackknife.freedom, alpha)
+    is_constant = values.min() == values.max()
     if is_constant or not jackknife.error:
-        equivalent_rows: float = row_count  # there is no spread to go by
-    else:
-        # The mean of n independent rows has a squared error of variance / n. Solve that for n.
-        equivalent_rows = values.var() / jackknife.error**2
-    return equivalent_rows * _discount_for_few_periods(row_count, jackknife.freedom, alpha)
+        return row_count * discount  # there is no spread to go by
+    # The mean of n independent rows has a squared error of variance / n. Solve that for n.
+    equivalent_rows: float = values.var() / jackknife.error**2
+    return equivalent_rows * discount
 
 
 def _discount_for_few_periods(row_count: int, freedom: float, alpha: float) -> float:

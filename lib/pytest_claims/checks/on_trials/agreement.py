@@ -113,7 +113,7 @@ class Agreement:
         chance = self.chance_of_a_tie(keyed)
         if chance <= _RARE_TIES:
             return 1
-        if chance >= 1:
+        if chance >= 1:  # all seeds tie, so no number of repeats could rule out luck
             return _MAX_REPEATS
         # The smallest n for which chance ** n is small enough.
         needed = math.ceil(math.log(_CHANCE_OF_LUCKY_AGREEMENT, chance))

@@ -133,8 +133,7 @@ def _compared_numbers(question: Question, observation: Observation) -> tuple[flo
     `greater(a - b, 0)` or `usually(a >= b)`. Such a side may have fewer or more operands than two,
     and all are returned.
     """
-    varying_sides = [side for side in question.sides if side.inputs]
-    return observation.sides if len(varying_sides) == 2 else observation.operands
+    return observation.sides if len(question.varying_sides) == 2 else observation.operands
 
 
 def _sides_agree(question: Question, observation: Observation) -> bool:

@@ -31,7 +31,7 @@ def replay_seed(
     """
     # The producer in a key only decides who may borrow a result, and a replay borrows none.
     keyed_of = engine.key_experiments(
-        question.experiments, producer="", has_fixed_seeds=bool(question.seeds)
+        question.experiments, producer="", has_fixed_seeds=question.has_fixed_seeds
     )
     sample = TrialSample(question, keyed_of, buffer, engine.settings.run_id)
     with Runner(engine, sample.keyed_experiments, producer) as runner:

@@ -109,7 +109,7 @@ class TrialSample:
         in_order = self.question.seeds_in_order(block)
         example_draws = self._example_draws()
         # With the seeds of `reproduces`, or with groups, the author has said what is to be read.
-        keeps_copies = bool(self.question.seeds) or self.question.is_by_group
+        keeps_copies = self.question.has_fixed_seeds or self.question.is_by_group
         if example_draws is None or keeps_copies:
             return iter(in_order)
         return self._skip_and_count_copies(in_order, example_draws)

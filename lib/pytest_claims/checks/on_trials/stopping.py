@@ -28,7 +28,7 @@ def read_until_decided(
 
     Nothing is returned, since `observations` is lazy and fills the caller's sample as it is read.
     """
-    is_sequential = _may_stop_early(question)
+    is_sequential = question.is_sequential
     tally = Tally(question, capacity=_most_observations(question))
     next_look = 1
     for count, observation in enumerate(observations, start=1):
@@ -57,12 +57,6 @@ def _seeds_awaited(rule: SequentialRule, tally: Tally) -> int | None:
     if rule.only_waits_for_seeds(tally.values, tally.rounding):
         return rule.seeds_before_support
     return None
-
-
-def _may_stop_early(question: Question) -> bool:
-    """Tell whether the check may stop before its last seed, which takes a sequential rule."""
-    is_a_test = bool(question.alpha)  # `measure` and `reproduces` have an alpha of 0
-    return is_a_test and not question.one_look
 
 
 def _next_look_after(count: int) -> int:

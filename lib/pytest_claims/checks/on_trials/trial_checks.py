@@ -127,7 +127,7 @@ class TrialChecks:
         """Add the sample's trials to the claim's usage, and remember its seeds for figures."""
         self.usage.uses += sample.uses
         self.read.by_check.append(
-            SeedsRead(sample.seeds, question.examples, are_fixed=bool(question.seeds))
+            SeedsRead(sample.seeds, question.examples, are_fixed=question.has_fixed_seeds)
         )
 
     def _verified_sample(self, question: Question) -> _VerifiedSample:
@@ -167,7 +167,7 @@ class TrialChecks:
         return self._engine.key_experiments(
             question.experiments,
             self._call_name,
-            has_fixed_seeds=bool(question.seeds),  # if so, the run's seed block does not apply
+            has_fixed_seeds=question.has_fixed_seeds,
             functions=functions,
         )
 
