@@ -104,7 +104,7 @@ def _run_report(arguments: argparse.Namespace) -> int:
         source = SourceText(*arguments.source, reports_folder=arguments.record.parent)
     record = load(arguments.record)
     views = files.draw_views(record, arguments.history, source)
-    files.write_files(views, folder, files.draw_paper_files(record))
+    files.write_files(views, folder, files.draw_paper_files(record), is_full_run=record.is_full)
     source_page = ", source.html" if source else ""
     _print(f"Wrote {folder / 'report.html'}{source_page} and report.md")
     return _EXIT_OK

@@ -7,6 +7,7 @@ import pytest
 
 from pytest_claims import ClaimError, Session, recorded
 from pytest_claims.record.files import load
+from pytest_claims.reports.files import write_files
 from pytest_claims.reports.paper_files import file_stem
 
 LOSS = recorded([0.051, 0.047, 0.055, 0.049, 0.052])
@@ -61,6 +62,54 @@ def test_stale_files_go_but_edited_ones_and_copies_stay(folder):
     (out / "old.svg").write_text("<svg>mine now</svg>")
     run()
     assert names_in(out) == REPORTS | {"copy.pdf", "old.svg"}
+
+
+def claim_with_a_table(name, label, loss):
+    return f"""
+from pytest_claims import recorded
+
+def test_{name}(claim):
+    "The loss."
+    claim.table({{"ours": {{"loss": recorded([{loss}, 0.2])}}}}, label="{label}")
+"""
+
+
+def write_two_claims(project, first_label, loss):
+    project.write(claim_with_a_table("first", first_label, loss), "test_first.py")
+    project.write(claim_with_a_table("second", "second", loss), "test_second.py")
+
+
+@pytest.mark.parametrize("selection", ["-k first", "test_first.py", "test_first.py::test_first"])
+def test_a_partial_run_renews_its_own_files_and_leaves_the_others(project, command, selection):
+    out = project.path / "claims-report"
+    write_two_claims(project, "first", loss=0.1)
+    project.run()
+    first, second = (out / "first.csv").read_text(), (out / "second.csv").read_text()
+    write_two_claims(project, "first", loss=0.3)
+    assert project.run(*selection.split()).code == 0
+    command("report", str(out / "report.json"))
+    assert (out / "first.csv").read_text() != first
+    assert (out / "second.csv").read_text() == second
+    # Both are still known as ours: a full run replaces one, and removes the one that is renamed.
+    write_two_claims(project, "renamed", loss=0.3)
+    assert project.run().code == 0
+    assert (out / "second.csv").read_text() != second
+    assert {path.name for path in out.glob("*.tex")} == {"renamed.tex", "second.tex"}
+
+
+def test_a_run_that_is_cut_short_removes_nothing(project):
+    write_two_claims(project, "first", loss=0.1)
+    project.run()
+    before = names_in(project.path / "claims-report")
+    project.write("def test_failing():\n    assert False", "test_other.py")
+    assert project.run("-x").code == 1
+    assert names_in(project.path / "claims-report") == before
+
+
+def test_a_label_that_changes_its_case_leaves_one_file(folder):
+    write_files({}, folder / "out", {"Loss.csv": b"old", "other.csv": b"other"})
+    write_files({}, folder / "out", {"loss.csv": b"new"})
+    assert names_in(folder / "out") == {"loss.csv", "other.csv", "paper-files.txt"}
 
 
 @pytest.mark.parametrize("name", ["loss.pdf", "paper-files.txt"])

@@ -3,6 +3,9 @@
 Two things must not happen. A user's own report.md must not be lost, which `ownership.py` sees to,
 as `paper_list.py` does for a paper's files. And a report or a figure of an earlier run must not be
 left to pass for this run's, since it may well be green.
+
+A run of only some claims is the exception. It leaves the other claims' files for a paper in place,
+or else the paper would stop compiling whenever its author reran one claim.
 """
 
 from collections.abc import Iterable, Iterator
@@ -93,7 +96,7 @@ def write_reports(
     if source is None:
         _remove_earlier_source_page(folder)
     reports = _record_and_views(record, history_folder, source)
-    write_files(reports, folder, draw_paper_files(record))
+    write_files(reports, folder, draw_paper_files(record), is_full_run=record.is_full)
 
 
 def renew_own_reports(record: Record, folder: Path, source: SourceText | None) -> None:
@@ -101,8 +104,8 @@ def renew_own_reports(record: Record, folder: Path, source: SourceText | None) -
 
     This is for a run that has found a user's file in the way. It can't write its whole set of
     reports, but must not leave those of an earlier run standing. For the same reason, a run without
-    a source text removes an earlier source.html. The renewed report.html shows no history. An
-    earlier run's files for a paper are removed, and no new ones are written.
+    a source text removes an earlier source.html. The renewed report.html shows no history. No
+    files for a paper are written, and a run of all claims removes those of earlier runs.
     """
     if source is None:
         _remove_earlier_source_page(folder)
@@ -112,18 +115,22 @@ def renew_own_reports(record: Record, folder: Path, source: SourceText | None) -
         if path.is_file() and not ownership.belongs_to_user(path):
             renewed[name] = content
     if renewed:
-        write_files(renewed, folder)
-    else:
-        paper_list.remove_files(folder)
+        write_files(renewed, folder, is_full_run=record.is_full)
+    elif record.is_full:
+        paper_list.remove_all_files(folder)
 
 
 def write_files(
-    reports: dict[str, str], folder: Path, for_paper: dict[str, bytes] | None = None
+    reports: dict[str, str],
+    folder: Path,
+    for_paper: dict[str, bytes] | None = None,
+    *,
+    is_full_run: bool = False,
 ) -> None:
     """Write these files into the folder. Raise InTheWay, and write none, if one is the user's.
 
-    `reports` and `for_paper` have the content of each file by its name. Any files for a paper that
-    an earlier run wrote are removed.
+    `reports` and `for_paper` have the content of each file by its name. After a full run, which
+    is one of all claims, any other files for a paper that earlier runs wrote are removed.
 
     If a write fails, as on a full disk, all these files are deleted before the error is raised, so
     that no earlier run's report is left standing. A PermissionError deletes nothing, since on
@@ -140,13 +147,15 @@ def write_files(
         try:
             for name, content in reports.items():
                 atomic.write(folder / name, content)
-            paper_list.replace_files(for_paper, folder)
+            if is_full_run:
+                paper_list.remove_all_files(folder)
+            paper_list.write_files(for_paper, folder)
         except PermissionError:
             raise
         except OSError:
             _delete_if_possible(paths)
             with suppress(OSError):
-                paper_list.remove_files(folder)
+                paper_list.remove_files(for_paper.keys(), folder)
             raise
 
 

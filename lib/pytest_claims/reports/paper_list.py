@@ -6,7 +6,7 @@ each with a checksum. A file that is not listed, or that has been edited since, 
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pytest_claims import atomic
@@ -36,31 +36,51 @@ def _is_list_the_users(folder: Path) -> bool:
     return os.path.lexists(folder / LIST_NAME) and not _has_our_list(folder)
 
 
-def replace_files(content_by_name: Mapping[str, bytes], folder: Path) -> None:
-    """Remove the files of an earlier run, and write these with their list.
+def write_files(content_by_name: Mapping[str, bytes], folder: Path) -> None:
+    """Write these files and add them to the list. Listed files with other names stay as they are.
 
     The caller has made sure that no file of the user's is in the way. The steps are in an order in
     which every file of ours is on the list at all times, even if the run is killed half way.
     """
-    remove_files(folder)
     if not content_by_name:
         return
-    lines = [f"{_checksum(content)}  {name}" for name, content in content_by_name.items()]
-    atomic.write(folder / LIST_NAME, "\n".join([_HEADING, *lines]) + "\n")
+    remove_files(content_by_name.keys(), folder)
+    new_checksums = {name: _checksum(content) for name, content in content_by_name.items()}
+    _write_list(_read_list(folder) | new_checksums, folder)
     for name, content in content_by_name.items():
         atomic.write(folder / name, content)
 
 
-def remove_files(folder: Path) -> None:
+def remove_all_files(folder: Path) -> None:
     """Remove each listed file that nobody has edited, and then the list."""
+    remove_files(_read_list(folder).keys(), folder)
+
+
+def remove_files(names: Iterable[str], folder: Path) -> None:
+    """Take these names off the list, and remove those of their files that nobody has edited.
+
+    Case is ignored, since "Loss.pdf" and "loss.pdf" are one file on Windows and macOS.
+    """
     if not _has_our_list(folder):
         return
-    checksum_by_name = _read_list(folder)
+    unwanted = {name.casefold() for name in names}
+    listed = _read_list(folder)
+    remaining = {name: listed[name] for name in listed if name.casefold() not in unwanted}
+    names_to_remove = listed.keys() - remaining.keys()
     # Going through the folder, and not the list, keeps a damaged list from reaching outside it.
     for path in list(folder.iterdir()):
-        if path.name in checksum_by_name and _checksum_of_file(path) == checksum_by_name[path.name]:
+        if path.name in names_to_remove and _checksum_of_file(path) == listed[path.name]:
             path.unlink()
-    (folder / LIST_NAME).unlink()
+    if remaining:
+        _write_list(remaining, folder)
+    else:
+        (folder / LIST_NAME).unlink()
+
+
+def _write_list(checksum_by_name: Mapping[str, str], folder: Path) -> None:
+    """Write the list, sorted by name so that rerunning one claim does not reorder it."""
+    lines = [f"{checksum}  {name}" for name, checksum in sorted(checksum_by_name.items())]
+    atomic.write(folder / LIST_NAME, "\n".join([_HEADING, *lines]) + "\n")
 
 
 def _has_our_list(folder: Path) -> bool:
