@@ -33,7 +33,7 @@ def test_an_ordinary_column_leaves_every_row_in(claim, column, cells):
 
 
 def test_the_guide_lists_the_names_that_are_known():
-    guide = (ROOT / "docs/recorded.md").read_text(encoding="utf-8")
+    guide = (ROOT / "docs/reference/recorded-files.md").read_text(encoding="utf-8")
     rows = dict(re.findall(r"^\| an? (status|error|fold) \| (.*) \|$", guide, re.MULTILINE))
     assert {kind: set(re.findall(r"\w+", names)) for kind, names in rows.items()} == {
         "status": failures.STATUS_COLUMNS,

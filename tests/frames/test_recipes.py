@@ -1,4 +1,4 @@
-"""Each recipe of docs/recorded.md, as it is written there, on what its tool writes.
+"""Each snippet of docs/recipes/results-of-other-tools.md, run on what its tool writes.
 
 The tools are large, so apart from scikit-learn's, their tables are written out here.
 """
@@ -17,12 +17,19 @@ from threadpoolctl import threadpool_limits
 from harness import ROOT, write
 from pytest_claims import ClaimError, recorded
 
-DOC = (ROOT / "docs/recorded.md").read_text(encoding="utf-8")
-RECIPES = dict(re.findall(r"^\| (\S+).* \| `(recorded\(.*)` \|$", DOC, re.MULTILINE))
+PAGE = (ROOT / "docs/recipes/results-of-other-tools.md").read_text(encoding="utf-8")
+SNIPPET_BY_TOOL = dict(re.findall(r"^## (\S+).*?^```python\n(.*?)^```", PAGE, re.M | re.S))
+
+
+def run_snippet(tool, **names):
+    """Run the tool's snippet with these names defined, and return the quantity that it makes."""
+    namespace = {"recorded": recorded, **names}
+    exec(SNIPPET_BY_TOOL[tool], namespace)
+    return namespace["ours"]
 
 
 def values(claim, tool, **names):
-    return claim.measure(eval(RECIPES[tool], {"recorded": recorded, **names})).values
+    return claim.measure(run_snippet(tool, **names)).values
 
 
 def quoted(*rows):
@@ -30,7 +37,8 @@ def quoted(*rows):
 
 
 def test_every_recipe_is_tested_here():
-    assert RECIPES.keys() == {
+    assert PAGE.count("```python") == len(SNIPPET_BY_TOOL)
+    assert SNIPPET_BY_TOOL.keys() == {
         *("W&B", "MLflow", "MLflow's", "Lightning", "Transformers", "TensorBoard", "Optuna"),
         *("Inspect", "lm-evaluation-harness", "scikit-learn"),
         *("Ultralytics", "MTEB", "hyperfine", "promptfoo", "trec_eval"),
@@ -146,9 +154,7 @@ def test_inspect(claim):
         for epoch in (1, 2)
         for n in range(9)
     )
-    size = claim.measure(
-        eval(RECIPES["Inspect"], {"recorded": recorded, "samples_df": lambda _: samples})
-    )
+    size = claim.measure(run_snippet("Inspect", samples_df=lambda _: samples))
     assert (size.mean, size.basis.count) == (pytest.approx(2 / 3), 9)
 
 

@@ -120,13 +120,14 @@ def test_a_scrolled_table_keeps_its_rows_names_in_view(out, visit, width):
     assert "Smith 2020 2.00" in diagram.get_attribute("alt")
 
 
-def test_the_guide_to_tables_runs_on_two_workers(project):
-    from_guide = (ROOT / "docs/tables.md").read_text(encoding="utf-8").split("```")[1::2]
-    blocks = [block.split("\n", maxsplit=1) for block in from_guide]
-    project.write("\n\n".join(text for kind, text in blocks if kind != "text"), prelude="")
+def test_the_recipes_for_tables_run_on_two_workers(project):
+    for name in ("tables", "ranks"):
+        page = (ROOT / f"docs/recipes/{name}.md").read_text(encoding="utf-8")
+        code = page.partition("```python\n")[2].partition("```")[0]
+        project.write(code, f"test_{name}.py", prelude="")
     project.pytester.makeini("[pytest]")  # a reader has the defaults
     run = project.run("-n", "2")
     assert (run.code, set(run.verdicts.values())) == (0, {"measured"})
-    outputs = [" ".join(text.split()) for kind, text in blocks if kind == "text"]
-    assert [text for text in outputs if text not in run.text] == []
+    assert "ours *94.4 ± 1.2* *89.8 ± 0.9*" in run.text
+    assert "Not told apart: ours and forest." in run.text
     assert (project.path / "claims-report/ranks.pdf").read_bytes().startswith(b"%PDF")
