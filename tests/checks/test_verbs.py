@@ -99,5 +99,4 @@ def test_each_verb_works_with_the_default_settings_and_is_listed(by_default, ver
     assert (verb in CONDITION_BY_VERB) == (check.rule == "t")
     assert verb in Claim.__doc__
     assert f"`{verb}`" in (ROOT / "docs/development.md").read_text(encoding="utf-8")
-    for page in ("reference.md", "writing-claims.md"):
-        assert f"claim.{verb}(" in (ROOT / "docs" / page).read_text(encoding="utf-8")
+    assert f"claim.{verb}(" in (ROOT / "docs/reference/api.md").read_text(encoding="utf-8")

@@ -1,7 +1,8 @@
 """Following each check through the nights of a history, and comparing a new record with them.
 
 Everything here is computed from records alone, and runs no trial. The results are numbers and
-lists, which `reports/` puts into words and plots. docs/nightly.md describes them for users.
+lists, which `reports/` puts into words and plots.
+docs/explanations/history.md describes them for users.
 
 Start with `trends.py`, and then read `differences.py`.
 

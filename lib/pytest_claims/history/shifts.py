@@ -8,8 +8,8 @@ So the test reads only the first values: 8 (`FIRST_LOOK`), 16, 32, ..., whicheve
 these sizes that both runs have reached. The sizes get a half, a quarter, an eighth, ... of alpha.
 Whichever size is used, the chance of a false alarm is at most the sum, which is alpha.
 
-docs/nightly.md has a table of the test that each kind of check gets. scipy is imported only where
-it is needed, since it is slow to load.
+docs/explanations/history.md has a table of the test that each kind of check gets. scipy is imported
+only where it is needed, since it is slow to load.
 """
 
 import math

@@ -1,7 +1,7 @@
 """The part of the record's schema that holds one check.
 
 A `Check` is both what a verb returns and what `report.json` stores. The rules of `schema.py` for
-changing a field hold here too. docs/reference.md describes the same fields for readers of the JSON.
+changing a field hold here too. docs/reference/record.md is for readers of the JSON.
 """
 
 from typing import Literal

@@ -2,7 +2,7 @@
 
 Each public function takes one kind of entry and the name of a part, and returns plain text. A
 marker that names no part has the part "". An unknown part raises a ClaimError that lists the known
-ones, as docs/texts.md does. The parts of a curve are in `curve_markers.py`.
+ones, as docs/reference/texts.md does. The parts of a curve are in `curve_markers.py`.
 """
 
 from collections.abc import Callable, Collection

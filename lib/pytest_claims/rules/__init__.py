@@ -1,7 +1,9 @@
 """The statistics. A `Rule` says when a sample is enough, and what the sample shows.
 
 Everything here is a pure function of numbers, and knows nothing of trials, files or pytest.
-docs/statistics.md gives the formulas. Start with `rule_for` below, which picks a check's rule.
+docs/explanations/statistics.md gives the formulas.
+
+Start with `rule_for` below, which picks a check's rule.
 
 - `samples` has the basic types, and the mean, spread and skew of a sample.
 - `sequences` has the intervals that may be looked at after every seed.

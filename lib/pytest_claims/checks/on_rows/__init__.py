@@ -25,6 +25,6 @@ Both ways use these modules:
 - `unnamed_groups.py` refuses a verdict that ignores groups which the author has not named.
 - `for_reports.py` chooses what the record keeps of a large sample, and what a row is called.
 
-The user's side of all this is in docs/recorded.md and docs/observations.md, and the formulas are in
-docs/statistics.md.
+The user's side of all this is in docs/recipes/recorded-runs.md. The reasons and the formulas are in
+docs/explanations/observations.md.
 """

@@ -8,5 +8,5 @@
 - `best_step` finds the row of a run's highest or lowest score.
 - `trainer_state` handles the log of Transformers, whose last evaluation may be the wrong one.
 
-The section "Logs" of docs/recorded.md lists the cases for users.
+docs/reference/recorded-files.md#logs lists the cases for users.
 """

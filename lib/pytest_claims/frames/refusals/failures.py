@@ -14,7 +14,7 @@ from pytest_claims.frames.cells import Array, ColumnCells
 from pytest_claims.frames.column_names import plain_name
 from pytest_claims.frames.column_reading import ColumnReading
 
-# docs/recorded.md gives both lists.
+# docs/reference/recorded-files.md gives both lists.
 STATUS_COLUMNS = frozenset(
     {"state", "status", "run_state", "run_status", "job_state", "job_status"}
     | {"trial_state", "trial_status", "status_code", "http_status"}
