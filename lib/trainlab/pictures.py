@@ -37,7 +37,7 @@ def sweep(axes: Axes, lines: dict[str, dict[str, ValuesBySeed]], levels: dict[st
     for (name, level), line_style in zip(levels.items(), line_styles, strict=False):
         axes.axhline(level, linestyle=line_style, color="grey", label=name)
     axes.set_xticks(range(len(settings)), settings)
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize="small")
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
 
 
 def _all_settings(lines: dict[str, dict[str, ValuesBySeed]]) -> list[str]:
@@ -70,7 +70,7 @@ def signal_by_depth(axes: Axes, tables: ValuesBySeed) -> None:
         layers = range(1, len(std_by_layer) + 1)
         axes.semilogy(layers, std_by_layer, marker=markers[scheme], markersize=4, label=label)
     axes.set(xlabel="layer", ylabel="standard deviation of activations", xticks=[1, 5, 10, 15, 20])
-    legend = axes.legend(ncols=2, loc="upper left", fontsize="small")
+    legend = axes.legend(ncols=2, loc="upper left")
     legend.set_in_layout(False)  # so that the legend's size does not shrink the axes
     axes.set_ylim(top=1e30)  # leaves room for the legend
 
@@ -107,7 +107,7 @@ def confusion(axes: Axes, matrices: ValuesBySeed) -> None:
     axes.pcolormesh(digits, digits, mistakes, cmap="Oranges", vmax=darkest)
     for (true, predicted), percent in np.ndenumerate(percentages):
         if percent >= 1:
-            axes.text(predicted, true, f"{percent:.0f}", ha="center", va="center", fontsize="small")
+            axes.text(predicted, true, f"{percent:.0f}", ha="center", va="center")
     axes.set(xlabel="predicted digit", ylabel="true digit", xticks=digits, yticks=digits)
     axes.invert_yaxis()
 
