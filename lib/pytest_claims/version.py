@@ -1,3 +1,3 @@
 """The package's version. The build reads it from this file."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
