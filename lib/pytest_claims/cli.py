@@ -40,14 +40,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         exit_code: int = arguments.run(arguments)
     except files.InTheWay as error:
-        # A file of the user's is where the output would go. This option chooses another place.
-        option = "--markdown" if arguments.run is _run_compare else "--out"
+        # The output would overwrite a file that the user has written.
+        option = _output_option(arguments)
         _print_error(f"{error} Choose another place with {option}, or give your file another name.")
         return _EXIT_BAD_INPUT
     except (RecordError, ClaimError, OSError) as error:
         _print_error(str(error))
         return _EXIT_BAD_INPUT
     return exit_code
+
+
+def _output_option(arguments: argparse.Namespace) -> str:
+    """Name the option that says where the chosen subcommand writes its output."""
+    is_compare_command = arguments.run is _run_compare
+    return "--markdown" if is_compare_command else "--out"
 
 
 def _build_parser() -> argparse.ArgumentParser:
@@ -97,16 +103,20 @@ def _add_report_command(commands: _Subcommands) -> None:
 
 
 def _run_report(arguments: argparse.Namespace) -> int:
-    """Write the reports of one record."""
-    folder = arguments.out or arguments.record.parent
+    """Write report.html, report.md, any source.html and the files for a paper, from one record."""
+    record_folder = arguments.record.parent
+    out_folder = arguments.out or record_folder
     source = None
     if arguments.source:
-        source = SourceText(*arguments.source, reports_folder=arguments.record.parent)
+        # The text may include files that the run wrote beside its record. Those are passed over.
+        source = SourceText(*arguments.source, reports_folder=record_folder)
     record = load(arguments.record)
-    views = files.draw_views(record, arguments.history, source)
-    files.write_files(views, folder, files.draw_paper_files(record), is_full_run=record.is_full)
+    reports = files.draw_views(record, arguments.history, source)
+    paper_files = files.draw_paper_files(record)
+    # After a run of all claims, this also removes the files for a paper that are no longer made.
+    files.write_files(reports, out_folder, paper_files, is_full_run=record.is_full)
     source_page = ", source.html" if source else ""
-    _print(f"Wrote {folder / 'report.html'}{source_page} and report.md")
+    _print(f"Wrote {out_folder / 'report.html'}{source_page} and report.md")
     return _EXIT_OK
 
 
@@ -137,12 +147,13 @@ def _run_compare(arguments: argparse.Namespace) -> int:
     """
     new = load(arguments.new)
     comparison = _compare_with_earlier(arguments.old, new)
-    if comparison is None:
-        _show_changes(_summary_without_earlier_night(new), {}, arguments.markdown)
+    if comparison is None:  # the history has no earlier night
+        summary = _summary_without_earlier_night(new)
+        _show_changes(summary, lines_by_heading={}, markdown_path=arguments.markdown)
         needs_attention = not new.run.complete
     else:
         _show_changes(changes.summary(comparison), changes.sections(comparison), arguments.markdown)
-        needs_attention = comparison.is_alarm
+        needs_attention = comparison.is_alarm  # true in the three cases above
     return _EXIT_NEEDS_ATTENTION if needs_attention else _EXIT_OK
 
 
@@ -180,14 +191,12 @@ def _compare_with_earlier(old: Path, new: Record) -> RecordComparison | None:
 
 
 def _changes_as_markdown(summary: str, lines_by_heading: dict[str, list[str]]) -> str:
-    """Lay a comparison out as a Markdown file.
-
-    The file ends in a hidden comment, by which a later run knows that it may replace the file.
-    """
+    """Lay a comparison out as a Markdown file: the summary, and then a list under each heading."""
     blocks = ["## Since the last run", escape.markdown(summary)]
     for heading, lines in lines_by_heading.items():
         blocks.append(f"### {heading}")
         blocks.append("\n".join(f"- {escape.markdown(line)}" for line in lines))
+    # The seal is a hidden comment at the end, which tells a later run that it may replace the file.
     return ownership.sealed("\n\n".join(blocks) + "\n")
 
 
@@ -225,8 +234,9 @@ def _run_history(arguments: argparse.Namespace) -> int:
 def _print_overview(overview: HistoryOverview) -> None:
     """Print a history's summary, any warning of broken runs, and its notes under headings."""
     _print(overview.summary)
-    if overview.breakage:
-        _print(f"\n{overview.breakage}")
+    warning_of_broken_runs = overview.breakage
+    if warning_of_broken_runs:
+        _print(f"\n{warning_of_broken_runs}")
     for heading, notes in overview.notes.items():
         _print(f"\n{heading}:")
         for note in notes:
@@ -262,24 +272,29 @@ def _run_fill(arguments: argparse.Namespace) -> int:
     if not arguments.check:
         fill.write(filled_files)
     for file in filled_files:
-        _print_stale_markers(file, state="stale" if arguments.check else "rewritten")
+        _print_stale_markers(file, word_for_stale="stale" if arguments.check else "rewritten")
     if arguments.check and any(file.stale for file in filled_files):
         return _EXIT_NEEDS_ATTENTION
     return _EXIT_OK
 
 
-def _print_stale_markers(file: fill.FilledFile, state: str) -> None:
-    """Print how each stale marker changes, and then a count: "paper.md: 5 markers, 2 stale."."""
+def _print_stale_markers(file: fill.FilledFile, word_for_stale: str) -> None:
+    """Print the old and the new text of each stale marker, and then a count of the markers.
+
+    With "rewritten" as `word_for_stale`, the count reads "paper.md: 5 markers, 2 rewritten."
+    """
     for marker in file.stale:
-        change = _describe_change(marker.old_value, marker.new_value)
-        _print(f"{file.path}:{marker.line}: {marker.name}:{change}")
-    _print(f"{file.path}: {words.plural(file.marker_count, 'marker')}, {len(file.stale)} {state}.")
+        place = f"{file.path}:{marker.line}: {marker.name}"
+        if "\n" in marker.old_value or "\n" in marker.new_value:
+            _print(f"{place}:{_indented_diff(marker.old_value, marker.new_value)}")
+        else:
+            _print(f'{place}: "{marker.old_value}" -> "{marker.new_value}"')
+    all_markers = words.plural(file.marker_count, "marker")
+    _print(f"{file.path}: {all_markers}, {len(file.stale)} {word_for_stale}.")
 
 
-def _describe_change(old_text: str, new_text: str) -> str:
-    """Return ' "old" -> "new"', or a diff on lines of its own if a text has several lines."""
-    if "\n" not in old_text and "\n" not in new_text:
-        return f' "{old_text}" -> "{new_text}"'
+def _indented_diff(old_text: str, new_text: str) -> str:
+    """Show the removed lines after "-" and the added ones after "+", each on a new line."""
     diff = list(unified_diff(old_text.splitlines(), new_text.splitlines(), lineterm="", n=0))
     # A diff opens with two lines for file names, and has a line "@@ -1 +1 @@" before each change.
     changed_lines = [line for line in diff[2:] if not line.startswith("@")]

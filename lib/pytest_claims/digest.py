@@ -10,5 +10,6 @@ def sha(data: object) -> str:
     such as numbers, strings and lists of them. The `repr` of an array leaves items out, and that
     of most objects holds an address that differs from run to run.
     """
+    # `ascii` is `repr` with every character beyond ASCII written as an escape.
     content = data if isinstance(data, bytes | memoryview) else ascii(data).encode()
     return hashlib.sha256(content).hexdigest()

@@ -46,7 +46,9 @@ LINE_LOOKS = (
 def look_of_line(number: int) -> LineLook:
     """Return the look of a line, counted from 0.
 
-    The eighth line has the colour and dashes of the first, but the marker of the second.
+    The seven looks are used in turn. Each time that they run out, the markers move on by one, so
+    that a line still differs from the earlier line of its colour. The eighth line thus has the
+    colour and dashes of the first, but the marker of the second.
     """
     times_through_list, position = divmod(number, len(LINE_LOOKS))
     marker_position = (position + times_through_list) % len(LINE_LOOKS)

@@ -97,26 +97,31 @@ def gpus() -> list[str]:
 
 
 def _visible_cards(cards: list[str], visible_devices: str) -> list[str]:
-    """Narrow the machine's cards down to those that a value of CUDA_VISIBLE_DEVICES selects.
+    """List the cards that `visible_devices`, the value of CUDA_VISIBLE_DEVICES, selects.
 
-    The value lists either positions, as in "0,2", or ids, as in "GPU-8932f937".
+    A value such as "0,2" selects cards by position. A value such as "GPU-8932f937" selects them by
+    id, but `cards` has no ids. In that case each distinct model is listed, with the value after it
+    in brackets.
     """
     devices = [device.strip() for device in visible_devices.split(",")]
-    # The pattern also matches "" and "-1", which are common ways to select no card.
-    are_numbers = all(re.fullmatch(r"-?\d*", device) for device in devices)
-    if are_numbers:
-        return [card for number, card in enumerate(cards) if str(number) in devices]
-    # `cards` has no ids to match. So each distinct model is listed, with the ids in brackets.
-    models = dict.fromkeys(cards)
-    return [f"{model} ({visible_devices})" for model in models]
+    if all(_is_position(device) for device in devices):
+        return [card for position, card in enumerate(cards) if str(position) in devices]
+    distinct_models = dict.fromkeys(cards)
+    return [f"{model} ({visible_devices})" for model in distinct_models]
+
+
+def _is_position(device: str) -> bool:
+    """Tell a position such as "2" from a card's id. "" and "-1" are positions that no card has."""
+    return re.fullmatch(r"-?\d*", device) is not None
 
 
 class GitState(NamedTuple):
-    """The commit that is checked out, and whether any tracked file differs from it."""
+    """The commit that is checked out, and how the working tree differs from that commit."""
 
     commit: str | None  # None outside a git repository
-    is_dirty: bool
-    uncommitted: str | None = None  # a digest of those edits and of untracked code, if it is known
+    is_dirty: bool  # whether any tracked file has been edited
+    # A digest of the edits and of the untracked Python files, or None if it could not be made.
+    uncommitted: str | None = None
 
 
 def git_state(root: str) -> GitState:
@@ -130,13 +135,18 @@ def git_state(root: str) -> GitState:
     return GitState(commit, is_dirty=bool(changes), uncommitted=_digest_uncommitted(git, root))
 
 
-def _digest_uncommitted(git: tuple[str, ...], root: str) -> str | None:
+def _digest_uncommitted(git_command: tuple[str, ...], root: str) -> str | None:
     """Digest the edits of tracked files, and the untracked Python files below `root`.
 
-    `git` is the command that runs git in `root`. Return None if any of that can't be read.
+    The digest shows whether two runs on the same commit also had the same uncommitted code.
+    `git_command` is the start of a command line, such as ("git", "-C", root).
+
+    Return None if git fails, a file can't be read, or there are too many untracked files.
     """
-    edits = _command_output(*git, "diff", "--no-ext-diff", "--no-textconv", "--no-color", "HEAD")
-    listing = _command_output(*git, "ls-files", "-z", "--others", "--exclude-standard", "*.py")
+    diff_arguments = ("diff", "--no-ext-diff", "--no-textconv", "--no-color", "HEAD")
+    untracked_arguments = ("ls-files", "-z", "--others", "--exclude-standard", "*.py")
+    edits = _command_output(*git_command, *diff_arguments)
+    listing = _command_output(*git_command, *untracked_arguments)
     if edits is None or listing is None:
         return None
     names = [name for name in listing.split("\0") if name]

@@ -35,15 +35,19 @@ class StateError(ClaimError):
 
 
 class NotFinite(ClaimError):
-    """A check has met a NaN, or an infinity anywhere but in a condition.
+    """A value that a check has read is NaN or infinite, so that no mean can be taken.
 
-    The code that finds the value knows no seed, and says only "train() returned nan". A check on
-    trials catches that and raises `error.on_seed(3, "seed")`, which says "On seed 3, train()
-    returned nan." and adds the advice.
+    An infinity inside a condition, as in `loss < 1`, is allowed and does not raise this.
+
+    The error is raised in two steps:
+
+    1. The code that finds the value knows no seed. It says only "train() returned nan".
+    2. A check on trials catches that, and raises `error.on_seed(3, "seed")` in its place. This
+       says "On seed 3, train() returned nan." and adds the `advice`.
     """
 
     def __init__(self, message: str, value: float, seed: int = 0) -> None:
-        """`value` is the NaN or the infinity. `seed` means nothing until `on_seed` has given it."""
+        """`value` is the NaN or the infinity. Only `on_seed` passes a real `seed`."""
         super().__init__(message)
         self.value = value
         self.seed = seed

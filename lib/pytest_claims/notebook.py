@@ -28,8 +28,10 @@ def _frame_of_cell() -> FrameType | None:
     of that module's code is new for each execution.
     """
     frame = inspect.currentframe()
+    # Walk out through the calling functions, up to the top-level code of a module.
     while frame is not None and frame.f_code.co_name != "<module>":
         frame = frame.f_back
-    if frame is None or os.path.exists(frame.f_code.co_filename):
+    if frame is None:
         return None
-    return frame
+    is_script = os.path.exists(frame.f_code.co_filename)  # a cell has a name such as "<stdin>"
+    return None if is_script else frame

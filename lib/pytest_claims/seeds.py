@@ -52,7 +52,10 @@ def block_seeds(block: int, count: int) -> Iterator[int]:
 
 
 def seed_at(block: int, position: int) -> int:
-    """Return the seed at a position of a block, from 0 on. Below 0 are the tuning seeds."""
+    """Return the seed at a position of a block, where 0 is the position of the first seed.
+
+    A negative position gives a tuning seed, whatever the block: -1 the first, -2 the second.
+    """
     if position < 0:
         return tuning_seed_at(-position - 1)
     if block == 0:
@@ -62,7 +65,10 @@ def seed_at(block: int, position: int) -> int:
 
 
 def position_in_block(block: int, seed: int) -> int:
-    """Return the position at which a block has this seed. This is the inverse of `seed_at`."""
+    """Return the position at which a block has this seed. This is the inverse of `seed_at`.
+
+    A tuning seed has a negative position: -1 for the first tuning seed, -2 for the second.
+    """
     if is_tuning_seed(seed):
         return -_position_among_tuning_seeds(seed) - 1
     if block == 0:
@@ -88,7 +94,9 @@ def is_tuning_seed(seed: int) -> bool:
 
 def _position_among_tuning_seeds(seed: int) -> int:
     """Return the position of a tuning seed. This is the inverse of `tuning_seed_at`."""
-    return ((seed - _LOWEST_TUNING_SEED) * _INVERSE_TUNING_STEP) % TUNING_SEED_COUNT
+    offset = seed - _LOWEST_TUNING_SEED
+    # The offset is the position times the step. Multiplying by the step's inverse divides that out.
+    return (offset * _INVERSE_TUNING_STEP) % TUNING_SEED_COUNT
 
 
 def random_block() -> int:
@@ -98,25 +106,39 @@ def random_block() -> int:
     return SystemRandom().randrange(1, SEED_LIMIT)
 
 
-def _shuffle(number: int) -> int:
-    """Map a number below SEED_LIMIT to another, one to one, and scatter neighbours far apart."""
-    while True:
-        for multiplier in _MULTIPLIERS:  # both steps can be undone
-            number ^= number >> 15  # mixes the high bits into the low ones
-            number = (number * multiplier + 1) % _MODULUS
-        # The result has 31 bits, and may reach the limit. Going round again until it is below
-        # ("cycle walking") keeps the mapping one to one.
-        if number < SEED_LIMIT:
-            return number
+def _shuffle(index: int) -> int:
+    """Return the seed at this index of the shuffled list. Both lie below SEED_LIMIT.
+
+    `_scramble` may give any number of 31 bits, and a few of those are too large for a seed. Such a
+    number is scrambled again. This is known as cycle walking, and keeps the mapping one to one.
+    """
+    seed = _scramble(index)
+    while seed >= SEED_LIMIT:
+        seed = _scramble(seed)
+    return seed
 
 
-def _unshuffle(number: int) -> int:
-    """Undo `_shuffle`, by undoing each of its steps in reverse order."""
-    while True:
-        for inverse in _INVERSE_MULTIPLIERS:
-            number = ((number - 1) * inverse) % _MODULUS
-            # If y = x ^ (x >> 15), then y ^ (y >> 15) ^ (y >> 30) is x ^ (x >> 45), since all other
-            # terms cancel. That is x itself, which has only 31 bits.
-            number ^= (number >> 15) ^ (number >> 30)
-        if number < SEED_LIMIT:
-            return number
+def _unshuffle(seed: int) -> int:
+    """Return the index of this seed in the shuffled list. This is the inverse of `_shuffle`."""
+    index = _unscramble(seed)
+    while index >= SEED_LIMIT:
+        index = _unscramble(index)
+    return index
+
+
+def _scramble(number: int) -> int:
+    """Map a number of 31 bits to another, one to one, so that neighbours land far apart."""
+    for multiplier in _MULTIPLIERS:
+        number ^= number >> 15  # mixes the upper half of the bits into the lower half
+        number = (number * multiplier + 1) % _MODULUS  # mixes the lower bits into the upper ones
+    return number
+
+
+def _unscramble(number: int) -> int:
+    """Undo `_scramble`, by undoing each of its steps in reverse order."""
+    for inverse in _INVERSE_MULTIPLIERS:
+        number = ((number - 1) * inverse) % _MODULUS
+        # This undoes y = x ^ (x >> 15). In y ^ (y >> 15) ^ (y >> 30), all terms cancel except
+        # x ^ (x >> 45). That is x itself, since x has only 31 bits.
+        number ^= (number >> 15) ^ (number >> 30)
+    return number

@@ -4,10 +4,11 @@ A `Session` does what the plugin does under pytest: it gives each claim a `Claim
 record in a `RunRecorder`. A script has no test functions whose ends would end its claims, so all
 claims stay open until the session closes, and are judged then.
 
-A check refuses an experiment if what it reads has changed since `trial` was called, and within the
-same section of the user's code. A change in a later section counts as a deliberate patch. A script
-has no natural sections, so the session starts a new one when it opens, at each claim, and when it
-closes. That is what the calls of `code_sections` are for.
+The session also divides the script into *code sections*. Suppose that a global changes after
+`trial` was called, and that the experiment reads this global. Within the same code section, a check
+takes that for a mistake and refuses. In a later code section, it takes that for a deliberate patch.
+Under pytest each test is a code section. A script has no tests, so the session starts a new code
+section when it opens, at each claim, and when it closes.
 """
 
 import functools
@@ -36,9 +37,11 @@ _TEST_FILE_PATTERNS = ["test_*.py", "*_test.py"]
 
 
 def _refusing_unknown_settings(init: Callable[_Parameters, None]) -> Callable[_Parameters, None]:
-    """Make `Session.__init__` answer a misspelt keyword with a ClaimError that lists the settings.
+    """Decorate `Session.__init__`, so that a misspelt keyword raises a helpful ClaimError.
 
-    Taking `**keywords` in the method itself would hide the misspelling from type checkers.
+    For `Session(alhpa=0.01)`, the error lists the settings, which Python's TypeError would not.
+    The method could do this itself by taking `**keywords`, but type checkers would then accept
+    any keyword.
     """
 
     @functools.wraps(init)
@@ -54,11 +57,14 @@ def _refusing_unknown_settings(init: Callable[_Parameters, None]) -> Callable[_P
     return check_keywords_and_init
 
 
-class _ClaimsOfKey(NamedTuple):
-    """The claims with one `key=` that a script, or one execution of a notebook's cell, has made."""
+class _UsesOfKey(NamedTuple):
+    """Where one `key=` was last used, and the ids of the claims that were made with it there.
 
-    cell: object  # as `current_cell` gives it
-    claim_ids: list[str]  # in the order in which they were made
+    The place is one execution of a notebook's cell, or else the whole script.
+    """
+
+    cell_execution: object  # the token from `current_cell`, which is None in a script
+    claim_ids: list[str]  # in the order in which the claims were made
 
 
 class Session:
@@ -153,8 +159,7 @@ class Session:
         fork: bool | None = None,
         one_at_a_time: bool | None = None,
     ) -> None:
-        # From here on, a change to what earlier experiments read counts as a deliberate patch.
-        _start_new_code_section()
+        _start_new_code_section()  # the script's code before the session ends here
         settings = _read_settings(
             seed=seed,
             alpha=alpha,
@@ -176,9 +181,9 @@ class Session:
         self._recorder = RunRecorder(settings)
         self._engine = Engine(settings, test_patterns=_TEST_FILE_PATTERNS)  # runs the trials
         self._claim_runs: dict[str, ClaimRun] = {}  # by the claim's id
-        self._claims_by_key: dict[str, _ClaimsOfKey] = {}
+        self._uses_by_key: dict[str, _UsesOfKey] = {}
         self._is_closed = False
-        self._start_record()
+        self._write_first_reports_and_prepare()
 
     def claim(
         self,
@@ -207,7 +212,7 @@ class Session:
             replaces any with this key from an earlier execution of a cell. In a script, or within
             one cell, a repeated key gets a number.
         section : str, optional
-            The heading under which the reports list the claim.
+            The heading under which the reports list the claim, such as "Ablations".
         expect_refuted : str, optional
             Why the claim is known to be false. It must then make exactly one check. It is listed
             as a finding if that is refuted, and fails the run otherwise.
@@ -343,10 +348,12 @@ class Session:
     ) -> None:
         self.close(error)
 
-    def _start_record(self) -> None:
-        """Write reports that say "incomplete", and then prepare the store, text and cluster.
+    def _write_first_reports_and_prepare(self) -> None:
+        """Write reports that say "incomplete", and then get ready for the first claim.
 
-        The reports come first, so that an earlier run's are gone even if the preparation fails.
+        Getting ready means marking the store as in use, reading the source text, and trying any
+        Dask cluster. The reports come first, so that they replace an earlier run's reports even if
+        one of those steps fails.
         """
         try:
             self._recorder.write()
@@ -367,24 +374,29 @@ class Session:
     def _assign_claim_id(self, key: str) -> str:
         """Choose the id of a new claim with this key, and drop any claims that it replaces.
 
-        If an earlier execution of a notebook's cell has used the key, the new claim replaces all
-        those claims. Otherwise it is added to them, under an id that is still free.
+        The id is usually the key itself. If a script, or one execution of a notebook's cell, uses a
+        key twice, the second claim's id gets a number. But if the key comes from an earlier
+        execution of a cell, the new claim replaces the claims that were made with it then.
         """
-        cell = current_cell()
-        earlier = self._claims_by_key.get(key)
-        if earlier is None:
-            claim_ids = [self._unused_claim_id(key)]
-        elif earlier.cell == cell:
-            claim_ids = [*earlier.claim_ids, self._unused_claim_id(key)]
+        cell_execution = current_cell()
+        uses = self._uses_by_key.get(key, _UsesOfKey(cell_execution, claim_ids=[]))
+        if uses.cell_execution == cell_execution:
+            claim_id = self._unused_claim_id(key)
+            claim_ids = [*uses.claim_ids, claim_id]
         else:
-            self._drop_all_but_first(earlier.claim_ids)
-            claim_ids = [key]  # the new claim will overwrite the first, and so keep its place
-        self._claims_by_key[key] = _ClaimsOfKey(cell, claim_ids)
-        return claim_ids[-1]
+            self._make_way_for_replacement(uses.claim_ids)
+            claim_id = key
+            claim_ids = [claim_id]
+        self._uses_by_key[key] = _UsesOfKey(cell_execution, claim_ids)
+        return claim_id
 
-    def _drop_all_but_first(self, claim_ids: list[str]) -> None:
-        """Remove these claims from the session, except for the first."""
-        for claim_id in claim_ids[1:]:
+    def _make_way_for_replacement(self, replaced_ids: list[str]) -> None:
+        """Remove the claims that a new claim replaces, except for the first of them.
+
+        The new claim will overwrite the first in `_claim_runs`, and so takes over its position in
+        the reports. Removing the first too would move the new claim to the end.
+        """
+        for claim_id in replaced_ids[1:]:
             del self._claim_runs[claim_id]
 
     def _unused_claim_id(self, key: str) -> str:
@@ -394,10 +406,10 @@ class Session:
         eleventh claim repeats the key "It holds.", its id is "It holds. (11)".
         """
         claim_id = key
-        number = len(self._claim_runs)
+        number = len(self._claim_runs) + 1  # the new claim's position
         while claim_id in self._claim_runs:
-            number += 1
             claim_id = f"{key} ({number})"
+            number += 1
         return claim_id
 
     def _add_citations(self, entry: ClaimEntry, cites: str | Sequence[str]) -> None:
@@ -414,15 +426,18 @@ class Session:
             raise
 
     def _judge_and_record(self, claim_run: ClaimRun, may_run_trials: bool) -> None:
-        """Give a claim its verdict, and enter it in the record."""
+        """Give a claim its verdict, draw its figures, and add the claim to the record.
+
+        Without `may_run_trials`, a figure that would need further trials is left out.
+        """
         judgement = claim_run.conclude(may_run_trials=may_run_trials)
-        finished = claim_run.as_finished()
-        entry = finished.entry
+        finished_claim = claim_run.as_finished()
+        entry = finished_claim.entry  # it has the checks and figures, but no verdict yet
         entry.verdict = judgement.verdict
         entry.outcome = judgement.outcome
         entry.message = None if judgement.reason is None else explain(judgement.reason)
         entry.seconds = sum(check.seconds for check in entry.checks)
-        self._recorder.add(finished)
+        self._recorder.add(finished_claim)
 
     def _refuse_check_if_closed(self) -> None:
         """Refuse a check or a figure that comes too late. A `ClaimRun` calls this before each."""
@@ -449,20 +464,18 @@ def _citations_without_look_up(phrases: Sequence[object]) -> list[Citation]:
 
 
 def _start_new_code_section() -> None:
-    """Put a boundary between the script's code so far and the code that follows.
+    """End every open code section, and start a new one for the script's code that follows.
 
-    After it, a change to what an earlier call of `trial` reads counts as a deliberate patch.
+    The module's docstring says what code sections are for.
     """
-    code_sections.end_script()  # ends all open sections, and opens one in which the script goes on
+    code_sections.end_script()  # despite its name, this also starts the new section
 
 
 def _start_code_section_of_claim(claim_run: ClaimRun) -> None:
-    """Make the script's code from here to the next claim count as this claim's own section."""
+    """Make the script's code from here to the next claim count as this claim's own code section."""
     _start_new_code_section()  # the previous claim's code ends here
-    claim_run.begin()
-    # `begin` has noted the claim's section in a context variable. A notebook may run its next cell
-    # in a new context, which lacks that variable. So this notes the section in a global too.
-    code_sections.continue_script_in_claim()
+    claim_run.begin()  # opens the claim's section, for the code that is running now
+    code_sections.continue_script_in_claim()  # extends that section to a notebook's later cells
 
 
 def _announce_nothing(activity: str, seed: int) -> None:

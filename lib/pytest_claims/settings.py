@@ -30,7 +30,7 @@ class Settings(NamedTuple):
     root: str  # pytest's root directory, or the working directory of a Session
 
     # Each of these is a configuration key `claims_NAME`, and a keyword of `Session`.
-    seed: int | None = None  # the seed block, if the user has chosen one; see `block`
+    seed: int | None = None  # the number of a seed block, not a seed; `block` adds the default
     alpha: float = 0.001
     min_seeds: int | None = None
     max_seeds: int | None = None
@@ -83,8 +83,13 @@ def new_settings(root: Path, has_workers: bool = False, **choices: Any) -> Setti
     """
     fields = {name: value for name, value in choices.items() if value is not None}
     if _needs_random_hash_seed(fields, has_workers):
-        fields["hash_seed"] = 1 + int.from_bytes(os.urandom(2))  # from 1 to 65,536
+        fields["hash_seed"] = _random_hash_seed()
     return Settings(run_id=os.urandom(6).hex(), started=time.time(), root=str(root), **fields)
+
+
+def _random_hash_seed() -> int:
+    """Choose a hash seed from 1 to 65,536. The seed 0 would turn Python's randomisation off."""
+    return 1 + int.from_bytes(os.urandom(2))
 
 
 def _needs_random_hash_seed(fields: dict[str, Any], has_workers: bool) -> bool:
@@ -95,6 +100,7 @@ def _needs_random_hash_seed(fields: dict[str, Any], has_workers: bool) -> bool:
     """
     is_distributed = has_workers or bool(fields.get("dask"))
     is_fixed_by_environment = os.environ.get("PYTHONHASHSEED", "").isdigit()
+    # `--claims-hash-seed=0` is not missed: that option also sets PYTHONHASHSEED, by a restart.
     is_fixed_by_option = fields.get("hash_seed", 0) != 0
     is_fixed = is_fixed_by_environment or is_fixed_by_option
     return is_distributed and not is_fixed
@@ -102,12 +108,17 @@ def _needs_random_hash_seed(fields: dict[str, Any], has_workers: bool) -> bool:
 
 @dataclass(frozen=True)
 class SettingType:
-    """The values that a setting may take, and how they are parsed from text."""
+    """The values that a setting may take, and how they are parsed from text.
+
+    Callers use `read`, which applies the fields. For `threads`, `parse` turns "4" into 4, and
+    `accepts` then says that 4 is allowed.
+    """
 
     description: str  # for messages: it completes "This setting takes ..."
     parse: Callable[[str], Any]  # may raise ValueError
     accepts: Callable[[Any], bool]  # says whether a parsed value is allowed
-    takes_word_default: bool = False  # whether typing "default" undoes the configuration's value
+    # Whether a user may type "default" as the value, to undo a value from the configuration.
+    allows_the_word_default: bool = False
 
     def read(self, name: str, raw_value: object, base: Path = Path()) -> Any:
         """Parse and validate a user's value. Return None if the setting is left to its default.
@@ -120,30 +131,36 @@ class SettingType:
         try:
             value = self._parse_raw(raw_value)
             if self.accepts(value):
-                return self._resolve_paths(name, value, base)
+                return self._final_value(name, value, base)
         except ValueError:
-            pass  # a value that can't be parsed gets the same message as one that is not allowed
+            pass
+        # The value either can't be parsed or is not allowed. Both get the same message.
         raise ClaimError(f"{name} takes {self.description}, not {raw_value!r}.")
 
     def _means_default(self, raw_value: object) -> bool:
         """Say whether the user has given no value, or has asked for the default by name."""
         if raw_value is None:
             return True
-        return self.takes_word_default and raw_value == "default"
+        return self.allows_the_word_default and raw_value == "default"
 
     def _parse_raw(self, raw_value: object) -> Any:
         """Parse a value of any type from its text, so that 8 and "8" mean the same."""
         return self.parse(str(raw_value).strip())
 
-    def _resolve_paths(self, name: str, value: Any, base: Path) -> Any:
-        """Return the value unchanged. Subclasses override this to make their paths absolute."""
+    def _final_value(self, name: str, value: Any, base: Path) -> Any:
+        """Turn an accepted value into what `Settings` holds. For most types that is the same value.
+
+        The subclasses for paths override this, and only they use the setting's `name` and the
+        folder `base`.
+        """
         return value
 
 
 class _PathType(SettingType):
     """The type of a setting that names one file or folder."""
 
-    def _resolve_paths(self, name: str, value: str, base: Path) -> str:
+    def _final_value(self, name: str, value: str, base: Path) -> str:
+        """Make the path absolute, starting from the folder `base`."""
         return os.path.normpath(base / value)
 
 
@@ -158,13 +175,12 @@ class _PathListType(SettingType):
             return raw_value
         return super()._parse_raw(raw_value)
 
-    def _resolve_paths(self, name: str, value: Sequence[object], base: Path) -> list[str]:
-        """Make each path absolute, with "~" expanded.
+    def _final_value(self, name: str, value: Sequence[object], base: Path) -> list[str]:
+        """Read each path as that of a single file: expand "~", and make the path absolute.
 
         An empty path raises a ClaimError, which calls the setting by this `name`.
         """
-        one_path = _PathType("a file", parse=os.path.expanduser, accepts=_is_not_empty)
-        return [one_path.read(name, path, base) for path in value]
+        return [_FILE.read(name, path, base) for path in value]
 
 
 def _parse_switch(text: str) -> bool:
@@ -200,11 +216,12 @@ def _integer_between(lowest: int, highest: int) -> SettingType:
         f"an integer from {lowest} to {highest}",
         parse=int,
         accepts=lambda number: lowest <= number <= highest,
-        takes_word_default=True,
+        allows_the_word_default=True,
     )
 
 
 _SWITCH = SettingType("true or false", parse=_parse_switch, accepts=lambda _: True)
+_FILE = _PathType("a file", parse=os.path.expanduser, accepts=_is_not_empty)
 _FOLDER = _PathType("a folder", parse=os.path.expanduser, accepts=_is_not_empty)
 
 # The types of two options that only pytest's command line has.
@@ -213,7 +230,7 @@ REPLAY_SEED_TYPE = SettingType(
     "one seed, a non-negative integer",
     parse=int,
     accepts=lambda seed: 0 <= seed < 2**64,
-    takes_word_default=True,
+    allows_the_word_default=True,
 )
 
 # The settings that a user chooses: `claims_NAME` in pytest's configuration, `NAME=` for a Session.
@@ -231,7 +248,10 @@ SETTING_TYPES = {
     "min_seeds": _integer_between(2, MAX_SEEDS),
     "max_seeds": _integer_between(8, MAX_SEEDS),
     "threads": SettingType(
-        "an integer from 1 up", parse=int, accepts=lambda count: count >= 1, takes_word_default=True
+        "an integer from 1 up",
+        parse=int,
+        accepts=lambda count: count >= 1,
+        allows_the_word_default=True,
     ),
     "title": SettingType("a line of text", parse=_collapse_whitespace, accepts=_is_not_empty),
     "source": _PathListType("files, one on each line", parse=str.splitlines, accepts=_is_not_empty),

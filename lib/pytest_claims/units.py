@@ -35,6 +35,7 @@ def unit_of_sum(symbol: str, units: list[str | None]) -> str | None:
     terms' unit is kept, except that the difference of two percentages is in points.
     """
     unit = common_unit(units)
+    # `a - b` has two items in `units`. `1 - a` has only one, and stays in per cent.
     is_difference_of_quantities = symbol == "-" and len(units) == 2
     if is_difference_of_quantities and unit == PERCENT:
         return POINTS
@@ -47,9 +48,11 @@ def noun_of_group(columns: Sequence[str]) -> str:
     The column "passage_id" gives "passage", and "dataset" gives "data set". Several columns give
     "group". So does a name that is no short noun, or whose plural is not made by adding "s".
     """
+    if len(columns) > 1:
+        return "group"
     stem = _IDENTIFIER_SUFFIX.sub("", columns[0].lower())
     noun = stem.replace("_", " ")
     reads_well = _SHORT_NOUN.fullmatch(noun) and not noun.endswith(_IRREGULAR_ENDINGS)
-    if len(columns) == 1 and reads_well:
+    if reads_well:
         return noun.replace("dataset", "data set")
     return "group"

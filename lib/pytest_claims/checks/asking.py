@@ -45,13 +45,13 @@ def ask_comparison(
     settings: Settings,
 ) -> list[Question]:
     """Make the question of `greater`, `less` or `equal`, or one for each rival if `b` is a dict."""
-    template = _with_region_and_options(blank, margin, resolution, bounds)
+    without_sides = _with_region_and_options(blank, margin, resolution, bounds)
     if isinstance(a, Mapping):
         raise ClaimError(f"The dict of rivals comes second: claim.{blank.verb}(ours, rivals).")
     if isinstance(b, Mapping):
-        questions = _one_for_each_rival(template, a, b)
+        questions = _one_for_each_rival(without_sides, ours=a, rivals=b)
     else:
-        questions = [replace(template, sides=as_sides(a, b))]
+        questions = [replace(without_sides, sides=as_sides(a, b))]
     return [with_limits(question, limits, settings) for question in questions]
 
 
@@ -80,26 +80,35 @@ def _region_of(verb: Verb, margin: object) -> Interval:
 
 
 def _one_for_each_rival(
-    template: Question, ours: object, rivals: Mapping[Any, object]
+    without_sides: Question, ours: object, rivals: Mapping[Any, object]
 ) -> list[Question]:
     """Copy the question for each rival, with that rival as its second side and in its label.
 
-    A rival that has no name of its own is named by its key in the dict.
+    With the label "accuracy" and the rivals {"knn": ..., "svm": ...}, the copies are labelled
+    "accuracy: knn" and "accuracy: svm".
     """
     if not rivals:
         raise ClaimError("There are no rivals: the dict is empty, so nothing would be checked.")
     names = distinct_names(list(rivals), "rivals")
     questions = []
     for name, rival in zip(names, rivals.values(), strict=True):
-        if isinstance(rival, Quantity) and name and not rival.name:
-            rival = rival.named(name)
+        named_rival = _named_by_default(rival, name)
         try:
-            sides = as_sides(ours, rival)
+            sides = as_sides(ours, named_rival)
         except ClaimError as error:
             raise ClaimError(f"Against the rival {name!r}: {error}") from None
-        label = f"{template.label}: {name}" if template.label else name
-        questions.append(replace(template, label=label, sides=sides))
+        label = f"{without_sides.label}: {name}" if without_sides.label else name
+        questions.append(replace(without_sides, label=label, sides=sides))
     return questions
+
+
+def _named_by_default(rival: object, name: str) -> object:
+    """Give a rival the `name` that it has in the dict, if it is a quantity with no name yet."""
+    if not name:  # the dict's key was an empty string
+        return rival
+    if isinstance(rival, Quantity) and not rival.name:
+        return rival.named(name)
+    return rival
 
 
 def ask_usually(
@@ -119,8 +128,11 @@ def ask_usually(
 def ask_reproduces(
     blank: Question, *, a: object, figure: object, seeds: Iterable[int] | None, within: object
 ) -> list[Question]:
-    """Make the question of `reproduces`: whether the mean on fixed seeds is near the figure."""
-    printed = as_plain_number("figure", figure)  # the number that the source text has printed
+    """Make the question of `reproduces`: whether the mean on fixed seeds is near `figure`.
+
+    `figure` is a number that the source text has printed, and not a picture.
+    """
+    printed = as_plain_number("figure", figure)
     margin = as_positive_number("within", within)
     region = (printed - margin, printed + margin)
     question = replace(blank, printed=printed, region=region, sides=as_sides(a))
@@ -128,11 +140,16 @@ def ask_reproduces(
 
 
 def _seeds_to_reproduce(question: Question, given: Iterable[int] | None) -> list[int]:
-    """Return the author's seeds, or else the whole list of examples, or else the seeds 0 to 4."""
-    examples = question.examples  # raises if the side mixes lists, whether or not seeds are given
+    """Return the seeds that the author has `given`, or else the default seeds of `reproduces`.
+
+    The default is the index of every example if the question has a list, and otherwise 0 to 4.
+    Raises ClaimError if seeds are given for recorded runs, or if the side mixes lists of examples.
+    """
+    examples = question.examples  # this raises the error for mixed lists, so it comes first
     if given is not None:
         seeds = as_seeds(given)
-        if question.is_recorded or not question.experiments:
+        is_only_trials = not question.is_recorded and bool(question.experiments)
+        if not is_only_trials:
             raise ClaimError("All recorded runs count. Choose some with .where(seed=[...]).")
         return seeds
     if examples is not None:

@@ -41,7 +41,7 @@ def unanswered_check(question: Question) -> Check:
         verdict=None,
         region=as_stored_interval(question.region),
         alpha=question.alpha,
-        # The record names a sequential rule in `rule`, and a rule for one look in `test`.
+        # The record has one field for each kind of rule. At most one of the two is set here.
         rule=_name_of_sequential_rule(question),
         test=_name_of_one_look_rule(question),
         resolution=question.resolution,  # the step of a discrete metric
@@ -50,7 +50,7 @@ def unanswered_check(question: Question) -> Check:
         examples=_length_of_example_list(question),
         level=question.level,  # the confidence level of the range, such as 0.95
         folds=question.folds,
-        rules=RULES_EDITION,
+        rules=RULES_EDITION,  # the version number of the package's statistical rules
         min_seeds=question.min_seeds,
         least_seeds=question.seeds_before_support,
         max_seeds=question.max_seeds,
@@ -65,10 +65,13 @@ def unanswered_check(question: Question) -> Check:
 
 
 def _name_of_sequential_rule(question: Question) -> Literal["t", "betting"] | None:
-    """Name the question's rule for the record, or return None if that is not sequential."""
+    """Name the question's rule for the record, or return None if that is not sequential.
+
+    "betting" is the rule for values that lie within known bounds, and "t" the rule for any others.
+    """
     if not question.is_sequential:
         return None
-    has_known_bounds = question.verb == "usually" or question.bounds
+    has_known_bounds = question.verb == "usually" or question.bounds  # a condition is 0 or 1
     return "betting" if has_known_bounds else "t"
 
 
@@ -95,7 +98,8 @@ def _length_of_example_list(question: Question) -> int | None:
     """Return the length of the list of examples that the question samples from, if it has one."""
     if question.summaries:
         return None  # each task has a list of its own
-    # `question.examples` raises if the sides have different lists, and that error needs a check.
+    # This avoids `question.examples`, which raises if the sides have different lists. That very
+    # error is recorded in an unanswered check, so building the check must not raise it again.
     for experiment in question.experiments:
         if experiment.examples is not None:
             return len(experiment.examples)
@@ -136,30 +140,40 @@ def check_of_sample(
 ) -> Check:
     """Return the question's check with a conclusion, and with the mean and range of `values`.
 
-    `values` are those of a single side, or the differences of two paired sides.
+    `values` are those of a single side, or the differences of two paired sides. `evidence` matters
+    only for a yes or no, where it says whether the sides gave True and False or gave numbers.
     """
     mean, _ = mean_and_spread(values)
     sd = ranges.standard_deviation(values) if len(values) > 1 else None
     quoted_range = ranges.range_of(values, _yes_or_no_bounds(question), question.level)
     check = concluded_check(question, conclusion, estimate=mean, quoted_range=quoted_range, sd=sd)
-    if question.is_yes_or_no:
-        return _as_check_on_yes_or_no(check, question, evidence)
-    return check
-
-
-def _as_check_on_yes_or_no(check: Check, question: Question, evidence: YesOrNoEvidence) -> Check:
-    """Mark a measured share as one, and have reports show it and its like in per cent."""
-    if _measures_a_share(question):
+    if not question.is_yes_or_no:
+        return check
+    if _is_measurement_of_share(question):
         return shown_as_yes_or_no(marked_as_share(check), default_unit=units.PERCENT)
-    # A mean of 0 and 1 on examples or rows is a share. On seeds it may be a small count.
-    is_a_share = evidence.are_conditions or question.examples or question.is_recorded
-    return shown_as_yes_or_no(check, default_unit=units.PERCENT if is_a_share else None)
+    return shown_as_yes_or_no(check, default_unit=_default_unit_of_yes_or_no(question, evidence))
 
 
-def _measures_a_share(question: Question) -> bool:
-    """Tell whether a question on a yes or no measures how often its only side is a yes."""
-    is_never_negative = question.bounds == (0, 1)  # a side that can also be -1 is no share
-    return question.verb == "measure" and len(question.sides) == 1 and is_never_negative
+def _default_unit_of_yes_or_no(question: Question, evidence: YesOrNoEvidence) -> str | None:
+    """Return "%" if the mean of this yes or no is surely a fraction, and otherwise None.
+
+    True and False always give a fraction. So do the numbers 0 and 1 on examples or recorded rows.
+    On seeds, 0 and 1 may be a count that has stayed small, such as the number of restarts.
+    """
+    gave_true_or_false = evidence.are_conditions
+    if gave_true_or_false or question.examples or question.is_recorded:
+        return units.PERCENT
+    return None
+
+
+def _is_measurement_of_share(question: Question) -> bool:
+    """Tell whether a question on a yes or no is like `measure(is_correct)`: how often is it a yes?
+
+    A difference of two sides is no share. Nor is a single side that gives 1, 0 or -1 for a win, a
+    tie or a loss, although that too counts as a yes or no.
+    """
+    is_only_zero_or_one = question.bounds == (0, 1)
+    return question.verb == "measure" and len(question.sides) == 1 and is_only_zero_or_one
 
 
 def marked_as_share(check: Check) -> Check:
@@ -175,21 +189,24 @@ def _yes_or_no_bounds(question: Question) -> Interval | None:
 
 
 def shown_as_yes_or_no(check: Check, default_unit: str | None) -> Check:
-    """Give a check on a yes or no a unit if it has none, and drop any warning of identical values.
+    """Set the two fields by which reports show a check on a yes or no differently from others.
 
-    A yes or no may rightly be the same every time.
+    - `unit` becomes `default_unit`, unless the author has given a unit.
+    - `identical` becomes False. True would make reports warn that all values were the same, but a
+      yes or no may rightly be the same every time.
     """
     return replace(check, identical=False, unit=check.unit or default_unit)
 
 
-def never_varied(sides: Sequence[Values]) -> list[bool]:
-    """Tell for each of two sides whether it gave the same finite number every time.
+def never_varied(values_by_side: Sequence[Values]) -> list[bool]:
+    """Compute the check's field `never_varied`: for each side, whether it always gave one number.
 
-    For a single side the list is empty, since the check's field `identical` says the same of it.
+    The sides [1, 2, 3] and [5, 5, 5] give [False, True]. A single side gives an empty list, since
+    the check's field `identical` already says whether that side has varied.
     """
-    if len(sides) < 2:
+    if len(values_by_side) < 2:
         return []
-    return [_gave_one_number(values) for values in sides]
+    return [_gave_one_number(values) for values in values_by_side]
 
 
 def _gave_one_number(values: Values) -> bool:

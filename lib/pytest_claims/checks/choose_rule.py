@@ -32,15 +32,19 @@ def rule_of(question: Question) -> Rule:
 
 
 def refuse_undecidable(question: Question, size: int) -> None:
-    """Raise `Aborted` if no sample of this size could give the verdict that the claim needs.
+    """Refuse a sample of `size` observations if it could never give the verdict that is needed.
 
-    That verdict is "supported", or "refuted" if the claim is marked `expect_refuted`.
+    That verdict is "supported", or "refuted" if the claim is marked `expect_refuted`. For example,
+    5 seeds can't support "on more than 90% of seeds", even if all 5 agree.
+
+    The ClaimError is raised inside an `Aborted`, which also carries the check to record.
     """
     rule = rule_of(question)
     # A measurement is never refuted, even in a claim that expects to be.
     needs_refutation = question.expects_refutation and question.verb != "measure"
     fewest = _fewest_seeds_to_refute(rule) if needs_refutation else rule.fewest_seeds()
-    if fewest is None or fewest > size:  # None means that no size would do
+    is_large_enough = fewest is not None and size >= fewest  # None means that no size would do
+    if not is_large_enough:
         error = ClaimError(_too_small_message(question, size, fewest))
         raise Aborted(unanswered_check(question), error)
 
@@ -48,9 +52,11 @@ def refuse_undecidable(question: Question, size: int) -> None:
 def _fewest_seeds_to_refute(rule: Rule) -> int | None:
     """Return a lower bound on the seeds that a refutation takes, or None if no number would do."""
     if not isinstance(rule, BinomialTest):
-        return 0  # no better bound is known for the other rules
-    # To refute "on more than 90% of seeds" is to support "not on more than 10%".
-    return BinomialTest(1 - rule.share, rule.alpha).fewest_seeds()
+        return 0  # no bound is known for the other rules, so no sample is refused
+    # Refuting "true on more than 90% of seeds" is the same as supporting the opposite claim,
+    # "false on more than 10% of seeds".
+    opposite_rule = BinomialTest(1 - rule.share, rule.alpha)
+    return opposite_rule.fewest_seeds()
 
 
 class _SizeWording(NamedTuple):
@@ -64,17 +70,18 @@ class _SizeWording(NamedTuple):
 def _too_small_message(question: Question, size: int, fewest: int | None) -> str:
     """Write the error for a sample of `size` observations, which is too small for its rule.
 
-    `fewest` is the smallest size that would do, or None if no size would.
+    `fewest` is the smallest size that would do, or None if no size would. The error reads like
+    "seeds=5 can never support this check: at alpha 0.001 it takes at least 66 runs even if ...".
     """
     wording = _size_wording(question, size)
-    aim = "refute" if question.expects_refutation else "support"
-    terms = f"alpha {question.alpha:g}"
+    support_or_refute = "refute" if question.expects_refutation else "support"
+    rule_settings = f"alpha {question.alpha:g}"
     if question.resolution:
-        terms += f" and resolution={question.resolution:g}"
+        rule_settings += f" and resolution={question.resolution:g}"
     needed = f"at least {fewest}" if fewest else f"over {MAX_SEEDS}"
     return (
-        f"{wording.subject} can never {aim} this check: at {terms} it takes {needed} "
-        f"{wording.plural_noun} even if every one agrees. {wording.advice}"
+        f"{wording.subject} can never {support_or_refute} this check: at {rule_settings} it takes "
+        f"{needed} {wording.plural_noun} even if every one agrees. {wording.advice}"
     )
 
 

@@ -40,13 +40,18 @@ Ask = Callable[[Question], list[Question]]
 
 
 class CheckRunner(Protocol):
-    """What the verbs hand their work to. `ClaimRun`, in `run/`, is the one that does it."""
+    """Decides and records what the verbs ask for. `ClaimRun`, in `run/`, implements this.
+
+    A verb does not pass finished questions. It passes `ask`, a function that checks the verb's
+    arguments and makes the questions. The runner calls `ask` itself, so that it sees a misuse such
+    as `within=0` and can record it, even if the claim's code catches the error.
+    """
 
     def run_checks(self, verb: Verb, label: object, ask: Ask, /) -> Sequence[Check]:
         """Decide and record the questions that `ask` makes, and return their checks.
 
-        `ask` is given a question with the verb and the label, and fills in the rest. If it raises,
-        or a check ends in an error, the error is recorded and then raised.
+        The runner calls `ask(blank)`, where `blank` is a question with only the verb and the label.
+        If that call raises, or a check ends in an error, the error is recorded and then raised.
         """
 
     def run_table(self, label: object, ask: Callable[[Question], TableRequest], /) -> Table:
@@ -78,10 +83,8 @@ def _records_unknown_keywords(method: _VerbMethod) -> _VerbMethod:
     on its other checks, and nothing would show that one is missing.
     """
     name = method.__name__
-    # The record has no verb for a table, a curve or a figure. Their misuse counts as `measure`'s.
-    verb = cast(Verb, name if name in get_args(Verb) else "measure")
-    signature = inspect.getfullargspec(method)
-    known = [keyword for keyword in signature.args + signature.kwonlyargs if keyword != "self"]
+    verb = _verb_in_record(name)
+    known = _parameter_names(method)
 
     @wraps(method)
     def checked_method(self: Claim, /, *arguments: object, **keywords: object) -> object:
@@ -93,6 +96,21 @@ def _records_unknown_keywords(method: _VerbMethod) -> _VerbMethod:
         return method(self, *arguments, **keywords)
 
     return cast(_VerbMethod, checked_method)
+
+
+def _verb_in_record(method_name: str) -> Verb:
+    """Return the verb under which a misuse of this method of `Claim` is recorded.
+
+    That is the method's own name, except for `table`, `curve` and `figure`. The record has no such
+    verbs, so these three count as "measure".
+    """
+    return cast(Verb, method_name) if method_name in get_args(Verb) else "measure"
+
+
+def _parameter_names(method: Callable[..., object]) -> list[str]:
+    """List the keywords that the method takes."""
+    signature = inspect.getfullargspec(method)
+    return [name for name in signature.args + signature.kwonlyargs if name != "self"]
 
 
 class Claim:
@@ -498,7 +516,7 @@ class Claim:
         a : Quantity
             What the figure is the mean of.
         figure : float
-            The published number.
+            The published number, such as 0.91 for an accuracy that a paper gives as 91%.
         seeds : iterable of int, optional
             The seeds that it was measured on, by default ``range(5)`` and at most 1,000,000. On
             examples they are indices into the list, by default all. Recorded runs all count, and
@@ -611,8 +629,8 @@ class Claim:
         cells : dict of dicts
             The quantities, as ``{row: {column: quantity}}``, for at most 10,000 cells. One that is
             absent or None is shown as missing. A plain number is shown as published, in the unit of
-            its column. A cell with runs that are infinite or NaN shows how many diverged. Neither
-            of those, nor a single run, takes part in the tests for bold.
+            its column. A cell with runs that are infinite or NaN shows how many diverged. Published
+            numbers, cells with diverged runs and single runs take no part in the tests for bold.
         seeds : int, optional
             How many seeds to run for each cell of trials, as for `measure`, or 1.
         best : {"highest", "lowest", None}, or a list or dict of these, default="highest"
@@ -750,10 +768,14 @@ class Claim:
     ) -> None:
         """Attach a picture to the report. It is drawn when the claim ends.
 
-        Call it before any check that may raise. A quantity that the claim's checks have read is
-        drawn on the seeds that they read. Any other is run for the figure: on the seeds of the
-        figure's other quantities, or else on those of the claim's largest check. On examples, that
-        must be a check on the same list. If there are no such seeds, the claim is an error.
+        Call it before any check that may raise. Each quantity is drawn on the first of these:
+
+        - the seeds on which the claim's checks have read that quantity;
+        - the seeds on which they have read the figure's other quantities;
+        - the seeds of the claim's largest check. On examples, it must be a check on the same list.
+
+        Trials that are still missing on those seeds are run. If there are no such seeds, the claim
+        is an error.
 
         No verdict rests on the trials that run only for a figure, so none of them is repeated. They
         see the claim's fixtures and patches.
@@ -789,7 +811,8 @@ class Claim:
         'Losses.'
         """
         to_draw = tuple(quantity for quantity in quantities if isinstance(quantity, Quantity))
-        if not callable(draw) or len(to_draw) < len(quantities):
+        are_all_quantities = len(to_draw) == len(quantities)
+        if not callable(draw) or not are_all_quantities:
             raise ClaimError(
                 "The method claim.figure takes a function that draws, then quantities."
             )
@@ -826,18 +849,17 @@ class Claim:
 
     def _run_checks(self, verb: Verb, label: object, ask: Ask) -> list[ReturnedCheck]:
         """Have the runner decide the questions that `ask` makes, and return their checks."""
-        # A check that ends in an error is raised, so those that come back have their numbers.
-        return cast(list[ReturnedCheck], self._runner.run_checks(verb, label, ask))
+        checks = self._runner.run_checks(verb, label, ask)
+        # To a type checker, a `ReturnedCheck` is a `Check` whose numbers are not None. That holds
+        # here, since the runner raises in place of returning a check that has ended in an error.
+        return cast(list[ReturnedCheck], checks)
 
     def _record_and_raise(self, verb: Verb, label: object, misuse: Exception) -> None:
-        """Record a check that ends in the error `misuse`, and raise that error.
+        """Record a check that ends in the error `misuse`, and raise that error."""
 
-        The runner does both for any error that an `ask` function raises. So it is given one that
-        does nothing but raise `misuse`.
-        """
-
-        def ask(blank: Question) -> NoReturn:
-            """Fail in place of making a question."""
+        def raise_misuse(blank: Question) -> NoReturn:
+            """Take the place of an `ask` function that finds the verb's arguments wrong."""
             raise misuse
 
-        self._runner.run_checks(verb, label, ask)
+        # The runner calls the function, records what it raises, and raises that again.
+        self._runner.run_checks(verb, label, raise_misuse)

@@ -17,26 +17,32 @@ from pytest_claims.rules import ranges
 from pytest_claims.rules.samples import OPEN, Interval, Values, mean_and_spread
 
 
-def describe_condition(question: Question, compared: Sequence[Values]) -> ConditionEntry | None:
+def describe_condition(
+    question: Question, values_by_part: Sequence[Values]
+) -> ConditionEntry | None:
     """Describe `a` and `b` of `usually(a > b)`, or return None for any other check.
 
-    `compared` has the values of `a` and those of `b`, if each is one number on every seed.
+    `values_by_part` has the values of `a` and then those of `b`. It lacks them if `a` or `b` is not
+    one number on every seed, and the result is then None too.
     """
     comparison = question.sides[0].comparison
-    if question.verb != "usually" or not comparison or len(compared) != 2:
+    has_values_of_both_parts = len(values_by_part) == 2
+    if question.verb != "usually" or not comparison or not has_values_of_both_parts:
         return None
     parts = comparison.parts
-    diverged = [_count_diverged(part, values) for part, values in zip(parts, compared, strict=True)]
+    infinite_counts = [
+        _count_diverged(part, values) for part, values in zip(parts, values_by_part, strict=True)
+    ]
     return ConditionEntry(
         symbol=comparison.symbol,
         sides=[str(part) for part in parts],
         names=[part.name for part in parts],
         unit=units.common_unit([part.unit for part in parts]),
-        means=[_mean_unless_diverged(values) for values in compared],
-        infinite=diverged if any(diverged) else [],
+        means=[_mean_unless_diverged(values) for values in values_by_part],
+        infinite=infinite_counts if any(infinite_counts) else [],
         short_sides=short_texts(parts),
         constants=[constant_value(part) for part in parts],
-        range=as_stored_interval(_range_of_difference(parts, compared, question.level)),
+        range=as_stored_interval(_range_of_difference(parts, values_by_part, question.level)),
     )
 
 
@@ -58,13 +64,15 @@ def _mean_unless_diverged(values: Values) -> float | None:
 
 
 def _range_of_difference(
-    parts: Sequence[BaseQuantity], compared: Sequence[Values], level: float
+    parts: Sequence[BaseQuantity], values_by_part: Sequence[Values], level: float
 ) -> Interval:
     """Return the range of the mean of a - b. It has no ends if a difference is not finite."""
-    values_of_a, values_of_b = compared
+    values_of_a, values_of_b = values_by_part
     with np.errstate(over="ignore", invalid="ignore"):
-        differences = np.sort(values_of_a - values_of_b)  # sorted for the same reason as above
+        # Sorting keeps the rounding of their sum from depending on the order of the seeds.
+        differences = np.sort(values_of_a - values_of_b)
     if not np.isfinite(differences).all():
-        return OPEN
-    yes_or_no_bounds = bounds_of_difference(parts, compared)
+        return OPEN  # from minus infinity to infinity
+    # These are None unless the parts are yes or no, in which case the range is an exact one.
+    yes_or_no_bounds = bounds_of_difference(parts, values_by_part)
     return ranges.range_of(differences, yes_or_no_bounds, level)

@@ -28,12 +28,16 @@ FigureData = list[list[Any]]  # for each quantity, its value on each seed
 class FigureValues:
     """Collects the values of one figure.
 
-    It is made when the claim asks for the figure. `collect_while_patched` is called then and after
-    each check, and may put values aside. `at_the_end` returns the values to draw.
+    The claim's run uses it at three moments:
 
-    By default, a trial that returns a dataclass leaves its slow or huge properties out of the
-    result, and reading one raises `PropertyLeftOut`. Where a method takes `with_all_properties`,
-    True runs every trial of the figure again with those properties kept.
+    1. It is made when the claim calls `figure`.
+    2. `collect_while_patched` is called then, and again after each check. This does nothing unless
+       the figure was asked for under a temporary patch.
+    3. `at_the_end` is called when the claim ends, and returns the values to draw.
+
+    Several methods take `with_all_properties`. A trial that returns a dataclass normally leaves the
+    slow or huge properties out of its result, and reading one raises `PropertyLeftOut`. With True,
+    the figure's trials run again and keep all properties.
     """
 
     def __init__(self, request: FigureRequest, trials: TrialChecks, root: str) -> None:
@@ -44,7 +48,7 @@ class FigureValues:
         """
         self.request = request
         self._trials = trials
-        self._read = trials.read
+        self._results_of_checks = trials.read
         self._root = root
         self._experiments: list[Experiment] = []
         for quantity in request.quantities:
@@ -54,22 +58,25 @@ class FigureValues:
         self._collected_early: FigureData | Exception | None = None
 
     def _patches_that_new_trials_need(self) -> TemporaryPatches:
-        """Return the temporary patches now in force, or none if the figure has no new experiment.
+        """Return the temporary patches under which the figure's own trials would have to run.
 
-        An experiment is new if no check has used it. A check notes the key of each that it uses.
+        Those are the patches in force now. But if the checks so far have used every experiment of
+        the figure, it can draw their results. The slow search for patches is then skipped.
         """
-        if all(self._read.has_noted_key(experiment) for experiment in self._experiments):
+        was_used_by_a_check = self._results_of_checks.has_noted_key
+        if all(was_used_by_a_check(experiment) for experiment in self._experiments):
             return TemporaryPatches([])
         return TemporaryPatches.now()
 
     def collect_while_patched(self) -> None:
         """Collect the values now, if they need new trials under a patch that may soon end.
 
-        This waits for the claim's first check on trials, which settles the seeds to draw. An error
-        is kept for `at_the_end` to raise.
+        The values are put aside for `at_the_end`. So is an error, which `at_the_end` raises.
         """
-        has_check_on_trials = bool(self._read.by_check)
-        if self._patches.are_in_force() and has_check_on_trials and self.needs_trials():
+        is_under_patch = self._patches.are_in_force()  # False if there never was a patch
+        # The figure takes its seeds from the checks, so it must wait for the first check on trials.
+        has_seeds_to_draw = bool(self._results_of_checks.by_check)
+        if is_under_patch and has_seeds_to_draw and self.needs_trials():
             try:
                 self._collected_early = self._collect(with_all_properties=False)
             except Exception as error:
@@ -77,31 +84,27 @@ class FigureValues:
 
     def needs_trials(self) -> bool:
         """Tell whether the figure draws any trials that the claim's checks have not read."""
-        # A quantity that has `columns` is recorded, and needs no trials.
-        on_trials = [quantity for quantity in self.request.quantities if not quantity.columns]
+        on_trials = [quantity for quantity in self.request.quantities if not _is_recorded(quantity)]
         return not all(self._is_read_by_checks(quantity) for quantity in on_trials)
 
     def at_the_end(self, with_all_properties: bool = False) -> FigureData:
         """Return the values to draw as the claim ends.
 
-        They are usually collected now. But if the figure was asked for under a patch that has
-        ended, no trial may run for it any more. If it needs any, it gets the values that were
-        collected under the patch.
+        They are usually collected now. The exception is a figure that needs trials, and that was
+        asked for under a patch which has since ended. Its trials would now run without the patch,
+        so it gets the values that were collected while the patch held.
         """
-        if self._patches.have_ended():
-            would_run_trials = with_all_properties or self.needs_trials()
-            if would_run_trials:
-                return self._values_from_under_patch(with_all_properties)
+        has_lost_its_patch = self._patches.have_ended()  # False if there never was a patch
+        if has_lost_its_patch and (with_all_properties or self.needs_trials()):
+            return self._values_collected_early(with_all_properties)
         return self._collect(with_all_properties)
 
-    def _values_from_under_patch(self, with_all_properties: bool) -> FigureData:
-        """Return what `collect_while_patched` has collected, or raise the error that it met.
-
-        Raises ClaimError if it collected nothing, or if all properties are wanted, which its values
-        may lack.
-        """
+    def _values_collected_early(self, with_all_properties: bool) -> FigureData:
+        """Return the values that `collect_while_patched` put aside, or raise the error it met."""
         if isinstance(self._collected_early, Exception):
             raise self._collected_early
+        # None means that the patch ended before any check had given the figure its seeds. And even
+        # values that were collected can't serve `with_all_properties`, since they may lack some.
         if self._collected_early is None or with_all_properties:
             raise ClaimError(
                 f"The figure {self.request.caption!r} was asked for under a patch, which ended "
@@ -126,10 +129,10 @@ class FigureValues:
         has_value_on_each_seed = all(summary.is_by_seed for summary in quantity.summaries)
         if not has_value_on_each_seed:
             raise ClaimError(f"{quantity} is one number. Give a figure its columns or its tasks.")
-        if quantity.columns:
+        if _is_recorded(quantity):
             return recorded_check.values_of(quantity, self._root)
         if self._is_read_by_checks(quantity) and not with_all_properties:
-            return self._read.values_of(quantity)
+            return self._results_of_checks.values_of(quantity)
         return self._values_from_new_trials(quantity, with_all_properties)
 
     def _values_from_new_trials(self, quantity: Quantity, with_all_properties: bool) -> list[Any]:
@@ -146,10 +149,10 @@ class FigureValues:
     def _is_read_by_checks(self, quantity: Quantity) -> bool:
         """Tell whether the checks have read all the quantity's experiments on some common seed."""
         try:
-            return bool(self._read.seeds_of(quantity.experiments))
+            return bool(self._results_of_checks.seeds_of(quantity.experiments))
         except ClaimError:
-            # Looking up an experiment's key fails if a global that it reads has changed. The same
-            # error is raised again if the figure goes on to run the experiment.
+            # A global that an experiment reads has changed, so its results can't be looked up.
+            # The error is not lost: it is raised again when the figure runs that experiment.
             return False
 
     def _seeds_for(self, quantity: Quantity) -> Sequence[int]:
@@ -162,17 +165,15 @@ class FigureValues:
           pairs;
         - those of the claim's largest check on the same list of examples, or on plain seeds.
         """
-        lists = [experiment.examples for experiment in quantity.experiments]
-        examples = common_example_list(lists, "This figure")
-        seeds_of_quantity = self._seeds_read_among(quantity.experiments, examples)
-        if seeds_of_quantity:
-            return seeds_of_quantity
-        seeds_of_figure = self._seeds_read_among(self._experiments, examples)
-        if seeds_of_figure:
-            return seeds_of_figure
-        checks = [check for check in self._read.by_check if _is_same_list(check.examples, examples)]
-        if checks:
-            return max((check.seeds for check in checks), key=len)
+        example_lists = [experiment.examples for experiment in quantity.experiments]
+        examples = common_example_list(example_lists, "This figure")  # None for plain seeds
+        seeds = (
+            self._seeds_shared_by(quantity.experiments, examples)
+            or self._seeds_shared_by(self._experiments, examples)
+            or self._seeds_of_largest_check(examples)
+        )
+        if seeds is not None:
+            return seeds
         noun = "seeds" if examples is None else "examples of that list"
         raise ClaimError(
             f"The figure {self.request.caption!r} draws {quantity} on the {noun} that this claim's "
@@ -180,20 +181,33 @@ class FigureValues:
             "claim.measure(q, seeds=10)."
         )
 
-    def _seeds_read_among(
+    def _seeds_shared_by(
         self, experiments: Sequence[Experiment], examples: ExampleList | None
     ) -> list[int]:
-        """List the seeds on which the checks have read all of these experiments.
+        """List the seeds on which the checks have read every one of these experiments.
 
-        An experiment is ignored if no check has read it, or if it does not sample from `examples`,
+        If one was read on the seeds 1, 2 and 3, and another on 1 and 2, that gives [1, 2]. An
+        experiment is ignored if no check has read it, or if it does not sample from `examples`,
         where None stands for plain seeds.
         """
-        read = [
+        seeds_read_of = self._results_of_checks.seeds_of
+        experiments_with_results = [
             experiment
             for experiment in experiments
-            if _is_same_list(experiment.examples, examples) and self._read.seeds_of([experiment])
+            if _is_same_list(experiment.examples, examples) and seeds_read_of([experiment])
         ]
-        return self._read.seeds_of(read)
+        return seeds_read_of(experiments_with_results)
+
+    def _seeds_of_largest_check(self, examples: ExampleList | None) -> list[int] | None:
+        """Return the seeds of the largest check on these examples, or None if there is no check."""
+        checks = self._results_of_checks.by_check
+        seed_lists = [check.seeds for check in checks if _is_same_list(check.examples, examples)]
+        return max(seed_lists, key=len, default=None)
+
+
+def _is_recorded(quantity: Quantity) -> bool:
+    """Tell whether the quantity reads columns of recorded runs."""
+    return bool(quantity.columns)
 
 
 def _is_same_list(one: ExampleList | None, other: ExampleList | None) -> bool:

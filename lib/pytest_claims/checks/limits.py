@@ -54,8 +54,8 @@ def with_limits(question: Question, requested: RequestedLimits, settings: Settin
     This serves `greater`, `less`, `equal` and `usually`. In `settings`, a `forced_...` value comes
     from the command line, and the plain one from the configuration.
     """
-    # A mean against a constant gets a wider interval, in case its values are skewed. The check
-    # finds that constant among its sides, so even a 0 must be given as a side.
+    # A test of a mean must have two sides, even if the second is only the number 0. Later steps
+    # look for that number, and widen the interval in case the first side's values are skewed.
     assert question.verb == "usually" or len(question.sides) == 2, "Give a mean the second side 0."
     _refuse_out_of_range(requested)
     alpha = settings.forced_alpha or requested.alpha or settings.alpha
@@ -67,11 +67,16 @@ def with_limits(question: Question, requested: RequestedLimits, settings: Settin
 
 
 def as_measurement(question: Question, seeds: int | None) -> Question:
-    """Return the question as one look: at `seeds` seeds, or else at all its examples or rows."""
-    if seeds is None and question.examples is not None:
-        seeds = _size_of_whole_list(question.examples)
+    """Fix the size of a measurement's sample, from the author's `seeds=` if that is given.
+
+    Without `seeds=`, a list of examples is read whole, and so are recorded runs. Trials on plain
+    seeds have no natural end, and are refused.
+    """
     if seeds is None:
-        _refuse_if_seeds_are_needed(question)
+        if question.examples is not None:
+            seeds = _size_of_whole_list(question.examples)
+        elif _needs_number_of_seeds(question):
+            raise ClaimError("A measurement needs its number of seeds beforehand, as in seeds=30.")
     return _with_one_look(question, RequestedLimits(seeds=seeds))
 
 
@@ -82,12 +87,13 @@ def _size_of_whole_list(examples: ExampleList) -> int:
     return min(examples.count, MAX_SEEDS)
 
 
-def _refuse_if_seeds_are_needed(question: Question) -> None:
-    """Refuse a measurement that has no `seeds=`, if nothing else can say how many trials to run."""
+def _needs_number_of_seeds(question: Question) -> bool:
+    """Tell whether only `seeds=` can say how many trials this measurement is to run."""
     if question.summaries and not question.is_by_seed:
-        return  # its tasks may be on lists of examples, each of which is read whole
-    if question.experiments:
-        raise ClaimError("A measurement needs its number of seeds beforehand, as in seeds=30.")
+        # A summary such as a mean across tasks may get its size from the tasks themselves, each of
+        # which can be a list of examples that is read whole.
+        return False
+    return bool(question.experiments)  # recorded runs have none
 
 
 def _refuse_out_of_range(requested: RequestedLimits) -> None:
@@ -120,19 +126,29 @@ def _with_sequential_limits(
 
 
 def _seeds_before_support(question: Question, min_seeds: int | None, budget: int) -> int | None:
-    """Return how many seeds support must wait for, or None if it need not wait."""
+    """Return how many seeds the check must read before it may say "supported".
+
+    The wait gives a rare failure the chance to turn up, which the t rule could not allow for
+    otherwise. Return None if the check has another rule, and so need not wait.
+    """
     if question.verb == "usually" or question.bounds:
-        return None  # their rule is exact, and so needs no wait for a rare failure
-    wanted = min_seeds or _default_seeds_before_support(question)
-    needed = max(wanted, FIRST_LOOK)  # the t rule gives no verdict on fewer
-    return min(needed, budget)
+        return None  # the rule for values within known bounds allows for rare failures by itself
+    seed_count = min_seeds or _default_seeds_before_support(question)
+    seed_count = max(seed_count, FIRST_LOOK)  # the t rule gives no verdict on fewer seeds than this
+    return min(seed_count, budget)
 
 
 def _budget(question: Question, min_seeds: int | None, max_seeds: int | None) -> int:
-    """Return the most seeds that the check may read: `max_seeds`, or else a default."""
-    if question.examples is not None:  # the default is the whole list, which is also the limit
-        return int(min(max_seeds or MAX_SEEDS, question.examples.count))
-    return int(max_seeds or max(DEFAULT_BUDGET, min_seeds or 0))
+    """Return the most seeds that the check may read: `max_seeds`, or else a default.
+
+    On examples, the default is the whole list, and even `max_seeds` can't go beyond the list.
+    """
+    if question.examples is not None:
+        limit = max_seeds or MAX_SEEDS
+        return int(min(limit, question.examples.count))
+    if max_seeds:
+        return int(max_seeds)
+    return int(max(DEFAULT_BUDGET, min_seeds or 0))  # the default grows to hold `min_seeds`
 
 
 def _default_seeds_before_support(question: Question) -> int:
@@ -145,53 +161,56 @@ def _default_seeds_before_support(question: Question) -> int:
 
 
 def _claims_no_harm(question: Question) -> bool:
-    """Tell whether the check would hold of two experiments that give the same results.
+    """Tell whether the check only claims that one experiment is "no worse" or "about the same".
 
-    It would for `equal(a, b, within=0.01)` and `greater(a, b, by=-0.01)`, and also for
-    `greater(a - b, -0.01)`, in which the author has done the subtraction.
+    Such a check would hold even if both experiments gave the same results. Examples are
+    `equal(a, b, within=0.01)`, `greater(a, b, by=-0.01)` and `greater(a - b, -0.01)`.
     """
     low, high = question.region
-    if low < 0 < high:  # a difference of 0 between the sides is as claimed
+    if low < 0 < high:  # as in the first two examples: equal sides would satisfy the check
         return True
-    return _compares_experiments(question) and low < _mean_if_experiments_tie(question) < high
+    # In the third example, the author has put both experiments into one side.
+    return _reads_several_experiments(question) and low < _difference_in_a_tie(question) < high
 
 
-def _mean_if_experiments_tie(question: Question) -> float:
-    """Return the first side less the second, taking a side such as `a - b` to be 0.
+def _difference_in_a_tie(question: Question) -> float:
+    """Return what the first side less the second would be if the experiments gave equal results.
 
-    For `greater(a - b, -0.01)`, that is 0 less -0.01.
+    A side that varies, such as `a - b`, is then taken to be 0, and a plain number keeps its value.
+    So for `greater(a - b, -0.01)` the sides are 0 and -0.01, and the result is 0.01.
     """
+    # `constant_value` is None for a side that varies.
     first, second = (constant_value(side) or 0.0 for side in question.sides)
     return first - second
 
 
-def _compares_experiments(question: Question) -> bool:
-    """Tell whether the check reads several experiments. A `best_of` counts as one candidate."""
+def _reads_several_experiments(question: Question) -> bool:
+    """Tell whether the check may read more than one experiment on each seed, as `a - b` does."""
     first_input, *other_inputs = inputs_of(question.sides)
     if isinstance(first_input, Candidates) and not other_inputs:
-        return any(len(candidate.experiments) > 1 for candidate in first_input.parts)
+        # The only input is a `best_of`. It has an experiment for each candidate, but the check
+        # reads only the winner. So what counts is whether any one candidate has several.
+        candidates = first_input.parts
+        return any(len(candidate.experiments) > 1 for candidate in candidates)
     return len(question.experiments) > 1
 
 
 def _with_one_look(question: Question, requested: RequestedLimits) -> Question:
-    """Return the question as one look, at a sample whose size is fixed beforehand.
+    """Make the question one whose rule is asked just once, on a sample of a fixed size.
 
-    - With no trials, the sample is all that is recorded, and any number of seeds is refused.
-    - A summary without `seeds=` leaves the size to its tasks.
-    - Any other question reads exactly `seeds=` seeds, and is refused without that keyword.
+    That size is `seeds=` if the question runs trials. Recorded runs and the tasks of a summary have
+    a size of their own.
     """
-    seeds = requested.seeds
-    if not question.experiments:
+    if not question.experiments:  # there are only recorded runs, and all of them count
         _refuse_counts_for_recorded_runs(requested)
         return replace(question, one_look=True)
-    if seeds is None and question.summaries:
-        return replace(question, one_look=True)  # a task on examples reads its whole list
-    if seeds is None:  # trials alone would have been sequential, so the other side is recorded
-        raise ClaimError(
-            "To compare trials with recorded runs, say how many to run, as in seeds=5."
-        )
-    _refuse_unfit_seeds(question, seeds, requested)
-    return replace(question, one_look=True, max_seeds=int(seeds))
+    if requested.seeds is not None:
+        _refuse_unfit_seeds(question, requested.seeds, requested)
+        return replace(question, one_look=True, max_seeds=int(requested.seeds))
+    if question.summaries:  # each task on examples reads its whole list
+        return replace(question, one_look=True)
+    # Without `seeds=` or a summary, trials get one look only if they stand against recorded runs.
+    raise ClaimError("To compare trials with recorded runs, say how many to run, as in seeds=5.")
 
 
 def _refuse_unfit_seeds(question: Question, seeds: int, requested: RequestedLimits) -> None:

@@ -23,12 +23,13 @@ _REFUSED_ABOVE = 5
 
 
 def with_unit_checked(question: Question, check: Check) -> Check:
-    """Return the check, with a note for each side in "%" whose mean is doubtful as a fraction.
+    """Look for sides in the unit "%" whose mean is too large for a fraction such as 0.908.
 
-    Raises ClaimError if such a mean is plainly no fraction.
+    A mean above 2 in size adds a note to the check, which is returned. A mean above 5 raises a
+    ClaimError. Ratios such as `a / b` are exempt, since they may rightly be that large.
     """
     for side, mean in _sides_in_per_cent(question, check):
-        if abs(mean) <= _DOUBTFUL_ABOVE or _is_a_ratio(side):
+        if abs(mean) <= _DOUBTFUL_ABOVE or _is_unscaled_ratio(side):
             continue
         message = _no_fraction_message(side, mean)
         if abs(mean) > _REFUSED_ABOVE:
@@ -72,19 +73,24 @@ def _sides_in_per_cent(question: Question, check: Check) -> Iterator[tuple[BaseQ
 def _sides_with_means(
     question: Question, check: Check
 ) -> Iterable[tuple[BaseQuantity, float | None]]:
-    """Pair each side with its mean. For `usually(a > b)`, pair a and b with theirs instead."""
+    """Pair each quantity whose mean the check holds with that mean.
+
+    Those are `a` and `b` for `usually(a > b)` and for `greater(a, b)`, and `a` for `measure(a)`.
+    """
     comparison = question.sides[0].comparison  # the `a > b`, if the first side is a condition
-    if check.condition and comparison:  # only a check of `usually` has a `condition`
+    if check.condition and comparison:  # as for `usually(a > b)`
         return zip(comparison.parts, check.condition.means, strict=False)
-    if check.means:  # only a check of two sides has these
+    if check.means:  # as for `greater(a, b)`: only a check of two sides has a mean for each
         return zip(question.sides, check.means, strict=False)
-    return [(question.sides[0], check.mean)]
+    return [(question.sides[0], check.mean)]  # as for `measure(a)`
 
 
-def _is_a_ratio(side: BaseQuantity) -> bool:
-    """Tell whether the side is a ratio such as `a / b`, which may rightly be far above 1."""
+def _is_unscaled_ratio(side: BaseQuantity) -> bool:
+    """Tell whether the side is a ratio such as `a / b`, and has not been scaled to per cent.
+
+    A 100 anywhere in the arithmetic, as in `100 * a / b`, is taken for such a scaling.
+    """
     formulas = list(_formulas_in(side))
-    # A 100 anywhere in the arithmetic, as in `100 * a / b`, suggests that it is in per cent.
     if any(_has_the_number_100(formula) for formula in formulas):
         return False
     return any(_divides_by_a_quantity(formula) for formula in formulas)

@@ -65,13 +65,13 @@ class Question:
     table : str or None
         The record key of the table that this measurement is a cell of.
     is_cell : bool
-        Whether it is measured as a cell is: it may have a single run, and if any run has diverged,
-        it counts those in place of ending in an error.
+        Whether the measurement follows the lenient rules of a table's cells. It may then have a
+        single run, and diverged runs are counted and are no error.
     tunings_of_column : sequence of Tuning
-        For a cell: the calls of `best_of` in its column. It leaves out the recorded runs that they
-        choose on, so that it stays paired with the other cells.
+        For a cell: the calls of `best_of` in any cell of its column. The cell leaves out their
+        tuning runs, so that all cells of the column use the same recorded runs and stay paired.
     printed : float or None
-        For `reproduces`: the published figure.
+        For `reproduces`: the number that the source text has printed, such as 0.91.
     seeds : sequence of int or None
         For `reproduces`: the very seeds that the figure was measured on.
     """
@@ -165,16 +165,20 @@ class Question:
 
     @property
     def is_by_seed(self) -> bool:
-        """Whether the check can be read one seed, or one example, at a time.
+        """Whether the check gets one value from each seed or example, and can read them one by one.
 
-        Recorded runs can't, since they are read all at once. Nor can a summary such as F1, which
-        has no value on a single seed. A mean across tasks that run on seeds does have one.
+        It is True for trials, and for a mean across tasks that run on seeds. It is False for
+        recorded runs, which are read all at once, and for a metric such as F1, which has no value
+        on a single example.
         """
         return not self.is_recorded and all(summary.is_by_seed for summary in self.summaries)
 
     @property
     def is_by_group(self) -> bool:
-        """Whether each group of examples gives one observation. `reproduces` ignores groups."""
+        """Whether the examples come in groups, and each whole group counts as one observation.
+
+        It is False for `reproduces`, which takes the plain mean of exactly the examples it lists.
+        """
         has_groups = self.examples is not None and self.examples.groups is not None
         return has_groups and not self.has_fixed_seeds
 
@@ -183,11 +187,12 @@ class Question:
 
         `block` is the run's seed block. It also decides how a list of examples is shuffled.
         """
-        if self.seeds:
+        if self.seeds:  # `reproduces` lists its own
             return self.seeds
         if self.examples is None:
             budget = self.max_seeds or 0  # a question that has no budget reads no seeds
             return block_seeds(block, budget)
         # A share needs one yes or no from each group, so `usually` reads one example of each.
         one_of_each_group = self.verb == "usually"
-        return self.examples.indices(block, max_groups=self.max_seeds, only_one=one_of_each_group)
+        max_groups = self.max_seeds  # where examples come in groups, the budget counts the groups
+        return self.examples.indices(block, max_groups=max_groups, only_one=one_of_each_group)

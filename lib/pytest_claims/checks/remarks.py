@@ -22,13 +22,13 @@ _DOUBTFUL_MARGIN_FACTOR = 5
 
 
 def on_skew(question: Question, *samples: Values) -> list[str]:
-    """Warn that a measurement's range is unreliable, if any of its samples is plainly skewed.
+    """Return a note that a measurement's range is unreliable, if any sample is plainly skewed.
 
     Other checks need no warning, since a verdict allows for skew and a yes or no is exact.
     """
     if question.verb != "measure" or question.is_yes_or_no:
         return []
-    if not any(len(values) < _ENOUGH_FOR_ANY_SKEW and long_tail(values) for values in samples):
+    if not any(_is_too_skewed_for_range(values) for values in samples):
         return []
     return [
         "These values are plainly skewed, and the range then misses their true mean more often "
@@ -36,10 +36,16 @@ def on_skew(question: Question, *samples: Values) -> list[str]:
     ]
 
 
-def on_margin(question: Question, largest: float, conclusion: Conclusion) -> list[str]:
-    """Warn that a check is supported by a margin so wide that it could hardly have failed.
+def _is_too_skewed_for_range(values: Values) -> bool:
+    """Tell whether the values have a long tail, and are too few for their mean to be normal."""
+    return len(values) < _ENOUGH_FOR_ANY_SKEW and bool(long_tail(values))
 
-    `largest` is the greatest absolute value of any number that the check has read.
+
+def on_margin(question: Question, largest: float, conclusion: Conclusion) -> list[str]:
+    """Return a note if a check is supported by a margin so wide that it could hardly have failed.
+
+    An example is `within=5` on accuracies, which never exceed 1. `largest` is the greatest absolute
+    value of any number that the check has read.
     """
     # On logarithms the margin stands for a factor, and so has no unit that could be mistaken.
     is_a_factor = any(side.unit == LOG for side in question.sides)
@@ -47,8 +53,8 @@ def on_margin(question: Question, largest: float, conclusion: Conclusion) -> lis
         return []
     tolerance = _tolerance(question)
     has_scale = largest > 0  # values that are all 0 show nothing of their unit
-    is_far_beyond_values = tolerance > _DOUBTFUL_MARGIN_FACTOR * largest
-    if not (has_scale and is_far_beyond_values):
+    is_margin_doubtful = has_scale and tolerance > _DOUBTFUL_MARGIN_FACTOR * largest
+    if not is_margin_doubtful:
         return []
     return [
         f"The margin, {tolerance:g}, is far beyond the values, which never exceed {largest:.3g} in "
@@ -57,14 +63,15 @@ def on_margin(question: Question, largest: float, conclusion: Conclusion) -> lis
 
 
 def _tolerance(question: Question) -> float:
-    """Return how large a difference the check lets pass.
+    """Return by how much the first side may fall short of its target and still pass.
 
-    That is 0.1 for `within=0.1` and for `by=-0.1`. For `by=0.1`, which demands a gain, it is -0.1.
+    `within=0.1` and `by=-0.1` both let it fall short by 0.1. `by=0.1` demands a gain, and so gives
+    the negative tolerance -0.1.
     """
     low, high = question.region
     if math.isfinite(low) and math.isfinite(high):
-        # The region reaches `within` to each side of 0, or of the figure that is to be reproduced.
-        return (high - low) / 2
-    if math.isfinite(low):
-        return -low  # `greater` has the region (by, inf)
-    return high  # `less` has the region (-inf, -by)
+        within = (high - low) / 2  # `equal` and `reproduces` have a region twice as wide as this
+        return within
+    # `greater` has the region (by, inf), and `less` has (-inf, -by).
+    by = low if math.isfinite(low) else -high
+    return -by

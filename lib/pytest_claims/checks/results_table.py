@@ -35,6 +35,7 @@ MAX_CELLS = 10_000
 MAX_RANKED_ROWS = 50
 
 OVERALL_HEADINGS: dict[Overall, str] = {"mean": "Mean", "iqm": "IQM", "rank": "Mean rank"}
+_BEST_RANK: BestDirection = "lowest"  # the winner of a column has rank 1
 
 CellPosition = tuple[int, int]  # a row and a column, each counted from 0
 _AskCell = Callable[[Quantity], Question]  # makes the measurement of one cell's quantity
@@ -102,35 +103,42 @@ def ask_table(
     template = replace(blank, level=as_level(level), is_cell=True)
 
     def ask_cell(quantity: Quantity) -> Question:
-        return _with_seeds(replace(template, sides=as_sides(quantity)), seeds)
+        """Make the question that measures one cell's quantity."""
+        return _as_measurement_of_cell(replace(template, sides=as_sides(quantity)), seeds)
 
     grid = _as_grid(cells)
     column_keys = _column_keys(grid)
     _refuse_too_many_cells(len(grid), len(column_keys))
-    questions, published = _read_cells(grid, column_keys, ask_cell)
+    questions, published = _questions_and_published_numbers(grid, column_keys, ask_cell)
     table = TableRequest(
         label=blank.label,
         caption=None if caption is None else str(caption),
         rows=distinct_names(list(grid), "rows"),
         columns=distinct_names(column_keys, "columns"),
-        best=_best_by_column(best, column_keys),
+        best=_validated_best_directions(best, column_keys),
         level=template.level,
         questions=questions,
         published=published,
     )
     if not questions and overall != "rank":  # published numbers alone can still be ranked
         raise ClaimError("This table has no cells to measure. Give at least one a quantity.")
-    runs_trials = any(question.experiments for question in questions.values())
-    if seeds is not None and not runs_trials:
-        raise ClaimError("All recorded runs count, so seeds= has no use here.")
+    _refuse_seeds_without_trials(table, seeds)
     return table if overall is None else _with_overall(table, overall, ask_cell)
 
 
-def _with_seeds(question: Question, seeds: int | None) -> Question:
-    """Make a cell's question a measurement, on `seeds` seeds if it is made of trials."""
-    if not question.experiments:
+def _refuse_seeds_without_trials(table: TableRequest, seeds: int | None) -> None:
+    """Refuse `seeds=` for a table in which no cell runs trials."""
+    runs_trials = any(question.experiments for question in table.questions.values())
+    if seeds is not None and not runs_trials:
+        raise ClaimError("All recorded runs count, so seeds= has no use here.")
+
+
+def _as_measurement_of_cell(question: Question, seeds: int | None) -> Question:
+    """Fix the size of a cell's sample: the table's `seeds` for trials, or all recorded runs."""
+    if not question.experiments:  # the table's `seeds` is meant for its other cells
         return as_measurement(question, seeds=None)
-    if is_whole(seeds) and seeds == 1:  # any other measurement needs two, for its range
+    if is_whole(seeds) and seeds == 1:
+        # A cell may show a single run. `as_measurement` would refuse that, since a range needs two.
         return replace(question, one_look=True, max_seeds=1)
     return as_measurement(question, seeds)
 
@@ -162,15 +170,19 @@ def _refuse_too_many_cells(rows: int, columns: int) -> None:
         )
 
 
-def _read_cells(
+def _questions_and_published_numbers(
     grid: _CellsByRow, column_keys: list[object], ask_cell: _AskCell
 ) -> tuple[dict[CellPosition, Question], dict[CellPosition, float]]:
-    """Return the questions of the cells that are quantities, and the numbers of the others."""
+    """Sort the author's cells into two dicts, each by the cell's position.
+
+    A quantity gets a question in the first dict, and a plain number goes into the second. A cell
+    that is absent or None is in neither.
+    """
     questions = {}
     published = {}
-    for row, (row_key, cells) in enumerate(grid.items()):
+    for row, (row_key, cells_of_row) in enumerate(grid.items()):
         for column, column_key in enumerate(column_keys):
-            content = cells.get(column_key)
+            content = cells_of_row.get(column_key)
             try:
                 if isinstance(content, Quantity):
                     questions[row, column] = ask_cell(content)
@@ -184,20 +196,23 @@ def _read_cells(
 def _as_published_number(content: object) -> float:
     """Return a cell that is no quantity as one finite number, or refuse it."""
     array = as_numeric_array(content)
-    if array is None or array.ndim or array.dtype == bool:
+    is_one_number = array is not None and array.ndim == 0 and array.dtype != bool
+    if not is_one_number:
         raise ClaimError(
             f"A cell is a quantity, one published number or None, not {describe(content)}. For a "
             "list of runs, give recorded([...])."
         )
-    try:
+    try:  # this converts the number to a float, and raises if it is NaN or infinite
         return read_single_number(content, "The published number")
     except NotFinite as error:
         raise ClaimError(f"{error}. For a missing cell, give None.") from None
 
 
-def _best_by_column(best: object, column_keys: list[object]) -> list[BestDirection | None]:
+def _validated_best_directions(
+    best: object, column_keys: list[object]
+) -> list[BestDirection | None]:
     """Return the author's `best=` as "highest", "lowest" or None for each column, or refuse it."""
-    by_column = _best_as_list(best, column_keys)
+    by_column = _one_item_per_column(best, column_keys)
     are_valid = all(way in ("highest", "lowest", None) for way in by_column)
     if len(by_column) != len(column_keys) or not are_valid:
         raise ClaimError(
@@ -207,8 +222,12 @@ def _best_by_column(best: object, column_keys: list[object]) -> list[BestDirecti
     return by_column
 
 
-def _best_as_list(best: object, column_keys: list[object]) -> list[Any]:
-    """Turn a dict by column, a list, or one value for all columns into a list."""
+def _one_item_per_column(best: object, column_keys: list[object]) -> list[Any]:
+    """Turn the author's `best=` into a list in the order of the columns, whatever its form.
+
+    For the columns "a" and "b", both "lowest" and {"a": "lowest", "b": "lowest"} give
+    ["lowest", "lowest"]. The items are not yet validated.
+    """
     if isinstance(best, Mapping):
         _refuse_other_keys(best, column_keys)
         return [best[key] for key in column_keys]
@@ -233,31 +252,43 @@ def _with_overall(table: TableRequest, overall: Overall, ask_cell: _AskCell) -> 
         raise ClaimError(f'overall must be "mean", "iqm" or "rank", not {overall!r}.')
     columns = distinct_names([*table.columns, OVERALL_HEADINGS[overall]], "columns")
     if overall == "rank":
+        # The ranks come from the other cells once those are measured, so they need no questions.
         _refuse_unfit_for_ranking(table)
-        return replace(table, columns=columns, best=[*table.best, "lowest"], overall=overall)
-    if len(set(table.best)) > 1:
-        raise ClaimError(
-            "overall= needs columns in which the same way is better. Give all columns the same "
-            "best=, or leave overall= out."
-        )
+        best = [*table.best, _BEST_RANK]
+        return replace(table, columns=columns, best=best, overall=overall)
+    _refuse_mixed_directions(table)
+    common_direction = table.best[0]
     return replace(
         table,
         columns=columns,
-        best=[*table.best, table.best[0]],
+        best=[*table.best, common_direction],
         questions=table.questions | _questions_across_columns(table, overall, ask_cell),
         published=table.published | _published_across_columns(table, overall),
         overall=overall,
     )
 
 
+def _refuse_mixed_directions(table: TableRequest) -> None:
+    """Refuse to average columns that differ in whether their highest or lowest cell is best."""
+    if len(set(table.best)) > 1:
+        raise ClaimError(
+            "overall= needs columns in which the same way is better. Give all columns the same "
+            "best=, or leave overall= out."
+        )
+
+
 def _questions_across_columns(
     table: TableRequest, statistic: Statistic, ask_cell: _AskCell
 ) -> dict[CellPosition, Question]:
-    """Make the question of the overall cell for each row that has a quantity in every column."""
+    """Make the question of the overall cell for each row that has a quantity in every column.
+
+    That cell measures `across` of the row's quantities, with each column as one task.
+    """
     overall_column = len(table.columns)
     questions = {}
-    for row, positions in _full_rows(table, table.questions).items():
-        quantities = [table.questions[position].sides[0] for position in positions]
+    for row, positions in _rows_covered_by(table, table.questions).items():
+        questions_of_row = [table.questions[position] for position in positions]
+        quantities = [question.sides[0] for question in questions_of_row]  # a cell has one side
         tasks = dict(zip(table.columns, quantities, strict=True))
         questions[row, overall_column] = ask_cell(across(tasks, statistic))
     return questions
@@ -272,18 +303,21 @@ def _published_across_columns(
     overall_column = len(table.columns)
     return {
         (row, overall_column): statistics.mean(table.published[position] for position in positions)
-        for row, positions in _full_rows(table, table.published).items()
+        for row, positions in _rows_covered_by(table, table.published).items()
     }
 
 
-def _full_rows(
-    table: TableRequest, filled: Mapping[CellPosition, object]
+def _rows_covered_by(
+    table: TableRequest, cells_of_one_kind: Mapping[CellPosition, object]
 ) -> dict[int, list[CellPosition]]:
-    """Find the rows whose cells are all in `filled`, and return each with its cells' positions."""
+    """Find the rows whose every cell is in `cells_of_one_kind`, such as `table.published`.
+
+    Each such row is returned with the positions of its cells, as in {1: [(1, 0), (1, 1)]}.
+    """
     full_rows = {}
     for row in range(len(table.rows)):
         positions = [(row, column) for column in table.given_columns]
-        if all(position in filled for position in positions):
+        if all(position in cells_of_one_kind for position in positions):
             full_rows[row] = positions
     return full_rows
 

@@ -5,8 +5,9 @@ may be None or "nan". A verb raises such an error and does not return it. `Retur
 `ReturnedCell` tell that to a type checker, so that `size.mean * 100` needs no cast. At run time
 they are simply the record's classes.
 
-`Table` has the methods of a returned table. Those that put it into words are filled in by its
-subclass in `reports/shown.py`, since `checks/` lies below `reports/`.
+`Table` declares the methods of a returned table. `to_markdown` and `to_latex` are abstract here,
+because they need the code in `reports/`, which `checks/` may not import. What `claim.table` really
+returns is a subclass from `reports/shown.py`, which implements them.
 """
 
 from abc import abstractmethod
@@ -23,8 +24,9 @@ if TYPE_CHECKING:
     class ReturnedCheck(Check, frozen=True):
         """A check or a measurement, as a verb returns it. Its base class describes each field.
 
-        The numbers are typed as plain floats. A few are None all the same where a check has no such
-        number, as with the `interval` of `reproduces`.
+        This class exists only for type checkers. It declares the numbers as plain floats, so that
+        `check.estimate * 100` needs no test for None. At run time a field is still None if the verb
+        has no such number: `reproduces`, for one, has no `interval`.
         """
 
         estimate: float
@@ -268,12 +270,15 @@ class Table(TableEntry, frozen=True):
             raise ClaimError(
                 "The method to_frame needs pandas, which is not installed. Run: pip install pandas"
             ) from None
-        values_by_row = [[_part_of(cell, part) for cell in row] for row in self.cells]
+        values_by_row = [[_entry_for_data_frame(cell, part) for cell in row] for row in self.cells]
         return pandas.DataFrame(values_by_row, index=self.rows, columns=self.columns)
 
 
-def _part_of(cell: Cell | None, part: CellPart) -> float:
-    """Return one part of a cell, or what stands for it in a DataFrame if there is none."""
+def _entry_for_data_frame(cell: Cell | None, part: CellPart) -> float:
+    """Return what `to_frame` shows of one cell, such as its "mean" or its "sd".
+
+    If the cell is missing or has no such value, return NaN, or False where a bool is expected.
+    """
     value = _PART_READERS[part](cell) if cell else None
     if value is not None:
         return value
