@@ -17,6 +17,10 @@ class ColumnReading:
 
     Attributes
     ----------
+    column
+        What the user has asked for: the column's name, and the query for its frame and rows.
+    frame
+        The loaded frame that has the column.
     chosen_rows
         The rows that pass `.where` and are no summary rows. In a log, each run has many.
     counted_rows
@@ -26,7 +30,7 @@ class ColumnReading:
     filled_rows
         The counted rows that have no value of their own, and get that of `.fillna()`.
     source
-        The account of this reading for the reports: how many runs, rows and files, and so on.
+        What the reports say was read: how many runs, rows and files, and so on.
     """
 
     column: ColumnQuery
@@ -39,8 +43,8 @@ class ColumnReading:
 
     @property
     def query(self) -> FrameQuery:
-        """Give what the user has said about the frame and its rows."""
-        return self.column.frame
+        """Give what the user has told `recorded` and its methods, such as `by=` and `.where`."""
+        return self.column.frame  # a `FrameQuery`, whereas `self.frame` holds the cells
 
     @property
     def cells(self) -> ColumnCells:
@@ -68,18 +72,22 @@ class ColumnReading:
         return self.frame.respell_all(self.query.task)
 
     def without_filled(self, rows: Array) -> Array:
-        """Pick the rows that have a value of their own, and not that of `.fillna()`."""
+        """Give `rows` without those whose value comes from `.fillna()`."""
         if not len(self.filled_rows):
             return rows
         return np.asarray(rows[~np.isin(rows, self.filled_rows)])
 
     def describe_key(self, row: int) -> str:
-        """Write a row's cells in the columns of `by`, for a message: "task=maze, seed=3"."""
+        """Write a row's cells in the columns of `by=`, for a message: "task=maze, seed=3"."""
         return ", ".join(f"{name}={self.frame[name].raw[row]}" for name in self.query.by)
 
     def varies_within_an_average(self, column: str) -> bool:
-        """Tell whether `average=True` would average rows that differ in this column."""
+        """Tell whether `average=True` would average rows that differ in another `column`.
+
+        With `by="seed"`, this is true of "date" if two rows of one seed have different dates.
+        """
         if not self.query.average:
             return False
-        average_of_row = codes_of([self.frame[name] for name in self.query.by], self.counted_rows)
-        return varies_within(self.frame[column], self.counted_rows, average_of_row)
+        # The rows that have the same code are averaged into one value.
+        by_codes = codes_of([self.frame[name] for name in self.query.by], self.counted_rows)
+        return varies_within(self.frame[column], self.counted_rows, by_codes)

@@ -26,34 +26,47 @@ def is_cv_results(frame: LoadedFrame) -> bool:
 # Columns are paired if they are of the very same frame, so it must be reshaped only once.
 @once_for_each
 def with_a_row_for_each_split(frame: LoadedFrame) -> LoadedFrame:
-    """Reshape `cv_results_`. Each new row keeps the file and the number of the row it was in."""
+    """Reshape `cv_results_`, so that 4 settings with 5 splits each give 20 rows.
+
+    For messages, each new row keeps the file and the row number of the row that it comes from.
+    """
     matches = [match for match in map(_SPLIT_COLUMN.fullmatch, frame.columns) if match]
     splits = sorted({int(match["split"]) for match in matches})
     metrics = {match["metric"] for match in matches}
     stacked = _stack_splits(frame, splits, metrics)
-    decimal = frame[matches[0].string].decimal
-    # The rows of one file must stay together, so they are sorted by file, and then by split.
+    first_split_column = matches[0].string
+    decimal = frame[first_split_column].decimal
+    # Stacking has put the rows in the order of their splits. A frame must have the rows of each
+    # file together, so they are now sorted by file.
     file_of_row = np.tile(frame.file_of_row, len(splits))
-    by_file = np.argsort(file_of_row, kind="stable")
+    file_order = np.argsort(file_of_row, kind="stable")
     return replace(
         frame,
-        columns={name: ColumnCells(raw[by_file], decimal) for name, raw in stacked.items()},
-        file_of_row=file_of_row[by_file],
-        number_of_row=np.tile(frame.number_of_row, len(splits))[by_file],
+        columns={name: ColumnCells(raw[file_order], decimal) for name, raw in stacked.items()},
+        file_of_row=file_of_row[file_order],
+        number_of_row=np.tile(frame.number_of_row, len(splits))[file_order],
         # The user may have saved the columns of only one split, but a k-fold has at least two.
         split_count=max(len(splits), 2),
     )
 
 
 def _stack_splits(frame: LoadedFrame, splits: list[int], metrics: set[str]) -> dict[str, Array]:
-    """Give the cells of the reshaped columns: the rows of the first split, then the next."""
+    """Give the cells of each reshaped column: all rows of split 0, then of split 1, and so on.
+
+    The columns C=[1, 10], split0_score=[a, b] and split1_score=[c, d] give C=[1, 10, 1, 10],
+    score=[a, b, c, d] and split=[0, 0, 1, 1].
+    """
     stacked = {}
     for name, cells in frame.columns.items():
-        is_summary = name.startswith(_PREFIXES_OF_SUMMARIES)
-        if not _SPLIT_COLUMN.fullmatch(name) and not is_summary:
-            stacked[name] = np.tile(cells.raw, len(splits))  # the same in every split
+        if _is_the_same_in_every_split(name):
+            stacked[name] = np.tile(cells.raw, len(splits))
     for metric in metrics:
         by_split = [frame[f"split{split}_{metric}"].raw for split in splits]
         stacked[metric] = np.concatenate(by_split)
     stacked["split"] = np.repeat(np.array(splits, dtype=object), len(frame))
     return stacked
+
+
+def _is_the_same_in_every_split(column: str) -> bool:
+    """Tell whether a column is one such as "param_C", and no result of one split or of them all."""
+    return not (_SPLIT_COLUMN.fullmatch(column) or column.startswith(_PREFIXES_OF_SUMMARIES))

@@ -25,10 +25,12 @@ class ColumnRows(NamedTuple):
 
 
 def codes_of(columns: Sequence[ColumnCells], rows: Array, within: Array | None = None) -> Array:
-    """Give each of these rows the code of its key in these columns.
+    """Give a code to each of these rows, which is equal for rows that agree in all the columns.
 
-    `within` has a whole number for each row, such as that of its file. Rows that differ in it
-    get different codes, whatever their cells.
+    One column with the cells ["b", "a", "b"] gives [0, 1, 0].
+
+    `within` is as long as `rows`, and has a whole number for each, such as its file's. Rows that
+    differ in that number get different codes, whatever their cells are.
     """
     codes = np.zeros(len(rows), int) if within is None else ranks_of(within)
     for cells in columns:
@@ -36,31 +38,33 @@ def codes_of(columns: Sequence[ColumnCells], rows: Array, within: Array | None =
     return codes
 
 
-def shared_codes_of(parts: Sequence[ColumnRows]) -> list[Array]:
-    """Give the codes of each part's rows, such that a key has the same code in every part.
+def shared_codes_of(row_sets: Sequence[ColumnRows]) -> list[Array]:
+    """Give codes to several sets of rows at once, so that a key has the same code in every set.
 
-    The parts may come from different frames, and must have equally many columns. Their rows are put
-    end to end, coded together one column at a time, and then split up again.
+    A set with the seeds [5, 7] and one with the seeds [7, 9] give [0, 1] and [1, 2]. The sets may
+    come from different frames, and must have equally many columns. Their rows are put end to end,
+    coded together one column at a time, and then split up again.
     """
-    sizes = [len(part.rows) for part in parts]
+    sizes = [len(row_set.rows) for row_set in row_sets]
     codes = np.zeros(sum(sizes), int)
-    for index in range(len(parts[0].columns)):
-        codes = combine_codes(codes, _codes_of_joined_column(parts, index))
+    for index in range(len(row_sets[0].columns)):
+        codes = combine_codes(codes, _codes_of_joined_column(row_sets, index))
     boundaries = np.cumsum(sizes)[:-1]
     return np.split(codes, boundaries)
 
 
-def _codes_of_joined_column(parts: Sequence[ColumnRows], index: int) -> Array:
-    """Put the cells of each part's column number `index` end to end, and give their codes."""
-    raw = np.concatenate([part.columns[index].raw[part.rows] for part in parts])
-    numbers = np.concatenate([part.columns[index].numbers[part.rows] for part in parts])
+def _codes_of_joined_column(row_sets: Sequence[ColumnRows], index: int) -> Array:
+    """Take the column at `index` from every set, put their cells end to end, and code those."""
+    raw = np.concatenate([row_set.columns[index].raw[row_set.rows] for row_set in row_sets])
+    numbers = np.concatenate([row_set.columns[index].numbers[row_set.rows] for row_set in row_sets])
     return _codes_of_cells(raw, numbers)
 
 
 def combine_codes(major: Array, minor: Array) -> Array:
     """Give one code to each pair of codes, in the order of `major` and then of `minor`.
 
-    The major codes [0, 0, 1, 1] and the minor codes [1, 0, 1, 1] give [1, 0, 2, 2].
+    `major` and `minor` each have a code for every row. Rows with the pairs (0, 1), (0, 0), (1, 1)
+    and (1, 1) get the codes 1, 0, 2 and 2.
     """
     # Each pair becomes a number of two digits, in a base that is higher than any minor code.
     base = minor.max(initial=0) + 1
@@ -80,13 +84,19 @@ def split_by_code(rows: Array, codes: Array) -> list[Array]:
 
 
 def varies_within(cells: ColumnCells, rows: Array, sets: Array) -> bool:
-    """Tell whether two rows of one set differ in a column. `sets` has a number for each row."""
-    sets_split_by_column = codes_of([cells], rows, within=sets)
-    return count_codes(sets_split_by_column) > len(np.unique(sets))
+    """Tell whether any two rows that belong to the same set differ in the column `cells`.
+
+    `sets` has the number of each row's set, such as its file. With the sets [0, 0, 1], this is true
+    of the cells [5, 6, 7], and false of [5, 5, 7].
+    """
+    # A set whose rows differ in the column gets several codes, and any other set gets one.
+    codes = codes_of([cells], rows, within=sets)
+    set_count = len(np.unique(sets))
+    return count_codes(codes) > set_count
 
 
 def has_commonest_code(codes: Array) -> Array:
-    """Mark the rows that have the most frequent code."""
+    """Tell for each code whether it is the most frequent: [0, 1, 1] gives [False, True, True]."""
     commonest = np.bincount(codes).argmax()
     return np.asarray(codes == commonest)
 
@@ -113,8 +123,12 @@ def _codes_of_cells(raw: Array, numbers: Array) -> Array:
 
 
 def _comparable_cells(raw: Array, numbers: Array, is_exact_number: Array) -> Array:
-    """Give each cell as its number, so that "1" equals 1.0, or else as it was saved."""
+    """Give each cell in the form in which it is compared with the others.
+
+    A number becomes a float, so that "1" equals 1.0. A number too large for an exact float, such as
+    a long id, becomes a string of its digits. Any other cell stays as it was saved.
+    """
     keys = np.where(is_exact_number, numbers.astype(object), raw)
     is_huge = np.abs(numbers) >= FLOAT_PRECISION_LIMIT
-    keys[is_huge] = keys[is_huge].astype(str)  # long ids are compared by their digits
+    keys[is_huge] = keys[is_huge].astype(str)
     return keys

@@ -40,18 +40,19 @@ class LoadedFrame:
     duplicate_names
         The names that two columns of one file have. Reading such a column is an error.
     split_count
-        The number of cross-validation splits, if this is scikit-learn's `cv_results_` and has been
-        reshaped to a row for each. The column "split" then numbers them. It is 0 for
-        any other frame.
+        It is 0 for most frames. If scikit-learn's `cv_results_` has been reshaped to a row for each
+        cross-validation split, it is the number of splits, and the column "split" numbers them.
     missing_column_hint
         Advice from the file's reader, for when the user asks for a column that is not there.
     blanks_are_padding
-        Whether the columns are lists of different lengths, so that a blank stands for no run.
+        Whether the columns were lists of different lengths, as in {"a": [1, 2, 3], "b": [4]}. The
+        blanks that fill up the shorter lists then stand for no runs.
     title_lines
         How many lines of text above the header were left out.
     file_identities
-        For each file, its resolved path with the sheet or JSON path that was read from it. They
-        show whether two frames hold the same rows, however the user has spelt the paths.
+        For each file, its resolved path with the sheet or JSON path that was read from it. Two
+        frames that were read from one file have an equal identity for it, however the user has
+        spelt its path. Data given in Python have no identities.
     """
 
     title: str
@@ -99,7 +100,8 @@ class LoadedFrame:
     def spelling(self, name: str) -> str | None:
         """Give a column's name as the frame spells it, or None if the frame has no such column.
 
-        The letter case may differ from that of `name`, if only one column then fits.
+        "loss" finds a column "Loss". An exact match always wins. Without one, a name that fits both
+        "Loss" and "LOSS" gives None.
         """
         if name in self.columns:
             return name
@@ -107,15 +109,15 @@ class LoadedFrame:
         return alike[0] if len(alike) == 1 else None
 
     def respell(self, name: str) -> str:
-        """Give a column's name as the frame spells it, or unchanged if the frame lacks it."""
+        """Correct the letter case of a name, such as "loss" to "Loss". An unknown name stays."""
         return self.spelling(name) or name
 
     def respell_all(self, names: Iterable[str]) -> list[str]:
         """Give these names of columns as the frame spells them."""
         return [self.respell(name) for name in names]
 
-    def is_blank_row(self) -> Array:
-        """Mark the rows that have nothing in any column."""
+    def blank_row_mask(self) -> Array:
+        """Give a boolean for each row, which is true if the row has nothing in any column."""
         return np.asarray(np.all([cells.is_blank for cells in self.columns.values()], axis=0))
 
     def count_files(self, rows: Array) -> int:
@@ -124,7 +126,8 @@ class LoadedFrame:
 
     def rows_of_file(self, file: int) -> Array:
         """Give all the rows that come from the file of this number."""
-        start, stop = np.searchsorted(self.file_of_row, [file, file + 1])  # it is sorted
+        # The rows are sorted by file, so this file's rows stop where the next file's start.
+        start, stop = np.searchsorted(self.file_of_row, [file, file + 1])
         return np.arange(start, stop)
 
     def file_name(self, row: int) -> str:
@@ -132,9 +135,10 @@ class LoadedFrame:
         return self.files[int(self.file_of_row[row])]
 
     def origins(self, rows: Array) -> list[Hashable]:
-        """Say where each of these rows was saved, in a form that is equal in every frame.
+        """Give each of these rows an identity, which is equal for one saved row in any two frames.
 
-        That is the identity of its file, its number there, and its split if it has one.
+        An identity is a tuple of the file's identity, the row's number in that file, and the row's
+        cross-validation split or None.
         """
         files = [self.file_identities[file] for file in self.file_of_row[rows]]
         splits = self["split"].raw[rows] if self.split_count else [None] * len(rows)
@@ -151,7 +155,10 @@ class LoadedFrame:
         return f"{listed} and {unlisted:,} more" if unlisted > 0 else listed
 
     def without_rows(self, is_left_out: Array) -> "LoadedFrame":
-        """Give a frame without the marked rows. The others keep their numbers in messages."""
+        """Give a frame without the rows for which the boolean in `is_left_out` is true.
+
+        The other rows keep the numbers that messages call them by.
+        """
         if not is_left_out.any():
             return self
         stays = ~is_left_out
@@ -177,7 +184,7 @@ class LoadedFrame:
         """
         if self.missing_column_hint:
             return self.missing_column_hint
-        header_row = self._row_that_holds(name)
+        header_row = self._find_header_among_rows(name)
         if header_row is not None:
             return (
                 f"The header seems to be further down, at {self.place(header_row)}: give skip= "
@@ -187,8 +194,11 @@ class LoadedFrame:
         closest = get_close_matches(name.lower(), by_lower_case, n=1)
         return f"Did you mean {by_lower_case[closest[0]]!r}?" if closest else None
 
-    def _row_that_holds(self, name: str) -> int | None:
-        """Find a row near the top that has this name in a cell, as a misread header would."""
+    def _find_header_among_rows(self, name: str) -> int | None:
+        """Find a row near the top that has the column's `name` in a cell, or give None.
+
+        That row is probably the real header, and a title line above it was taken for the header.
+        """
         for cells in self.columns.values():
             for row, cell in enumerate(cells.raw[:_ROWS_SEARCHED_FOR_A_HEADER]):
                 # If the delimiter was guessed wrongly too, the whole header is in one cell.

@@ -20,14 +20,16 @@ def parse_number(cell: Any, decimal: str = ".") -> float | None:
         return math.nan
     if word in TRUTH_WORDS:  # the cell may be a bool or a string
         return TRUTH_WORDS[word]
-    if word[:1].isalpha() and not word.startswith("inf"):
-        return None  # of all numbers, only infinity starts with a letter
+    # Apart from the words above, the only number that starts with a letter is infinity.
+    is_plainly_text = word[:1].isalpha() and not word.startswith("inf")
+    if is_plainly_text:
+        return None
     if not isinstance(cell, str):
         return _float_or_none(cell)
-    return _parse_digits(cell, decimal)
+    return _parse_string(cell, decimal)
 
 
-def _parse_digits(cell: str, decimal: str) -> float | None:
+def _parse_string(cell: str, decimal: str) -> float | None:
     """Read a string such as "0.5", "0,5" or "50%" as a number. Give None if it is not one."""
     if "_" in cell:  # Python would read the label "1_000" as a number
         return None
@@ -36,7 +38,8 @@ def _parse_digits(cell: str, decimal: str) -> float | None:
         cell = cell.removeprefix("'").lower()  # "'-Inf" becomes "-inf"
     if cell.endswith("%"):
         return _parse_per_cent(cell, decimal)
-    if decimal != "." and "." in cell:  # the dot may set off thousands, as in "1.000"
+    # Beside decimal commas, "1.000" may mean a thousand, and Python would read it as 1.
+    if decimal != "." and "." in cell:
         return None
     return _float_or_none(cell.replace(decimal, "."))
 

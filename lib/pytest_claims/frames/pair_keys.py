@@ -24,16 +24,19 @@ class KeyedReading(NamedTuple):
     empty_keys: Array
 
 
-def give_pair_keys(readings: Sequence[ColumnReading]) -> list[KeyedReading]:
-    """Give keys to the rows of all the readings, and refuse if nothing pairs them."""
+def with_pair_keys(readings: Sequence[ColumnReading]) -> list[KeyedReading]:
+    """Give each reading together with the pair keys of its rows.
+
+    Refuses if the readings can be paired neither by `by=` nor as columns of the same rows.
+    """
     if all_have_by(readings):
         return _keys_from_by(readings)
     if are_of_the_same_rows(readings):
         return _keys_from_rows(readings)
-    texts = " and ".join(dict.fromkeys(reading.query.text for reading in readings))
+    query_texts = " and ".join(dict.fromkeys(reading.query.text for reading in readings))
     raise ClaimError(
-        f"{texts} are independent samples, which can be compared but not combined row by row. "
-        "Make each a side of greater, less or equal, or pair them with by=."
+        f"{query_texts} are independent samples, which can be compared but not combined row by "
+        "row. Make each a side of greater, less or equal, or pair them with by=."
     )
 
 
@@ -55,6 +58,8 @@ def _keys_from_by(readings: Sequence[ColumnReading]) -> list[KeyedReading]:
     """Give the same key to all rows that agree in the columns of their `by`."""
     if len({len(reading.query.by) for reading in readings}) > 1:
         raise ClaimError("Paired tables must name equally many columns in by=.")
+    # Empty rows get keys too, so that their partners can be found. Both kinds of row are coded in
+    # one call, and their keys are then split apart again.
     keys_by_reading = shared_codes_of([_counted_then_empty_rows(reading) for reading in readings])
     keyed_readings = []
     for reading, keys in zip(readings, keys_by_reading, strict=True):
@@ -70,14 +75,18 @@ def _counted_then_empty_rows(reading: ColumnReading) -> ColumnRows:
 
 
 def _keys_from_rows(readings: Sequence[ColumnReading]) -> list[KeyedReading]:
-    """Give keys to readings of the same rows: each row's index, or in a log its run's number."""
+    """Give keys to readings that do not all have `by=`, but have all chosen the same rows.
+
+    A row's key is its own index. In a log it is the number of the row's run, since two columns may
+    be read from different rows of one run, and those rows are partners.
+    """
     first = readings[0]
     key_of_row = np.arange(len(first.frame))
-    if first.query.step_choice is not None:
-        # Two columns of a log may be read from different rows of one run, which are partners.
+    is_a_log = first.query.step_choice is not None
+    if is_a_log:
         run_columns = first.source.runs_by
-        runs = column_names.number_runs(first.frame, first.chosen_rows, run_columns)
-        key_of_row[first.chosen_rows] = runs
+        run_numbers = column_names.number_runs(first.frame, first.chosen_rows, run_columns)
+        key_of_row[first.chosen_rows] = run_numbers  # the other rows' keys are never read
     return [
         KeyedReading(reading, key_of_row[reading.counted_rows], key_of_row[reading.empty_rows])
         for reading in readings

@@ -22,7 +22,7 @@ from pytest_claims.frames.pair_keys import (
     KeyedReading,
     all_have_by,
     are_of_the_same_rows,
-    give_pair_keys,
+    with_pair_keys,
 )
 from pytest_claims.frames.query import ColumnQuery
 from pytest_claims.frames.refusals import unpaired
@@ -39,17 +39,17 @@ class AlignedColumns:
     Attributes
     ----------
     values
-        Each column's values.
+        Each column's values. A position is an index into these arrays, and stands for one run.
     count
         The number of positions, which is the length of every column.
     dropped
         How many rows `.dropna()` has left out because they were empty.
     pair_numbers
-        Each position's cell in the column of `by`, such as its seed. None unless `by` is a single
-        column of whole numbers.
+        With `by="seed"`, the seed of each position, which the record keeps. The same goes for any
+        other single column of whole numbers in `by`. Otherwise it is None.
     rows_of
-        For each column, the row that each position comes from. Where `average=True` has made one
-        value of several rows, it is the first of them.
+        For each column, the frame's row that each of its values comes from. For a value that
+        `average=True` has made of several rows, it is the first of those rows.
     infinity_message
         If a value is infinite, the message for a check that can't use it.
     """
@@ -68,9 +68,11 @@ class RunIdentity(NamedTuple):
     Attributes
     ----------
     key
-        A value that is equal for two sets of columns if they hold the same runs.
+        What identifies the runs, such as the set of their seeds. It is no pair key. Two sets of
+        columns can be paired if it is equal for both.
     order
-        The positions, rearranged so that two sets with equal keys match run by run.
+        The indices that put the values in a standard order, such as that of their seeds. With
+        `values[order]` taken on each side, two sets of the same runs match position by position.
     """
 
     key: Hashable
@@ -78,36 +80,46 @@ class RunIdentity(NamedTuple):
 
 
 class _PairedRows(NamedTuple):
-    """The counted rows of a reading that have a partner with a value, and the key of each."""
+    """The counted rows of one reading whose key has a value in every other reading too.
+
+    `keys` has the pair key of each of the `rows`.
+    """
 
     reading: ColumnReading
     rows: Array
     keys: Array
 
     def first_row_of_each_key(self) -> Array:
-        """Give one row for each key, from the lowest key on. Only an average has several."""
+        """Give the first row of each key, in the order of the keys.
+
+        A key has several rows only with `average=True`.
+        """
         _, first_positions = np.unique(self.keys, return_index=True)
         return np.asarray(self.rows[first_positions])
 
 
 def are_paired(readings: Sequence[ColumnReading]) -> bool:
-    """Tell whether the readings are paired: by their `by`, or as columns of the same rows.
+    """Tell whether the readings are paired: by their `by=`, or as columns of the same rows.
 
-    They never are if the user has given `paired=False` for any of them. Columns of the same rows
-    with a `.dropna()` of their own, as in `runs["a"].dropna()`, must also be empty in the same
-    rows.
+    They never are if the user has given `paired=False` for any of them.
     """
     if not all(reading.query.paired for reading in readings):
         return False
     if all_have_by(readings):
         return True
-    if not are_of_the_same_rows(readings):
+    return are_of_the_same_rows(readings) and not _may_be_unrelated_lists(readings)
+
+
+def _may_be_unrelated_lists(readings: Sequence[ColumnReading]) -> bool:
+    """Tell whether columns of the same rows may be separate lists that only stand side by side.
+
+    The sign of that is that the user has called `.dropna()` on a single column, as in
+    `runs["a"].dropna()`, and that the columns are empty in different rows.
+    """
+    if not any(reading.column.drops_empty for reading in readings):
         return False
-    # Columns that are empty in different rows may be unrelated lists that only stand side by side.
-    if any(reading.column.drops_empty for reading in readings):
-        first = readings[0]
-        return all(np.array_equal(reading.empty_rows, first.empty_rows) for reading in readings)
-    return True
+    first = readings[0]
+    return not all(np.array_equal(reading.empty_rows, first.empty_rows) for reading in readings)
 
 
 def align(readings: Sequence[ColumnReading], notes: list[str]) -> AlignedColumns:
@@ -115,41 +127,48 @@ def align(readings: Sequence[ColumnReading], notes: list[str]) -> AlignedColumns
 
     What the report should say about dropped rows and uneven averages is added to `notes`.
     """
-    keyed_readings = give_pair_keys(readings)
+    keyed_readings = with_pair_keys(readings)
     unpaired.refuse_unpairable_rows(keyed_readings)
-    paired = _rows_with_partners(keyed_readings)
+    rows_by_column = _rows_with_partners(keyed_readings)
     notes += _notes_on_uneven_averages(keyed_readings)
-    notes += _notes_on_dropped_rows(paired)
+    notes += _notes_on_dropped_rows(rows_by_column)
 
     # Every column has the same keys and is put in their order, which aligns them.
-    values = {reading.column: values_by_key(reading, rows, keys) for reading, rows, keys in paired}
-    rows_of = {part.reading.column: part.first_row_of_each_key() for part in paired}
-    rows_of_first = rows_of[readings[0].column]
+    values = {
+        reading.column: values_by_key(reading, rows, keys) for reading, rows, keys in rows_by_column
+    }
+    rows_of = {
+        column_rows.reading.column: column_rows.first_row_of_each_key()
+        for column_rows in rows_by_column
+    }
+    first_column_rows = rows_of[readings[0].column]
     return AlignedColumns(
         values=values,
-        count=len(rows_of_first),
+        count=len(first_column_rows),
         dropped=_count_empty_rows(readings),
-        pair_numbers=_pair_numbers(readings[0], rows_of_first),
+        pair_numbers=_whole_numbers_in_by(readings[0], first_column_rows),
         rows_of=rows_of,
-        infinity_message=_describe_first_infinity(paired),
+        infinity_message=_describe_first_infinity(rows_by_column),
     )
 
 
 def _rows_with_partners(keyed_readings: list[KeyedReading]) -> list[_PairedRows]:
     """Pick the counted rows of each reading whose key has a value in all the readings."""
     common_keys = reduce(np.intersect1d, [keyed.counted_keys for keyed in keyed_readings])
-    paired = []
+    rows_by_column = []
     for keyed in keyed_readings:
         reading, keys = keyed.reading, keyed.counted_keys
         is_common = np.isin(keys, common_keys)
-        paired.append(_PairedRows(reading, reading.counted_rows[is_common], keys[is_common]))
-    return paired
+        rows_by_column.append(
+            _PairedRows(reading, reading.counted_rows[is_common], keys[is_common])
+        )
+    return rows_by_column
 
 
-def _describe_first_infinity(paired: list[_PairedRows]) -> str | None:
+def _describe_first_infinity(rows_by_column: list[_PairedRows]) -> str | None:
     """Write the error message for the first infinite value in these rows, if there is one."""
-    for part in paired:
-        message = describe_infinity(part.reading, part.rows)
+    for column_rows in rows_by_column:
+        message = describe_infinity(column_rows.reading, column_rows.rows)
         if message:
             return message
     return None
@@ -168,18 +187,22 @@ def _notes_on_uneven_averages(keyed_readings: list[KeyedReading]) -> list[str]:
     return notes
 
 
-def _notes_on_dropped_rows(paired: list[_PairedRows]) -> list[str]:
+def _notes_on_dropped_rows(rows_by_column: list[_PairedRows]) -> list[str]:
     """Write "Dropped 2 rows with no 'loss', each with its partner.", if any rows were dropped."""
-    readings = [part.reading for part in paired]
+    readings = [column_rows.reading for column_rows in rows_by_column]
     count = _count_empty_rows(readings)
     if not count:
         return []
     rows = "1 row" if count == 1 else f"{count:,} rows"
     names = [repr(reading.column.name) for reading in readings if len(reading.empty_rows)]
     note = f"Dropped {rows} with no {', '.join(dict.fromkeys(names))}"
-    has_lost_partners = any(len(part.rows) < len(part.reading.counted_rows) for part in paired)
+    # A row that has a value is dropped too, if its partner in another column is empty.
+    were_partners_dropped = any(
+        len(column_rows.rows) < len(column_rows.reading.counted_rows)
+        for column_rows in rows_by_column
+    )
     # Without `by`, a row's partners are other cells of the same row, and need no mention.
-    if has_lost_partners and all_have_by(readings):
+    if were_partners_dropped and all_have_by(readings):
         return [f"{note}, each with its partner."]
     return [f"{note}."]
 
@@ -193,8 +216,11 @@ def _count_empty_rows(readings: Sequence[ColumnReading]) -> int:
     return count
 
 
-def _pair_numbers(reading: ColumnReading, rows: Array) -> list[int] | None:
-    """Give each row's cell in the column of `by`, or None unless that is one of whole numbers."""
+def _whole_numbers_in_by(reading: ColumnReading, rows: Array) -> list[int] | None:
+    """Give each row's number in the column of `by=`, such as its seed.
+
+    Gives None if `by=` is not exactly one column, or if that column does not hold whole numbers.
+    """
     if len(reading.query.by) != 1:
         return None
     numbers = reading.frame[reading.query.by[0]].numbers[rows]
@@ -205,8 +231,8 @@ def _pair_numbers(reading: ColumnReading, rows: Array) -> list[int] | None:
 def identify_runs(reading: ColumnReading, aligned: AlignedColumns) -> RunIdentity:
     """Say which runs the aligned columns hold, so that they can be paired with others later.
 
-    That is needed for the cells of a table and for two metrics, which are aligned one by one.
-    `reading` is any one of the aligned columns.
+    Each cell of a table, and each metric, aligns only its own columns. To compare two of them, a
+    check must know whether they hold the same runs. `reading` is any one of the aligned columns.
     """
     query = reading.query
     rows = aligned.rows_of[reading.column]
@@ -219,7 +245,7 @@ def identify_runs(reading: ColumnReading, aligned: AlignedColumns) -> RunIdentit
 
 
 def _identity_from_by(reading: ColumnReading, rows: Array) -> RunIdentity:
-    """Identify runs by their values in `by`, such as their seeds, and sort them by those."""
+    """Identify runs by the set of their values in `by=`, and give the order that sorts those."""
     by_values = [_by_values(reading, row) for row in rows]
     order = sorted(range(len(rows)), key=lambda position: _numbers_first(by_values[position]))
     return RunIdentity(key=frozenset(by_values), order=np.array(order))
@@ -239,17 +265,18 @@ def cross_validation_k(readings: Sequence[ColumnReading]) -> int | None:
     """Give the k of the k-fold cross-validation whose folds the rows are, or None if they aren't.
 
     The user states k with `folds=`, or else it is the number of splits in scikit-learn's
-    `cv_results_`. Of several, the smallest is taken, since it widens the interval the most.
+    `cv_results_`. If the readings differ in k, the smallest is taken, since it widens the interval
+    the most.
 
     Refuses if no k is stated, and the splits are so many that they may be repeats of a smaller k.
     """
-    stated = [reading.query.folds for reading in readings if reading.query.folds]
-    of_splits = [reading for reading in readings if _counts_splits_as_folds(reading)]
-    if not stated:
-        for reading in of_splits:
+    stated_ks = [reading.query.folds for reading in readings if reading.query.folds]
+    cv_readings = [reading for reading in readings if _counts_splits_as_folds(reading)]
+    if not stated_ks:
+        for reading in cv_readings:
             _refuse_possible_repeats(reading)
-    split_counts = [reading.frame.split_count for reading in of_splits]
-    return min([*stated, *split_counts], default=None)
+    split_counts = [reading.frame.split_count for reading in cv_readings]
+    return min([*stated_ks, *split_counts], default=None)
 
 
 def _counts_splits_as_folds(reading: ColumnReading) -> bool:
@@ -259,8 +286,10 @@ def _counts_splits_as_folds(reading: ColumnReading) -> bool:
         return False
     if query.folds or query.independent:  # the user has stated k, or says that these are no folds
         return False
-    averages_splits_away = query.average and not any(map(column_names.names_a_fold, query.by))
-    return not averages_splits_away
+    # With `average=True` and no split in `by=`, each value is a mean over all the splits, and so
+    # is no fold.
+    averages_over_splits = query.average and not any(map(column_names.names_a_fold, query.by))
+    return not averages_over_splits
 
 
 def _refuse_possible_repeats(reading: ColumnReading) -> None:

@@ -35,7 +35,7 @@ class FileSource:
     """A path or a glob that was given to `recorded`, with the frame that was last read from it."""
 
     pattern: str
-    home: Path  # the folder of the file that called `recorded`
+    home: Path  # the folder of the Python file that called `recorded`, which is searched first
     dialect: Dialect  # how to parse the files: the delimiter, the encoding and so on
     _frame: LoadedFrame | None = None
     _versions: list[_FileVersion] | None = None  # of the files that `_frame` was read from
@@ -62,10 +62,13 @@ class LastStep:
 
 @dataclass(frozen=True)
 class BestStep:
-    """A call of `.highest()` or `.lowest()`, which takes each run of a log at its best score."""
+    """A call of `.highest()` or `.lowest()`, which takes each run of a log at its best step.
+
+    For `.lowest("val_loss")`, `best` is "lowest" and `score_column` is "val_loss".
+    """
 
     best: Literal["highest", "lowest"]
-    score_column: str  # such as "val_acc"
+    score_column: str
     counters: tuple[str, ...]  # the columns that order the log, or () if they are to be guessed
 
 
@@ -84,8 +87,9 @@ class FrameQuery:
     average
         Whether rows that agree in the columns `by` are averaged into one value.
     keep
-        Labels and columns whose rows are to be counted, though they look as if they were no
-        finished runs. With `keep=["pruned"]`, a row of that status is not refused as failed.
+        The user's `keep=`, which names cells or columns that must not make a row look unfit. With
+        `keep=["pruned"]`, a row of that status is not refused as failed. With `keep=["Mean"]`, a
+        row of that name is not left out as a summary.
     paired
         False if the user has said that these rows are not paired with those of the other side.
     where_values
@@ -106,7 +110,8 @@ class FrameQuery:
     time
         The column that sorts the rows into periods, if the user has named one.
     task
-        The column that was given to `.across`, as a tuple of one. It is () if there is none.
+        The column that was given to `.across`, as in ("game",), or () if there is none. It is a
+        tuple so that it can be joined to `by`.
     """
 
     source: FileSource | LoadedFrame
@@ -137,12 +142,23 @@ class FrameQuery:
 
 @dataclass(frozen=True, eq=False)
 class ColumnQuery:
-    """One column of a frame, as in `runs["accuracy"]`. It is an input of a quantity."""
+    """A request for one column, as in `runs["accuracy"]`. It is an input of a quantity.
 
-    frame: FrameQuery  # the query for the frame and its rows, not the loaded frame
+    Attributes
+    ----------
+    frame
+        The query behind `runs`, which says what to load and which rows to choose. It has no cells.
+    name
+        The column's name, as the user has spelt it.
+    drops_empty
+        Whether `.dropna()` was called on the quantity.
+    empty_value
+        The number that was given to `.fillna()`, which may be NaN. None if that was not called.
+    """
+
+    frame: FrameQuery
     name: str
-    drops_empty: bool = False  # whether `.dropna()` was called on the quantity
-    # What an empty cell counts as after `.fillna()`, which may be NaN. None if it was not called.
+    drops_empty: bool = False
     empty_value: float | None = None
 
     @property

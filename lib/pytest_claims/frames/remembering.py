@@ -10,7 +10,11 @@ _Result = TypeVar("_Result")
 
 
 def once_for_each(function: Callable[[_Argument], _Result]) -> Callable[[_Argument], _Result]:
-    """Cache a function of one object, as `functools.cache` would, without keeping it in memory."""
+    """Cache a function of one argument, so that it runs only once for each object.
+
+    Unlike `functools.cache`, this does not keep the argument alive. When a frame or a column is no
+    longer used, its result is forgotten too.
+    """
     results: WeakKeyDictionary[_Argument, _Result] = WeakKeyDictionary()
 
     @wraps(function)

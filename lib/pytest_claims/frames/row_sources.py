@@ -15,7 +15,7 @@ from pytest_claims.record import RowSource, as_stored_interval
 def describe_rows(
     column: ColumnQuery, chosen: ChosenRows, counted_rows: Array, empty_rows: Array
 ) -> RowSource:
-    """Say how many runs, rows and files were read, and how many rows were left out."""
+    """Make the record's entry on how many runs, rows and files were read, and what was left out."""
     query = column.frame
     frame = chosen.frame
     is_from_files = isinstance(query.source, FileSource)  # and not data given in Python
@@ -37,22 +37,34 @@ def _count_runs(query: FrameQuery, frame: LoadedFrame, rows: Array) -> int:
     return count_codes(codes_of([frame[name] for name in query.by], rows))
 
 
-def describe_log(reading: ColumnReading, log: Log) -> RowSource:
-    """Add to a reading's account what tells its log's runs apart, and which steps were read."""
+def source_with_log_details(reading: ColumnReading, log: Log) -> RowSource:
+    """Give a reading's `RowSource`, with the fields filled in that only a log has.
+
+    They name the columns that tell the runs apart and those that order the steps, and say at which
+    steps the runs were read.
+    """
+    # If the files alone tell the runs apart, the report names the user's `by=`, if there is one.
+    runs_by = _run_columns_varying_in_a_file(log) or reading.by_columns
+    rows_with_own_value = reading.without_filled(reading.counted_rows)
     source = replace(
         reading.source,
-        runs_by=_run_columns_that_matter(log) or reading.by_columns,
+        runs_by=runs_by,
         ordered_by=log.counters,
-        ends=_range_of_steps(log, reading.without_filled(reading.counted_rows)),
+        ends=_range_of_steps(log, rows_with_own_value),
     )
-    choice = reading.query.step_choice
-    if isinstance(choice, BestStep):
-        return replace(source, best=choice.best, best_in=log.column)
+    step_choice = reading.query.step_choice
+    if isinstance(step_choice, BestStep):
+        score_column = log.column  # the column that the log follows, which may not be the one read
+        return replace(source, best=step_choice.best, best_in=score_column)
     return source
 
 
-def _run_columns_that_matter(log: Log) -> list[str]:
-    """List the log's run columns that vary within a file. Each file is a run anyway."""
+def _run_columns_varying_in_a_file(log: Log) -> list[str]:
+    """List the columns, such as `seed`, that tell apart two runs in the same file of a log.
+
+    Rows of different files are always of different runs, so a column that differs only from file to
+    file adds nothing.
+    """
     file_of_row = log.frame.file_of_row[log.rows]
     return [
         name
@@ -62,9 +74,10 @@ def _run_columns_that_matter(log: Log) -> list[str]:
 
 
 def _range_of_steps(log: Log, rows: Array) -> tuple[float | None, float | None] | None:
-    """Give the least and the greatest step of these rows by the first counter, if there are any.
+    """Give the earliest and the latest step of these rows, such as (90, 100) for their epochs.
 
-    A step that is not finite is None, as in a record.
+    The steps are those of the log's first counter. Gives None if there is no counter or no row. An
+    end that is not finite is None, since a record can't store it.
     """
     if not log.counters or not len(rows):
         return None

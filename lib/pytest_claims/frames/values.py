@@ -13,12 +13,15 @@ _TEXTS_SEARCHED_FOR_LETTERS = 20
 def values_by_key(reading: ColumnReading, rows: Array, keys: Array) -> Array:
     """Give one value for each key, from the lowest key on. `keys` has a number for each row.
 
+    The values [a, b, c] with the keys [2, 0, 1] give [b, c, a].
+
     Only with `average=True` may several rows have one key. Their values are then averaged, and an
     infinite one is refused, since it leaves no mean.
     """
-    values = (
-        _filled_values(reading, rows) if len(reading.filled_rows) else _typed_values(reading, rows)
-    )
+    if len(reading.filled_rows):
+        values = _numbers_with_fillna(reading, rows)
+    else:
+        values = _values_as_saved(reading, rows)
     if not reading.query.average:
         return np.asarray(values[np.argsort(keys)])
     infinity_message = describe_infinity(reading, rows)
@@ -41,19 +44,23 @@ def describe_infinity(reading: ColumnReading, rows: Array) -> str | None:
 
 
 def _average_by_key(values: Array, keys: Array) -> Array:
-    """Average the values of each key, from the lowest key on."""
+    """Average the values of each key, in the order of the keys.
+
+    The values [4, 1, 6] with the keys [9, 2, 9] give [1, 5].
+    """
     if not len(keys):
         return np.zeros(0)
     # Sorting the values too keeps the rounding of a sum from depending on the order of the rows.
     by_key_then_value = np.lexsort([values, keys])
-    _, starts, counts = np.unique(keys[by_key_then_value], return_index=True, return_counts=True)
+    sorted_keys = keys[by_key_then_value]
+    sorted_values = values[by_key_then_value].astype(np.longdouble)  # so that the sums round less
+    _, starts, counts = np.unique(sorted_keys, return_index=True, return_counts=True)
     # `reduceat` sums the values from each key's start up to the next key's.
-    # The wider type makes the sums round less.
-    sums = np.add.reduceat(values[by_key_then_value].astype(np.longdouble), starts)
+    sums = np.add.reduceat(sorted_values, starts)
     return np.asarray(sums / counts, dtype=float)
 
 
-def _filled_values(reading: ColumnReading, rows: Array) -> Array:
+def _numbers_with_fillna(reading: ColumnReading, rows: Array) -> Array:
     """Give the numbers of these rows, with the value of `.fillna()` for each that has none."""
     assert reading.column.empty_value is not None
     bad_numbers.refuse_bad_numbers(reading.frame, reading.column.name, reading.without_filled(rows))
@@ -61,8 +68,12 @@ def _filled_values(reading: ColumnReading, rows: Array) -> Array:
     return np.where(is_filled, reading.column.empty_value, reading.cells.numbers[rows])
 
 
-def _typed_values(reading: ColumnReading, rows: Array) -> Array:
-    """Give the cells of these rows as labels, as bools or as floats, and refuse any other mix."""
+def _values_as_saved(reading: ColumnReading, rows: Array) -> Array:
+    """Give the cells of these rows in one array: of strings, of bools or of floats.
+
+    A column of labels, such as names of classes, gives strings. Any other column must hold only
+    numbers, and is refused if it does not. It gives bools if every cell is true or false.
+    """
     cells = reading.cells
     needs_numbers = reading.query.average  # labels have no mean
     if not needs_numbers and _are_labels(cells, rows):
@@ -73,7 +84,11 @@ def _typed_values(reading: ColumnReading, rows: Array) -> Array:
 
 
 def _are_labels(cells: ColumnCells, rows: Array) -> bool:
-    """Tell whether the rows hold labels, such as names of classes, and not badly saved numbers."""
+    """Tell whether the rows hold labels, such as names of classes, and not badly saved numbers.
+
+    Most cells must be text, and the first texts must have some letter in them. Even then they are
+    no labels if the very first looks like a number that could not be read.
+    """
     text_rows = rows[cells.is_text[rows]]
     is_mostly_text = 2 * len(text_rows) > len(rows)
     if not is_mostly_text:

@@ -14,39 +14,45 @@ from collections.abc import Collection
 import numpy as np
 
 from pytest_claims.frames.cells import Array, ColumnCells
-from pytest_claims.frames.choosing.summary_labels import may_be_a_label, statistics_of
+from pytest_claims.frames.choosing.summary_labels import may_label_a_summary, statistics_of
 from pytest_claims.frames.choosing.suspects import Suspects
 from pytest_claims.frames.column_names import may_name_a_run, surely_names_a_run
 
 
 def without_evident_runs(suspects: Suspects, by: Collection[str]) -> Suspects:
-    """Give the suspects that show no sign of being runs."""
+    """Give the suspects that are left after clearing the three kinds of evident run."""
     suspects = suspects.without(_rows_with_own_name(suspects, by))
     suspects = suspects.without(_rows_of_only_yes_or_no(suspects, by))
     if _labels_are_a_setting(suspects):
-        return suspects.without(set(suspects.rows.tolist()))
+        every_suspect = set(suspects.rows.tolist())
+        return suspects.without(every_suspect)
     return suspects
 
 
 def _rows_with_own_name(suspects: Suspects, by: Collection[str]) -> set[int]:
-    """Pick the suspects that have a text or an id of their own in another column, as runs do."""
+    """Pick the suspects that have a name or an id in another column, just as each run has.
+
+    A row with the answer "All" is a run if it has its own text in a column `question`, or its own
+    number in a column `id`.
+    """
     # A row with "Mean" in the column `run` stays a suspect, whatever name it has elsewhere.
     if suspects.column in by or surely_names_a_run(suspects.column):
         return set()
     runs = suspects.unlabelled_in_query
     named_rows: set[int] = set()
     for name, cells in suspects.frame.columns.items():
-        if name == suspects.column or not _names_each_run(cells, runs):
+        if name == suspects.column or not _tells_runs_apart(cells, runs):
             continue
-        if cells.is_text[runs].all():
+        holds_texts = cells.is_text[runs].all()
+        if holds_texts:
             named_rows |= _rows_with_own_text(suspects, cells)
-        elif name in by or may_name_a_run(name):
+        elif name in by or may_name_a_run(name):  # numbers under any other name may be results
             named_rows |= _rows_with_own_id(suspects, cells)
     return named_rows
 
 
-def _names_each_run(cells: ColumnCells, runs: Array) -> bool:
-    """Tell whether there are several runs, and each has a cell of its own in this column."""
+def _tells_runs_apart(cells: ColumnCells, runs: Array) -> bool:
+    """Tell whether there are several runs, and their cells are all different and none blank."""
     return len(runs) >= 2 and not cells.is_blank[runs].any() and cells.are_all_different(runs)
 
 
@@ -55,27 +61,27 @@ def _rows_with_own_text(suspects: Suspects, texts: ColumnCells) -> set[int]:
 
     A text such as "Mean" does not count, since a summary may have a label in two columns.
     """
-    rows = _rows_with_a_new_cell(suspects, texts)
-    return {row for row in rows if not may_be_a_label(str(texts.raw[row]))}
+    rows = _rows_unlike_every_run(suspects, texts)
+    return {row for row in rows if not may_label_a_summary(str(texts.raw[row]))}
 
 
 def _rows_with_own_id(suspects: Suspects, ids: ColumnCells) -> set[int]:
     """Pick the suspects that have a real id in this column: a whole number that no run has."""
     return {
         row
-        for row in _rows_with_a_new_cell(suspects, ids)
+        for row in _rows_unlike_every_run(suspects, ids)
         if ids.numbers[row] % 1 == 0 and not _is_a_statistic_of_the_ids(suspects, ids, row)
     }
 
 
-def _rows_with_a_new_cell(suspects: Suspects, cells: ColumnCells) -> list[int]:
-    """List the suspects whose cell in this column is filled, and differs from that of every run."""
+def _rows_unlike_every_run(suspects: Suspects, cells: ColumnCells) -> list[int]:
+    """List the suspects whose cell in this column is not blank, and is unlike every run's."""
     blank_or_taken = {None, *cells.distinct(suspects.unlabelled_in_query)}
     return [row for row in suspects.rows.tolist() if cells.raw[row] not in blank_or_taken]
 
 
 def _is_a_statistic_of_the_ids(suspects: Suspects, ids: ColumnCells, row: int) -> bool:
-    """Tell whether what looks like a suspect's id is its label's statistic of the runs' ids.
+    """Tell whether a suspect's "id" is really a statistic of the runs' ids, such as their sum.
 
     In a spreadsheet, the formula under the results is often dragged across the ids too. A row
     "Total" under the ids 0 to 4 then seems to have the id 10.
@@ -85,7 +91,8 @@ def _is_a_statistic_of_the_ids(suspects: Suspects, ids: ColumnCells, row: int) -
         return False
     label = suspects.label_of(row)
     statistics = statistics_of(label)
-    # The ids 0 to 4 count 5, which is also the next real id. So only "Count" is taken to count.
+    # "Total" or "All" may mean the number of runs. But under the ids 0 to 4 that is 5, which a real
+    # run would have as its id too. So `len` is tried only for a label that says "count".
     if "count" not in label.lower():
         statistics = [statistic for statistic in statistics if statistic is not len]
     return any(statistic(ids.numbers[runs]) == ids.numbers[row] for statistic in statistics)
@@ -97,20 +104,19 @@ def _rows_of_only_yes_or_no(suspects: Suspects, by: Collection[str]) -> set[int]
     Such a suspect is a run, since a summary of these results would be a share or a count.
     """
     # A row with "Max" under the seeds 1 to 5 stays a suspect, even if its results are all 0 or 1.
-    if _stand_among_numbered_runs(suspects):
+    if _labels_are_in_an_id_column(suspects):
         return set()
     columns = _result_columns(suspects, by)
     if not columns or not all(_is_yes_or_no(cells, suspects.unlabelled) for cells in columns):
         return set()
-    rows = suspects.rows
-    for cells in columns:
-        rows = rows[np.isin(cells.numbers[rows], (0, 1))]
-    return set(rows.tolist())
+    is_yes_or_no_by_column = [np.isin(cells.numbers[suspects.rows], (0, 1)) for cells in columns]
+    is_so_in_every_column = np.all(is_yes_or_no_by_column, axis=0)
+    return set(suspects.rows[is_so_in_every_column].tolist())
 
 
-def _stand_among_numbered_runs(suspects: Suspects) -> bool:
-    """Tell whether the labels are the only text in a column such as `seed` or `id`."""
-    return may_name_a_run(suspects.column) and suspects.stand_among_numbers
+def _labels_are_in_an_id_column(suspects: Suspects) -> bool:
+    """Tell whether the labels stand in a column such as `seed` or `id` that has no other text."""
+    return may_name_a_run(suspects.column) and suspects.are_the_only_text
 
 
 def _result_columns(suspects: Suspects, by: Collection[str]) -> list[ColumnCells]:
@@ -135,14 +141,17 @@ def _numbers_in(cells: ColumnCells, rows: Array) -> Array:
 
 
 def _labels_are_a_setting(suspects: Suspects) -> bool:
-    """Tell whether the labels are ordinary values of a setting, as "mean" is beside "cls"."""
+    """Tell whether the labels are ordinary values of a setting, as "mean" is beside "cls".
+
+    In a setting's column, the label comes several times, there are only one or two other values,
+    and the label is at least half as common as those. Summaries are much rarer than runs.
+    """
     if not suspects.have_repeated_labels:
-        return False  # many runs share each value of a setting
-    if _stand_among_numbered_runs(suspects):
+        return False
+    if _labels_are_in_an_id_column(suspects):
         return False  # seeds and ids are no setting
     other_value_count = suspects.count_other_values()
     if other_value_count not in (1, 2):
-        return False  # a setting has few values
-    # The values of a setting are about equally common, whereas summaries are rare.
+        return False
     rows_per_other_value = len(suspects.unlabelled) / other_value_count
     return len(suspects.rows) >= rows_per_other_value / 2

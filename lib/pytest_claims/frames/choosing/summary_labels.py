@@ -26,9 +26,9 @@ def _standard_error(values: Array, ddof: int) -> float:
     return float(_standard_deviation(values, ddof) / len(values) ** 0.5)
 
 
-def _with_either_divisor(spread: Callable[..., float]) -> list[SummaryFunction]:
-    """Give a measure of spread in both usual forms: dividing by n, and by n - 1."""
-    return [partial(spread, ddof=0), partial(spread, ddof=1)]
+def _with_either_divisor(measure: Callable[..., float]) -> list[SummaryFunction]:
+    """Give two functions for a measure such as the variance: dividing by n, and by n - 1."""
+    return [partial(measure, ddof=0), partial(measure, ddof=1)]
 
 
 # Each key is a regular expression for the word in a label. Hardly any run is called by these.
@@ -59,19 +59,24 @@ _ALL_WORDS = _SURE_WORDS | _UNSURE_WORDS
 
 
 @cache
-def _label_pattern(word: str) -> re.Pattern[str]:
-    """Make the pattern for a label around a word. A label is a few words, and never a sentence."""
+def _label_pattern(word_regex: str) -> re.Pattern[str]:
+    """Make the pattern for a whole label, from the regex for its main word, such as "mean|avg".
+
+    A label may have a few more words around the main one, but is never a sentence.
+    """
     opening = r"\W*((grand|overall|sub)\W*)?"  # "Grand total", "**Mean"
     punctuation = r"\W*"  # "Mean:"
     short_remark = r"\s*[(±:/+].{,20}"  # "Mean (5 seeds)", "Mean ± SD"
     few_words = r"\s+(of|over|across)(\s+\S+){1,3}"  # "Average of all runs"
-    return re.compile(f"{opening}({word})({punctuation}|{short_remark}|{few_words})", re.IGNORECASE)
+    return re.compile(
+        f"{opening}({word_regex})({punctuation}|{short_remark}|{few_words})", re.IGNORECASE
+    )
 
 
 _ANY_LABEL = _label_pattern("|".join(_ALL_WORDS))
 
 
-def may_be_a_label(text: str) -> bool:
+def may_label_a_summary(text: str) -> bool:
     """Tell whether a cell's text could label a summary row."""
     return bool(_ANY_LABEL.fullmatch(text))
 
@@ -79,11 +84,11 @@ def may_be_a_label(text: str) -> bool:
 @once_for_each
 def labels_in(cells: ColumnCells) -> set[str]:
     """Pick the texts of a column that could label a summary row."""
-    return {text for text in cells.texts if may_be_a_label(text)}
+    return {text for text in cells.texts if may_label_a_summary(text)}
 
 
-def is_surely_a_label(label: str) -> bool:
-    """Tell whether a label, unlike "max" or "count", could hardly be the name of a run."""
+def surely_labels_a_summary(label: str) -> bool:
+    """Tell whether a label is one such as "Mean", which unlike "max" could hardly name a run."""
     return any(_label_pattern(word).fullmatch(label) for word in _SURE_WORDS)
 
 

@@ -30,15 +30,23 @@ class WrittenNumber(NamedTuple):
     half_last_digit: float  # 0.005 for "0.91"
 
 
-def summarises_some_of(suspects: Suspects, row: int, runs: Array) -> bool:
-    """Tell whether the suspect `row` holds its label's statistic of all or some of these runs."""
-    return any(_summarises(suspects, row, part) for part in _likely_parts(suspects, row, runs))
+def summarises_any_subset(suspects: Suspects, row: int, runs: Array) -> bool:
+    """Tell whether the suspect `row` holds the statistic that its label names, of some runs.
+
+    A row "Mean" may hold the mean of all these `runs`, or of a subset such as those of one model.
+    """
+    return any(
+        _summarises_exactly(suspects, row, subset)
+        for subset in _likely_subsets(suspects, row, runs)
+    )
 
 
-def _likely_parts(suspects: Suspects, row: int, runs: Array) -> Iterator[Array]:
+def _likely_subsets(suspects: Suspects, row: int, runs: Array) -> Iterator[Array]:
     """Yield each set of these runs that a summary in `row` may have been computed from."""
     yield runs
-    yield _last_unbroken_block(runs[runs < row])  # for a subtotal
+    # A subtotal is of the block of runs just above it.
+    yield _last_unbroken_block(runs[runs < row])
+    # The summary may be of just the runs that the user has picked with `.where`.
     yield np.intersect1d(runs, suspects.unlabelled_in_query, assume_unique=True)
     yield from _runs_with_the_same_settings(suspects, row, runs)
 
@@ -55,22 +63,28 @@ def _runs_with_the_same_settings(suspects: Suspects, row: int, runs: Array) -> I
     For a row with model "ours" and data "wine", these are the runs of "ours", and then those of
     "ours" on "wine". The columns are taken from left to right.
     """
-    alike = runs
+    alike_runs = runs
     for name, cells in suspects.frame.columns.items():
         if name == suspects.column or cells.is_blank[row]:
             continue
-        narrower = alike[cells.raw[alike] == cells.raw[row]]
+        also_alike_here = alike_runs[cells.raw[alike_runs] == cells.raw[row]]
         # A summary is of two runs or more, and a set that has not shrunk is nothing new.
-        if 1 < len(narrower) < len(alike):
-            alike = narrower
-            yield alike
+        is_worth_trying = 1 < len(also_alike_here) < len(alike_runs)
+        if is_worth_trying:
+            alike_runs = also_alike_here
+            yield alike_runs
 
 
-def _summarises(suspects: Suspects, row: int, runs: Array) -> bool:
-    """Tell whether the suspect `row` holds its label's statistic of exactly these runs."""
+def _summarises_exactly(suspects: Suspects, row: int, runs: Array) -> bool:
+    """Tell whether the suspect `row` holds the statistic that its label names, of just these runs.
+
+    For a row "Mean", at least half of the numbers must be the means of their columns.
+    """
     columns = _columns_to_compare(suspects, row, runs)
     if not columns:
-        return _has_only_a_label(suspects, row)  # a row with no results is no run
+        # There are no numbers to test. A row with nothing but a label is no run, and so is left
+        # out like a summary.
+        return _has_only_a_label(suspects, row)
     statistics = statistics_of(suspects.label_of(row))
     fitting_count = sum(cell_is_statistic(cells, row, runs, statistics) for cells in columns)
     # Not all need fit, since a row "Mean" may have another figure in some, such as a total time.
@@ -80,8 +94,8 @@ def _summarises(suspects: Suspects, row: int, runs: Array) -> bool:
 def _columns_to_compare(suspects: Suspects, row: int, runs: Array) -> list[ColumnCells]:
     """List the columns in which both the suspect `row` and the runs have numbers.
 
-    A column that is the same in all the runs is a setting, which any run would fit too. Such
-    columns are listed only if there are no others.
+    If every run has lr=0.1, the mean is 0.1 too, so that column can't tell a summary from a run.
+    Constant columns are therefore listed only if no column varies.
     """
     varying_columns = []
     constant_columns = []
@@ -118,11 +132,20 @@ def cell_is_statistic(
     for statistic in statistics:
         # In a sum of n runs, their independent roundings add up to about sqrt(n) times one.
         growth = math.sqrt(len(numbers)) if statistic is np.sum else 1
-        rounding = written.half_last_digit + rounding_of_a_run * growth
-        tolerance = rounding + _RELATIVE_TOLERANCE * abs(written.value)
-        if abs(statistic(numbers) - written.value) <= tolerance:
+        if _is_within_rounding(written, statistic(numbers), rounding_of_a_run * growth):
             return True
     return False
+
+
+def _is_within_rounding(written: WrittenNumber, computed: float, rounding_of_runs: float) -> bool:
+    """Tell whether rounding explains the gap between a written statistic and a computed one.
+
+    The written number was rounded to its digits, and came from floating-point arithmetic. The
+    computed one may be off by `rounding_of_runs`, since it comes from runs that were rounded.
+    """
+    rounding = written.half_last_digit + rounding_of_runs
+    tolerance = rounding + _RELATIVE_TOLERANCE * abs(written.value)
+    return abs(computed - written.value) <= tolerance
 
 
 def _rounding_of_runs(cells: ColumnCells, runs: Array) -> float:
@@ -153,10 +176,13 @@ def _finite_numbers(cells: ColumnCells, rows: Array) -> Array:
 
 
 def _count_decimals(cell: object) -> int:
-    """Count a cell's digits after the decimal sign: 3 for "0.910". Give 0 if it is no number."""
+    """Count a cell's digits after the decimal sign: 3 for "0.910", 5 for "1e-5", -2 for "1e2".
+
+    Gives 0 if the cell is no finite number.
+    """
     text = str(cell).replace(",", ".").lstrip("'")  # MLflow puts a quote before a minus
     try:
         # `Decimal` keeps "0.910" as 910 times 10 to the exponent -3.
         return -int(Decimal(text).as_tuple().exponent)
-    except (ArithmeticError, ValueError):
+    except (ArithmeticError, ValueError):  # the first for text, the second for NaN and infinity
         return 0

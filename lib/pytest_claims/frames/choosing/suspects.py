@@ -16,6 +16,10 @@ from pytest_claims.frames.query import FrameQuery
 class Suspects:
     """The rows of one file that have a summary's label in one column, and the rows around them.
 
+    Take a column `seed` with the cells 1, 2, 3 and "Mean". Row 3 is then the one suspect, and rows
+    0 to 2 are unlabelled. A summary may have been computed from all the unlabelled rows, even from
+    those that `.where` leaves out, so both sets are kept.
+
     Attributes
     ----------
     column
@@ -49,7 +53,7 @@ class Suspects:
         return bool(self._cells.is_text[self.unlabelled].any())
 
     @cached_property
-    def stand_among_numbers(self) -> bool:
+    def are_the_only_text(self) -> bool:
         """Tell whether the labels are the column's only text, as "Mean" is under seeds 1 to 5."""
         return len(self.unlabelled) > 0 and not self.stand_among_texts
 
@@ -82,7 +86,11 @@ def find_suspects(query: FrameQuery, frame: LoadedFrame, rows: Array) -> Iterato
 def _suspects_of_each_file(
     frame: LoadedFrame, rows: Array, column: str, is_labelled: Array
 ) -> Iterator[Suspects]:
-    """Yield the suspects of one column, file by file. `is_labelled` marks rows of the frame."""
+    """Yield the suspects of one column, file by file.
+
+    `rows` are the indices of the query's rows. `is_labelled` has a boolean for every row of the
+    frame, which is true if the row has a summary's label in this column.
+    """
     is_in_query = np.zeros(len(frame), bool)
     is_in_query[rows] = True
     is_suspect = is_labelled & is_in_query

@@ -17,25 +17,26 @@ from pytest_claims.frames.remembering import once_for_each
 __tracebackhide__ = True
 
 
-def rows_with_value(
+def rows_where_equal(
     frame: LoadedFrame, rows: Array, name: str, value: Any, notes: list[str]
 ) -> Array:
-    """Pick the rows that have this value in the column `name`, or one from a list of values.
+    """Apply `.where(name=value)`: pick the rows that have `value` in the column `name`.
 
-    Refuses if no row has it, or if some row has it in a slightly different spelling, which would
-    lose a run unnoticed. Rows that are blank in the column get a note.
+    `value` may also be a list of allowed values. Refuses if no row has it, or if some row has it in
+    a slightly different spelling, which would lose a run unnoticed. If rows are left out for being
+    blank in the column, that is added to `notes`.
     """
     cells = frame[name]
-    has_any_option = np.zeros(len(frame), bool)
+    matches_in_frame = np.zeros(len(frame), bool)
     for option in _options_in(value):
-        has_any_option |= _equals(cells, option)
-    fits = has_any_option[rows]
-    other_rows = rows[~fits]
+        matches_in_frame |= _mask_of_equal_cells(cells, option)
+    fits = matches_in_frame[rows]
+    left_out_rows = rows[~fits]
     if not fits.any():
-        listed = reprlib.repr(sorted(cells.distinct(other_rows), key=str))
+        listed = reprlib.repr(sorted(cells.distinct(left_out_rows), key=str))
         raise ClaimError(f"No row of {frame.title} has {name}={value!r}. There are {listed}.")
-    _refuse_other_spellings(frame, other_rows, name, value)
-    blank_rows = other_rows[cells.is_blank[other_rows]]
+    _refuse_other_spellings(frame, left_out_rows, name, value)
+    blank_rows = left_out_rows[cells.is_blank[left_out_rows]]
     if len(blank_rows):
         notes.append(f"Not counted, as they have no {name}: {frame.places(blank_rows)}.")
     return np.asarray(rows[fits])
@@ -46,8 +47,10 @@ def _options_in(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple | set | range) else [value]
 
 
-def _equals(cells: ColumnCells, value: Any) -> Array:
-    """Mark the cells that equal a value: as text for a string, and as a number for a number.
+def _mask_of_equal_cells(cells: ColumnCells, value: Any) -> Array:
+    """Give a boolean for each cell, which is true if the cell equals `value`.
+
+    A string is compared as text, and a number as a number, so that 1 matches "1.0".
 
     None matches the missing cells, and the text "None", which is how Python writes it to a file.
     """
@@ -61,14 +64,17 @@ def _equals(cells: ColumnCells, value: Any) -> Array:
     return np.asarray(cells.numbers == number)
 
 
-def _refuse_other_spellings(frame: LoadedFrame, other_rows: Array, name: str, value: Any) -> None:
+def _refuse_other_spellings(
+    frame: LoadedFrame, left_out_rows: Array, name: str, value: Any
+) -> None:
     """Refuse if a row that `.where` leaves out has its value misspelt: "Ours" for "ours"."""
     cells = frame[name]
     texts_by_spelling = _texts_by_loose_spelling(cells)
     alike_texts: set[Any] = set()
     for option in _options_in(value):
         alike_texts |= texts_by_spelling.get(_loose_spelling(option), set())
-    misspelt_rows = other_rows[cells.is_among(alike_texts)[other_rows]]
+    is_spelt_alike = cells.is_among(alike_texts)  # for every row of the frame
+    misspelt_rows = left_out_rows[is_spelt_alike[left_out_rows]]
     if len(misspelt_rows):
         raise ClaimError(
             f"{as_subject(frame.title)} has {name}={cells.raw[misspelt_rows[0]]!r} as well as "

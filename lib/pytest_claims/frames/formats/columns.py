@@ -13,8 +13,10 @@ MAX_CELLS = 20_000_000
 class Column(NamedTuple):
     """One column of one file.
 
-    `copied_from` is given for a JSON field that stands above the rows, and was copied into each.
-    It numbers the object that each row's cell comes from.
+    `copied_from` is None, except for a JSON field whose value was copied into several rows. In
+    [{"level": 1, "times": [3, 4]}, {"level": 9, "times": [8]}] each time is a row, so `level` has
+    the cells [1, 1, 9]. `copied_from` then has a number for each row, which is equal for copies of
+    the same value.
     """
 
     name: str
@@ -32,7 +34,8 @@ class ParsedFile(NamedTuple):
     missing_column_hint
         Advice for when the user asks for a column that is not there.
     dead_end
-        If the path of `rows=` leads to no rows in this file, the error message that says so.
+        An error message, if the user's `rows=` is a path that leads to no rows in this JSON file.
+        It is raised only if no other file of the frame has rows there either.
     blanks_are_padding
         Whether the columns are lists of different lengths, which were filled up with blanks.
     blank_rows_are_gaps

@@ -40,14 +40,18 @@ class _Section:
         self.width = len(self.header)
         self.cells: list[str] = []  # row after row, in one flat list
         self._names = {name for name in self.header if name}
-        self._longest_name = max(self._names, key=len)
+        self._longest_name = max(self._names, key=len)  # the least likely to occur in data
 
     @property
     def row_count(self) -> int:
         return len(self.cells) // self.width
 
     def is_plainly_data(self, row: list[str]) -> bool:
-        """Tell quickly whether a row has the header's width, and can't be the header again."""
+        """Tell quickly whether a row is ordinary data, so that it needs none of the slower tests.
+
+        It must have exactly the header's width. It must also lack the header's longest name, which
+        proves that it is no repeat of the header.
+        """
         return len(row) == self.width and self._longest_name not in "".join(row)
 
     def is_header_again(self, row: list[str]) -> bool:
@@ -56,7 +60,9 @@ class _Section:
 
     def fits(self, row: list[str]) -> bool:
         """Tell whether a row is as wide as the header, apart from blanks at the end of either."""
-        return filled_width(row) <= self.width and len(row) >= filled_width(self.header)
+        has_extra_cells = filled_width(row) > self.width
+        lacks_named_columns = len(row) < filled_width(self.header)
+        return not has_extra_cells and not lacks_named_columns
 
     def add_fitted(self, row: list[str]) -> None:
         """Add a row, after adding or removing blanks at its end to give it the header's width."""
@@ -84,7 +90,7 @@ class _Body(NamedTuple):
     file_name: str
     text: str
     delimiter: str
-    lines_above: int
+    skipped_line_count: int  # how many lines of the file come before `text`
     given_header: tuple[str, ...] | None  # the user's `columns=`, if the file has no header
 
 
@@ -93,13 +99,14 @@ def parse_delimited(name: str, text: str, delimiter: str, dialect: Dialect) -> P
 
     `name` is the file's name, for messages.
     """
-    skip = _count_lines_to_skip(text, delimiter, dialect)
-    lines_above, rest = _cut_at_header(text, skip)
-    rest = _without_spaces_after_quotes(rest, delimiter)
-    sections = _split_into_sections(_Body(name, rest, delimiter, skip, dialect.columns))
-    titles = [line for line in lines_above if line.strip(f" \t{delimiter}")]
+    skipped_line_count = _count_lines_to_skip(text, delimiter, dialect)
+    skipped_lines, body_text = _cut_at_header(text, skipped_line_count)
+    body_text = _without_spaces_after_quotes(body_text, delimiter)
+    body = _Body(name, body_text, delimiter, skipped_line_count, given_header=dialect.columns)
+    sections = _split_into_sections(body)
+    titles = [line for line in skipped_lines if line.strip(f" \t{delimiter}")]
     # A row such as ",,," is a gap in a spreadsheet's layout, and not a run that lacks its values.
-    # If it is as wide as the header, it has been taken for data, so the caller must leave it out.
+    # It may still be among the rows here. `blank_rows_are_gaps` has it removed from the frame.
     return ParsedFile(_join_sections(sections), title_lines=len(titles), blank_rows_are_gaps=True)
 
 
@@ -136,19 +143,20 @@ def _split_into_sections(body: _Body) -> list[_Section]:
     header starts a new section.
     """
     rows = _numbered_rows(body)
+    # `rows` is an iterator, so finding the header uses it up as far as that row.
     header = body.given_header or next((row for _, row in rows if filled_width(row)), None)
     if header is None:
         return []
     sections = [_Section(header)]
-    for line, row in rows:  # these go on from under the header
+    for line, row in rows:
         section = sections[-1]
-        if section.is_plainly_data(row):
+        if section.is_plainly_data(row):  # the quick way, for nearly all rows
             section.cells += row
         elif filled_width(row) == 0:
             continue
         elif section.is_header_again(row):
             sections.append(_Section(header_row=row))
-        elif section.fits(row):
+        elif section.fits(row):  # data that the quick test could not vouch for
             section.add_fitted(row)
         else:
             raise _wrong_width_error(body, line, row, section.width)
@@ -156,12 +164,16 @@ def _split_into_sections(body: _Body) -> list[_Section]:
 
 
 def _numbered_rows(body: _Body) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row, after the number of its last line in the file."""
+    """Yield a line number and the cells of each row. Refuse text that is not valid CSV.
+
+    The lines are counted from the top of the file. A row of several lines has the last one's
+    number.
+    """
     reader = csv_reader(body.text, body.delimiter, strict=True)
-    line = body.lines_above
+    line = body.skipped_line_count
     try:
         for row in reader:
-            line = body.lines_above + reader.line_num
+            line = body.skipped_line_count + reader.line_num
             yield line, row
     except csv.Error as error:
         # An open quote swallows the lines after it, so the reader's own line number is too high.

@@ -47,36 +47,42 @@ def parse_excel(name: str, path: Path, dialect: Dialect) -> ParsedFile:
     return parsed._replace(sheet=sheet.title)
 
 
-def _choose_sheet(name: str, path: Path, wanted: str | None) -> _Sheet:
+def _choose_sheet(file_name: str, path: Path, wanted_title: str | None) -> _Sheet:
     """Give the one sheet to parse, and refuse if there is none or several.
 
-    `wanted` is the user's `sheet=`, or None if any sheet may be meant.
+    `wanted_title` is the user's `sheet=`, or None if any sheet may be meant.
     """
-    with _open_workbook(name, path) as book:
+    with _open_workbook(file_name, path) as book:
         all_titles = [sheet.title for sheet in book.worksheets]
-        sheets = [_read_sheet(name, book[title]) for title in _titles_meant(wanted, all_titles)]
-    candidates = _most_promising(sheets)
-    if len(candidates) != 1:
+        sheets = [
+            _read_sheet(file_name, book[title])
+            for title in _matching_titles(wanted_title, all_titles)
+        ]
+    likeliest = _sheets_likeliest_to_be_meant(sheets)
+    if len(likeliest) != 1:
         listed = ", ".join(map(repr, all_titles))
-        raise ClaimError(f"The file {name} has the sheets {listed}. Name one, with sheet=.")
-    return candidates[0]
+        raise ClaimError(f"The file {file_name} has the sheets {listed}. Name one, with sheet=.")
+    return likeliest[0]
 
 
-def _most_promising(sheets: list[_Sheet]) -> list[_Sheet]:
-    """Pick the sheets that hold results, or else those that hold anything, or else the first."""
-    # A sheet with no number, beside one with some, holds notes and no results.
+def _sheets_likeliest_to_be_meant(sheets: list[_Sheet]) -> list[_Sheet]:
+    """Pick the sheets that hold results, since a sheet without any number only holds notes.
+
+    If there are none, pick those that are not blank. If all are blank, pick the first, so that the
+    user is told that there are no rows, and is not asked to name a sheet.
+    """
     with_results = [sheet for sheet in sheets if _has_a_result(sheet.rows)]
     filled = [sheet for sheet in sheets if _has_a_cell(sheet.rows)]
     return with_results or filled or sheets[:1]
 
 
 @contextmanager
-def _open_workbook(name: str, path: Path) -> Iterator[Any]:
-    """Open a workbook with openpyxl, and turn its errors into a `ClaimError` about `name`."""
+def _open_workbook(file_name: str, path: Path) -> Iterator[Any]:
+    """Open a workbook with openpyxl, and turn its errors into a `ClaimError` about `file_name`."""
     try:
         from openpyxl import load_workbook
     except ImportError:
-        raise missing_library_error(name, "openpyxl") from None
+        raise missing_library_error(file_name, "openpyxl") from None
     try:
         with (
             warnings.catch_warnings(action="ignore"),
@@ -85,30 +91,31 @@ def _open_workbook(name: str, path: Path) -> Iterator[Any]:
         ):
             yield book
     except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise ClaimError(f"The file {name} can't be read as an Excel file: {error}.") from None
+        raise ClaimError(f"The file {file_name} can't be read as an Excel file: {error}.") from None
 
 
-def _titles_meant(wanted: str | None, titles: list[str]) -> list[str]:
-    """Pick the titles that the user may mean by `wanted`. If that is None, pick them all.
+def _matching_titles(wanted_title: str | None, titles: list[str]) -> list[str]:
+    """Pick the titles that match the user's `sheet=`, or all of them if that was not given.
 
-    An exact match wins. Without one, a title may differ in its spaces and its letter case.
+    An exact match wins. Without one, spaces and letter case may differ: "final runs" then matches
+    "Final Runs".
     """
-    if wanted is None:
+    if wanted_title is None:
         return titles
-    if wanted in titles:
-        return [wanted]
-    words = str(wanted).casefold().split()
+    if wanted_title in titles:
+        return [wanted_title]
+    words = str(wanted_title).casefold().split()
     return [title for title in titles if title.casefold().split() == words]
 
 
-def _read_sheet(name: str, sheet: Any) -> _Sheet:
+def _read_sheet(file_name: str, sheet: Any) -> _Sheet:
     """Read the cells of one of openpyxl's sheets, and stop as soon as they are too many."""
     sheet.reset_dimensions()  # some writers state a wrong size
     rows = []
     cell_count = 0
     for row in sheet.iter_rows(values_only=True):
         cell_count += len(row)
-        refuse_too_many_cells(cell_count, name)
+        refuse_too_many_cells(cell_count, file_name)
         rows.append(tuple(row))
     return _Sheet(sheet.title, rows)
 

@@ -31,16 +31,18 @@ _FORMAT_OF_SUFFIX = {
 
 
 def read_files(title: str, paths: dict[str, Path], dialect: Dialect) -> LoadedFrame:
-    """Read these files, given by their short names, into one frame with this title.
+    """Read one or more files into one frame, which messages call `title`.
 
-    The blank rows of sheets and CSV files are left out. A column "file" is added, with the short
-    name of each row's file. Refuses if the files are too large, or if one can't be parsed.
+    `paths` maps the short name of each file, such as "seed1/log.csv", to its path. A column "file"
+    is added, with the short name of each row's file. The blank rows of sheets and CSV files are
+    left out. Refuses if the files are too large, or if one can't be parsed.
     """
     _refuse_too_many_bytes(title, paths)
     parsed = {name: _parse_or_explain(name, path, dialect) for name, path in paths.items()}
     frame = join_files(title, parsed, dialect.decimal)
     frame = _without_gaps(frame, list(parsed.values()))
-    # The identities let a check notice that its two sides read one file through different paths.
+    # A file's identity is its true path and the part of it that was read. A check compares these,
+    # to notice when its two sides read the same rows through differently spelt paths.
     identities = [
         (path.resolve(), parsed[name].sheet, dialect.rows) for name, path in paths.items()
     ]
@@ -59,7 +61,8 @@ def _refuse_too_many_bytes(title: str, paths: dict[str, Path]) -> None:
 def _without_gaps(frame: LoadedFrame, files: list[ParsedFile]) -> LoadedFrame:
     """Leave out the blank rows of those files in which they are only layout, as in a sheet."""
     file_has_gaps = np.array([file.blank_rows_are_gaps for file in files])
-    is_gap = frame.is_blank_row() & file_has_gaps[frame.file_of_row]
+    is_in_file_with_gaps = file_has_gaps[frame.file_of_row]  # a boolean for each row
+    is_gap = frame.blank_row_mask() & is_in_file_with_gaps
     return frame.without_rows(is_gap)
 
 
@@ -98,7 +101,11 @@ def _parse(name: str, path: Path, dialect: Dialect) -> ParsedFile:
 
 
 def _format_of(name: str, path: Path, dialect: Dialect) -> str:
-    """Name a file's format by its suffix. Options for CSV make any unknown suffix a CSV file's."""
+    """Name a file's format by its suffix, such as "Excel" for .xlsx.
+
+    A file with an unknown suffix is read as CSV if the user has given `columns=` or `delimiter=`,
+    and is otherwise refused.
+    """
     suffix = path.suffix.lower()
     if suffix in _FORMAT_OF_SUFFIX:
         return _FORMAT_OF_SUFFIX[suffix]
@@ -128,7 +135,7 @@ def _parse_csv(name: str, text: str, dialect: Dialect) -> ParsedFile:
     """Parse the text of a CSV file, with the user's delimiter or else a guessed one."""
     delimiter = dialect.delimiter or guess_delimiter(text, dialect)
     is_one_column = delimiter not in text
-    if is_one_column:
+    if is_one_column:  # a run that lacks its only value would then look like a blank line
         text = _with_nan_for_missing_values(text)
     return parse_delimited(name, text, delimiter, dialect)
 

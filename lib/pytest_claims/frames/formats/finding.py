@@ -10,7 +10,8 @@ from pytest_claims.errors import ClaimError
 def find_files(pattern: str, folders: list[Path]) -> dict[str, Path]:
     """Find the files of a path or a glob, in the first of these folders that has any.
 
-    Each is given under a short name: its path below the folder that holds them all.
+    The result maps a short name to each path. That name is the path below the folder that holds
+    all the files: "out/*/log.csv" gives names such as "seed1/log.csv".
     """
     for folder in folders:
         paths = _matching_files(pattern, folder)
@@ -35,7 +36,10 @@ def _matching_files(pattern: str, folder: Path) -> list[Path]:
 
 
 def _as_glob(pattern: str, literal_path: Path) -> str:
-    """Give the glob that a pattern stands for. A folder stands for all its Parquet files."""
+    """Give the glob to search with: the user's pattern, or "out/**/*.parquet" for a folder "out".
+
+    `literal_path` is where the pattern leads if it is read as a plain path, without wildcards.
+    """
     if literal_path.is_dir():
         pattern = f"{glob.escape(pattern)}/**/*.parquet"
     return os.path.expanduser(pattern)

@@ -35,27 +35,28 @@ def frame_of_numbers(numbers: Sequence[object]) -> LoadedFrame:
     """Make a frame with a row for each number, which stands in the column `VALUE_COLUMN`."""
     refuse_too_many_cells(len(numbers), _LIST)
     values = Column(VALUE_COLUMN, clean_cells(numbers))
-    # A frame that is all blank is refused as having no rows. This column is never blank, so that a
-    # list such as [None, None] is not taken for an empty one.
+    # The list [None, None] has two runs without a value, but `join_files` refuses a frame of only
+    # blanks as having no rows. So a second column is added, which is never blank.
     positions = Column("position", clean_cells(range(len(numbers))))
     return join_files(_LIST, {_LIST: ParsedFile([values, positions])}, decimal=".")
 
 
 def _frame_without_gaps(table: ParsedFile, decimal: str) -> LoadedFrame:
-    """Make a frame of a table's columns, without the blank rows that are gaps from a spreadsheet.
+    """Make a frame of a table, without any blank rows that are only gaps from a spreadsheet.
 
-    If a column labels the runs, a real run would have its label, so a wholly blank row is a gap.
-    Otherwise such a row is a run with no values, and stays.
+    If the table has a column such as `seed` or `model`, a real run would have a cell there, so a
+    wholly blank row is a gap. Without such a column, a blank row is a run with no values, and
+    stays.
     """
     frame = join_files(_TABLE, {_TABLE: table}, decimal)
-    is_blank = frame.is_blank_row()
-    if is_blank.any() and _labels_its_runs(frame):
+    is_blank = frame.blank_row_mask()
+    if is_blank.any() and _has_a_column_that_names_runs(frame):
         return frame.without_rows(is_blank)
     return frame
 
 
-def _labels_its_runs(frame: LoadedFrame) -> bool:
-    """Tell whether some column labels the runs: it has a name such as `seed`, or it holds text."""
-    if len(frame.columns) == 1:  # a single column holds the values, and so is no label
+def _has_a_column_that_names_runs(frame: LoadedFrame) -> bool:
+    """Tell whether a frame has a column that is called `seed` or the like, or that holds text."""
+    if len(frame.columns) == 1:  # a single column holds the values, and not the runs' names
         return False
     return any(may_name_a_run(name) or cells.has_text for name, cells in frame.columns.items())

@@ -12,7 +12,7 @@ from pytest_claims.frames.formats.columns import Column, ParsedFile, refuse_too_
 from pytest_claims.frames.loaded import LoadedFrame, as_subject
 
 
-class _Part(NamedTuple):
+class _FileColumn(NamedTuple):
     """One file's column, and the rows of the frame that it is to fill."""
 
     column: Column
@@ -48,49 +48,63 @@ def join_files(title: str, files_by_name: Mapping[str, ParsedFile], decimal: str
 
 
 def _refuse_path_that_leads_nowhere(files: list[ParsedFile]) -> None:
-    """Refuse if the path of `rows=` leads to no rows in any of the files."""
+    """Refuse if the path of `rows=` is a dead end in every file. One file with rows is enough."""
     if all(file.dead_end for file in files):
         raise ClaimError(files[0].dead_end)
 
 
 def _stack_columns(files: list[ParsedFile], title: str, decimal: str) -> dict[str, ColumnCells]:
     """Put the files' columns of each name under each other. Refuse if that makes too many cells."""
-    parts_by_name: dict[str, list[_Part]] = {}
+    file_columns_by_name: dict[str, list[_FileColumn]] = {}
     row_count = 0
     for file in files:
         rows = slice(row_count, row_count + file.row_count)
         for column in file.columns:
-            parts_by_name.setdefault(column.name, []).append(_Part(column, rows))
+            file_columns_by_name.setdefault(column.name, []).append(_FileColumn(column, rows))
         row_count += file.row_count
-    refuse_too_many_cells(row_count * len(parts_by_name), title)
-    return {name: _stack(parts, row_count, decimal) for name, parts in parts_by_name.items()}
+    refuse_too_many_cells(row_count * len(file_columns_by_name), title)
+    return {
+        name: _make_frame_column(file_columns, row_count, decimal)
+        for name, file_columns in file_columns_by_name.items()
+    }
 
 
-def _stack(parts: list[_Part], row_count: int, decimal: str) -> ColumnCells:
-    """Make a frame's column of the files' columns of one name.
+def _make_frame_column(
+    file_columns: list[_FileColumn], row_count: int, decimal: str
+) -> ColumnCells:
+    """Make one column of the frame, from the columns of that name in all the files.
 
-    A JSON field of the rows themselves wins over one that was copied from above the rows, also if
-    the two are in different files.
+    With `rows=`, a JSON field such as "score" may belong to the rows themselves in one file, and be
+    copied from the object around the rows in another. The latter is often the rows' mean. So copied
+    columns are used only if there are no others.
     """
-    own_parts = [part for part in parts if part.column.copied_from is None]
-    if own_parts:
-        return ColumnCells(_join_cells(own_parts, row_count), decimal)
-    return ColumnCells(_join_cells(parts, row_count), decimal, _join_copied_from(parts, row_count))
+    not_copied = [each for each in file_columns if each.column.copied_from is None]
+    if not_copied:
+        return ColumnCells(_join_cells(not_copied, row_count), decimal)
+    return ColumnCells(
+        _join_cells(file_columns, row_count), decimal, _join_copied_from(file_columns, row_count)
+    )
 
 
-def _join_cells(parts: list[_Part], row_count: int) -> Array:
-    """Put each part's cells in its rows, and leave any other rows blank."""
+def _join_cells(file_columns: list[_FileColumn], row_count: int) -> Array:
+    """Put each file's cells in that file's rows, and leave the rows of any other file blank."""
     cells = np.full(row_count, None, dtype=object)
-    for column, rows in parts:
-        # Of a file's two columns of one name the later stays, but the frame will give neither.
+    for column, rows in file_columns:
+        # If a file has two columns of this name, the second overwrites the first. That does no
+        # harm, since the frame refuses to read a name that is there twice.
         cells[rows] = column.cells
     return cells
 
 
-def _join_copied_from(parts: list[_Part], row_count: int) -> Array:
-    """Number the objects that the cells were copied from, so that no two files share a number."""
+def _join_copied_from(file_columns: list[_FileColumn], row_count: int) -> Array:
+    """Join the files' `copied_from` arrays, so that rows of different files never share a number.
+
+    Two files of two rows, each with [1, 1], give [1, 1, 3, 3].
+    """
+    # A row of a file that lacks the column is no copy, and keeps its own index as its number.
     copied_from = np.arange(row_count)
-    for column, rows in parts:
+    for column, rows in file_columns:
+        # A file's numbers are indices of its own rows, so this makes them indices of the frame's.
         copied_from[rows] = rows.start + column.copied_from
     return copied_from
 
@@ -113,7 +127,11 @@ def _with_one_spelling(files: list[ParsedFile]) -> list[ParsedFile]:
 
 
 def _first_spellings(files: list[ParsedFile]) -> dict[str, str]:
-    """Map each name in lower case to its first spelling, unless some file has that name twice."""
+    """Map each column's name in lower case to the first spelling of it: {"loss": "Loss"}.
+
+    A name is left out if one file has two columns of that name, such as "Loss" and "loss", since
+    those must not be merged.
+    """
     first_spellings: dict[str, str] = {}
     in_one_file_twice: set[str] = set()
     for file in files:

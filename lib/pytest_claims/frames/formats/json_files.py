@@ -59,8 +59,9 @@ def _decoding_error(
     """Make the error for a value that starts on `first_line` and could not be decoded."""
     if isinstance(error, RecursionError):
         return ClaimError(f"Line {first_line} of {name} is nested too deeply. Save flatter rows.")
-    # If the row on line 7 was cut off, the decoder may read on and fail only on line 8. The
-    # message should still name line 7. A failure further down is in a value of many lines.
+    # If the row on line 7 was cut off, the decoder may read on and fail only on line 8, but the
+    # message should name line 7. If it fails further down than that, the value spans many lines,
+    # and the decoder's own line number is the right one.
     may_be_a_cut_off_row = error.lineno <= first_line + 1
     line = first_line if may_be_a_cut_off_row else error.lineno
     return ClaimError(
@@ -70,10 +71,11 @@ def _decoding_error(
 
 
 def _parse_single_object(name: str, data: dict[str, Any]) -> ParsedFile:
-    """Parse a file's only object, as whole columns or else as a single row.
+    """Parse a file that is one JSON object, which may hold whole columns or a single row.
 
-    It holds columns if pandas' `to_json` has written it, or if it has a list of runs under each
-    key.
+    It holds columns if pandas' `to_json` has written it, as in {"loss": {"0": 0.3, "1": 0.2}}, or
+    if it has only lists, as in {"loss": [0.3, 0.2]}. Anything else, such as {"loss": 0.3}, is one
+    row.
     """
     if _is_from_pandas(data):
         table = {column: list(cells.values()) for column, cells in data.items()}
@@ -104,19 +106,25 @@ def _is_lists_of_runs(data: dict[str, Any]) -> bool:
 def _padded(lists: dict[str, list[Any]]) -> dict[str, list[Any]]:
     """Fill up the shorter lists with None, which stands for no run at all.
 
+    {"a": [1, 2], "b": [3]} gives {"a": [1, 2], "b": [3, None]}.
+
     A null in the file is a run that has no value. It becomes NaN, so that it is not taken for
     padding.
     """
     length = max(map(len, lists.values()))
     padded = {}
     for column, cells in lists.items():
-        saved = [math.nan if cell is None else cell for cell in cells]
-        padded[column] = saved + [None] * (length - len(cells))
+        with_nan_for_null = [math.nan if cell is None else cell for cell in cells]
+        padded[column] = with_nan_for_null + [None] * (length - len(cells))
     return padded
 
 
 def _hint_for_one_row(name: str, data: dict[str, Any]) -> str:
-    """Say how to get at the rows of an object that was read as a single row."""
+    """Write the advice for a missing column, when a file's only object was read as one row.
+
+    If the object has a list of objects, as in {"results": [{"loss": 0.3}]}, those are probably the
+    rows, and the advice is `rows="results"`.
+    """
     for path, value in flatten(data):
         if isinstance(value, list) and value and isinstance(value[0], dict):
             return f"To read the rows in a list of {name}, give rows={path!r}."

@@ -52,9 +52,9 @@ def filled_width(row: list[str]) -> int:
 def guess_delimiter(text: str, dialect: Dialect) -> str:
     """Guess the delimiter of a file, for which the user has given these other options."""
     start = text[:_CHARACTERS_FOR_THE_DELIMITER]
-    sample = start.split("\n", maxsplit=dialect.skip or 0)[-1]  # without the skipped lines
+    *_skipped_lines, sample = start.split("\n", maxsplit=dialect.skip or 0)
     if dialect.columns is None:
-        delimiter = _delimiter_of_most_even_rows(sample, dialect.decimal)
+        delimiter = _most_consistent_delimiter(sample, dialect.decimal)
     else:
         delimiter = _delimiter_for_width(sample, len(dialect.columns), dialect.decimal)
     if delimiter is not None:
@@ -63,43 +63,55 @@ def guess_delimiter(text: str, dialect: Dialect) -> str:
     return ";" if dialect.decimal == "," else ","
 
 
-def _delimiter_of_most_even_rows(sample: str, decimal: str) -> str | None:
-    """Find the delimiter that splits the most rows into equally many cells, if any splits one."""
-    even_rows = {
+def _most_consistent_delimiter(sample: str, decimal: str) -> str | None:
+    """Find the delimiter under which the most rows have one and the same number of cells.
+
+    If ";" splits 90 rows into 3 cells each, and "," splits 40 rows into 2 and 50 into 3, then ";"
+    wins by 90 to 50. Gives None if the sample seems to have only one column.
+    """
+    consistent_row_counts = {
         delimiter: max(_count_split_rows_by_width(sample, delimiter).values(), default=0)
         for delimiter in _DELIMITERS
     }
-    best = max(even_rows, key=even_rows.__getitem__)
-    # The header has names and no numbers, so only a comma there shows that commas separate cells.
+    best = max(consistent_row_counts, key=consistent_row_counts.__getitem__)
+    # A single column of numbers such as "0,5" also splits well at commas. But its header, which is
+    # a name, then has no comma.
     header = sample.partition("\n")[0]
     is_the_decimal_comma = best == "," and decimal == "," and "," not in header
-    if even_rows[best] == 0 or is_the_decimal_comma:
+    if consistent_row_counts[best] == 0 or is_the_decimal_comma:
         return None
     return best
 
 
 def _delimiter_for_width(sample: str, width: int, decimal: str) -> str | None:
-    """Find the delimiter that splits the most rows of a file without a header into `width` cells.
+    """Find the delimiter that splits the most rows into `width` cells, as `columns=` has named.
 
-    Spaces are tried too, since many tools align such columns with them. If no delimiter gives that
-    width, the best for any width is taken, so that the error can quote a line's true cells.
+    Spaces are tried too, since many tools align columns without a header that way. Gives None if
+    the file has only one column.
     """
     if width == 1:
         return None
-    fitting_rows = {
+    fitting_row_counts = {
         delimiter: _count_split_rows_by_width(sample, delimiter)[width]
         for delimiter in _DELIMITERS
         if delimiter != decimal
     }
     # A row that ends in spaces would seem to have one cell more.
     trimmed_sample = "\n".join(line.rstrip(" ") for line in sample.split("\n"))
-    fitting_rows[" "] = _count_split_rows_by_width(trimmed_sample, " ")[width]
-    best = max(fitting_rows, key=fitting_rows.__getitem__)
-    return best if fitting_rows[best] else _delimiter_of_most_even_rows(sample, decimal)
+    fitting_row_counts[" "] = _count_split_rows_by_width(trimmed_sample, " ")[width]
+    best = max(fitting_row_counts, key=fitting_row_counts.__getitem__)
+    if fitting_row_counts[best]:
+        return best
+    # No delimiter gives that width, so parsing may fail. With the file's likeliest delimiter, the
+    # error can at least say how many cells a line really has.
+    return _most_consistent_delimiter(sample, decimal)
 
 
 def _count_split_rows_by_width(sample: str, delimiter: str) -> Counter[int]:
-    """Count the rows that a delimiter splits into 2 cells, those it splits into 3, and so on."""
+    """Count the rows of each width under a delimiter: {3: 90} if 90 rows have 3 cells.
+
+    Comments, blank rows and rows that the delimiter does not split are not counted.
+    """
     rows = islice(csv_reader(sample, delimiter, strict=False), _ROWS_TO_GUESS_FROM)
     return Counter(len(row) for row in rows if _has_content(row) and len(row) > 1)
 
@@ -107,8 +119,8 @@ def _count_split_rows_by_width(sample: str, delimiter: str) -> Counter[int]:
 def guess_lines_above_header(text: str, delimiter: str) -> int:
     """Guess how many lines of titles, comments and blanks stand above the header.
 
-    The header is the first row that is at least as wide as most rows are. But a number in that row
-    or above it may be data, which must not be skipped. The guess is then 0.
+    The header is the first row that is at least as wide as most rows are, since a title has fewer
+    cells.
     """
     rows = _first_filled_rows(text, delimiter)
     if not rows:
@@ -116,6 +128,7 @@ def guess_lines_above_header(text: str, delimiter: str) -> int:
     usual_width = _commonest_width(rows)
     header = next(row for row in rows if len(row.cells) >= usual_width)
     rows_up_to_header = [row for row in rows if row.lines_above <= header.lines_above]
+    # Titles and headers hold no numbers. A row with one may be data, so nothing is skipped.
     if any(_has_a_number(row) for row in rows_up_to_header):
         return 0
     return header.lines_above

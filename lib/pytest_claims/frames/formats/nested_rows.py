@@ -28,7 +28,12 @@ from pytest_claims.frames.formats.objects import clean_cell, fields_of, flatten
 
 @dataclass(frozen=True, eq=False)
 class _Object:
-    """One object on the path, with its fields as cells. The path's next key is not among them."""
+    """One JSON object that the path passes through or ends at, with its fields as cells.
+
+    The field through which the path goes on is left out: in the module's example, the outermost
+    object has the cell "tool", and not "results". Objects are compared by identity, so two with
+    equal cells are still different.
+    """
 
     cells: dict[str, object]
 
@@ -44,20 +49,25 @@ _MAX_KEYS_LISTED = 20  # in a message
 def parse_nested(data: object, path: str, name: str) -> ParsedFile:
     """Give the rows at the end of a dotted path into `data`, which messages call `name`."""
     keys = path.split(".")
+    end_depth = len(keys)  # the depth of the objects at the path's end
     rows = list(_rows_below(data, keys, depth=0, above={}))
     depth_of_column = _deepest_depth_of_each_field(rows)
     refuse_too_many_cells(len(rows) * len(depth_of_column), name)
     columns = [
-        _column(rows, field, depth, is_above_the_rows=depth < len(keys))
+        _column(rows, field, depth, is_above_the_rows=depth < end_depth)
         for field, depth in depth_of_column.items()
     ]
-    reaches_its_end = any(len(keys) in row for row in rows)
-    dead_end = None if reaches_its_end else _describe_dead_end(rows, path, name)
+    some_row_reaches_the_end = any(end_depth in row for row in rows)
+    dead_end = None if some_row_reaches_the_end else _describe_dead_end(rows, path, name)
     return ParsedFile(columns, dead_end=dead_end)
 
 
 def _rows_below(value: Any, keys: list[str], depth: int, above: _Row) -> Iterator[_Row]:
-    """Yield the rows in a value. The first `depth` keys led to it, past the objects `above`."""
+    """Follow the rest of the path down from `value`, and yield the rows that it leads to.
+
+    `keys` is the whole path, of which the first `depth` keys have led to `value`. `above` has the
+    objects that were passed on the way, and every row starts as a copy of it.
+    """
     fields = fields_of(value)
     if fields is not None:
         yield from _rows_of_object(fields, keys, depth, above)
@@ -86,9 +96,9 @@ def _rows_of_object(
         yield above | {depth: _make_object(fields)}
         return
     other_fields = {name: value for name, value in fields.items() if name != next_key}
-    passed = above | {depth: _make_object(other_fields)}
-    next_depth = depth + len(next_key.split("."))
-    yield from _rows_below(fields[next_key], keys, next_depth, passed)
+    above_next = above | {depth: _make_object(other_fields)}
+    next_depth = depth + len(next_key.split("."))  # "eval.f1" uses up two of the path's keys
+    yield from _rows_below(fields[next_key], keys, next_depth, above_next)
 
 
 def _next_key(fields: Mapping[Any, Any], remaining_keys: list[str]) -> str | None:
@@ -121,19 +131,24 @@ def _deepest_depth_of_each_field(rows: list[_Row]) -> dict[str, int]:
     depths = {depth for row in rows for depth in row}
     depth_of_field: dict[str, int] = {}
     for depth in sorted(depths, reverse=True):
-        for each_object in dict.fromkeys(_objects_at(rows, depth)):
+        distinct_objects = dict.fromkeys(_objects_at(rows, depth))  # many rows may share one
+        for each_object in distinct_objects:
             for field in each_object.cells:
                 depth_of_field.setdefault(field, depth)
     return depth_of_field
 
 
 def _column(rows: list[_Row], field: str, depth: int, *, is_above_the_rows: bool) -> Column:
-    """Make a column of a field of the objects at this depth."""
+    """Make the column of one field, which each row takes from its object at this depth.
+
+    If those objects stand above the path's end, several rows may share one, and so have copies of
+    one value. The column's `copied_from` then shows which rows those are.
+    """
     objects = _objects_at(rows, depth)
     cells = np.fromiter((each.cells.get(field) for each in objects), dtype=object)
     if not is_above_the_rows:
         return Column(field, cells)
-    # Each object is known by the number of the last row under it.
+    # Any number will do that the rows of one object share. This gives the index of their last.
     number_of_object = {each: number for number, each in enumerate(objects)}
     return Column(field, cells, copied_from=np.array([number_of_object[each] for each in objects]))
 
@@ -141,10 +156,12 @@ def _column(rows: list[_Row], field: str, depth: int, *, is_above_the_rows: bool
 def _describe_dead_end(rows: list[_Row], path: str, name: str) -> str:
     """Write the error message for a path that leads to no rows, with the keys where it ends."""
     message = f"The path {path!r}, which rows= asks for, leads to no rows in {name}."
-    longest_row = max(rows, key=len)
-    if not longest_row:
+    furthest_row = max(rows, key=len)  # the one that has passed the most objects
+    if not furthest_row:  # the data hold no object whose keys could be listed
         return message
-    last_object = longest_row[max(longest_row)]
+    greatest_depth = max(furthest_row.keys())
+    last_object = furthest_row[greatest_depth]
+    # A nested field such as "params.lr" is listed by its key in the object, "params".
     keys = dict.fromkeys(field.partition(".")[0] for field in last_object.cells)
     listed = ", ".join(map(repr, islice(keys, _MAX_KEYS_LISTED)))
     return f"{message} The last object on it has {listed or 'nothing else'}."

@@ -41,7 +41,8 @@ def _named_lists(table: Any) -> list[tuple[Any, Any]]:
     """List the name and the values of each column of a dict, or of a pandas or polars DataFrame."""
     if _has_meaningful_index(table):
         table = table.reset_index(allow_duplicates=True)  # makes a column of the index
-    if not hasattr(table, "items"):  # as in polars
+    is_from_polars = not hasattr(table, "items")  # a dict and a pandas DataFrame both have it
+    if is_from_polars:
         table = table.to_dict()
     return list(table.items())
 
@@ -115,8 +116,12 @@ def clean_cells(values: Iterable[Any], nan_is_blank: bool = False) -> Array:
 
 
 def clean_cell(value: Any, cell_for_nan: float | None = math.nan) -> str | float | None:
-    """Turn one value into a cell. Anything that is neither a number nor missing becomes text."""
-    if type(value) is str:
+    """Turn one Python value into a cell: a number, a stripped string, or None for a blank.
+
+    None, an empty string, and pandas' NA and NaT become blanks. A NaN becomes `cell_for_nan`, which
+    is NaN or None. Any other object, such as a date, becomes its text.
+    """
+    if type(value) is str:  # a shortcut for plain strings, which the last line would also handle
         return value.strip() or None
     is_numpy_or_torch_scalar = hasattr(value, "item") and getattr(value, "ndim", None) == 0
     if is_numpy_or_torch_scalar:

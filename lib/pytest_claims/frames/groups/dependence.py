@@ -16,9 +16,10 @@ _SMALLEST_VARIANCE = 1e-24
 def depends_on(values: Array, labels: Array, within: Array) -> bool:
     """Tell whether the values differ from label to label far beyond chance, by an F test.
 
-    `labels` and `within` each have a whole number for every value. For example, `labels` has the
-    value's step and `within` has its run. Each value first loses the mean of its run, so that steps
-    are compared only within runs. Values that are not finite are ignored.
+    For example: does the loss depend on the step, within each run? `labels` then has each value's
+    step, and `within` has its run, both as whole numbers. Each run's mean is subtracted from its
+    values first, so that differences between runs play no part. Values that are not finite are
+    ignored.
     """
     from scipy.special import fdtrc
 
@@ -26,7 +27,7 @@ def depends_on(values: Array, labels: Array, within: Array) -> bool:
     values = values[is_finite]
     labels = labels[is_finite]
     within = within[is_finite]
-    # Count the degrees of freedom. Each mean that the values lose uses up one.
+    # Count the degrees of freedom. Each mean that is subtracted uses up one.
     label_count = len(np.unique(labels))
     label_freedom = label_count - 1
     residual_freedom = len(values) - label_freedom - len(np.unique(within))
@@ -42,9 +43,10 @@ def depends_on(values: Array, labels: Array, within: Array) -> bool:
 
 
 def _split_by_label(values: Array, labels: Array, within: Array) -> tuple[Array, Array]:
-    """Split each value into the part that its label explains, and the rest.
+    """Split each value into the mean of the values with its label, and the rest.
 
-    The values are first scaled to at most 1, and lose the mean of their set in `within`.
+    Before that, the values are scaled to at most 1 in size. They are also centred, by subtracting
+    the mean of the values that have the same number in `within`.
     """
     largest = np.abs(values).max()
     scaled = values / largest if largest > 0 else values  # so that no square overflows

@@ -42,7 +42,10 @@ _NAMES_NO_GROUP = re.compile(
 
 
 class SourceRows(NamedTuple):
-    """The rows of a reading's frame that some values of a check come from, one for each value."""
+    """The frame's row behind each value of one task or side of a check.
+
+    The value at position i comes from row `rows[i]` of `reading.frame`. A group is looked up there.
+    """
 
     reading: ColumnReading
     rows: Array
@@ -55,8 +58,8 @@ def source_rows(
 
     If the caller has rearranged the values, as in `values[order]`, the rows are rearranged alike.
     """
-    # The readings are paired, so each has a row for every value. If one of them names groups, it
-    # is the one to take, since the groups are looked up through its query and its frame.
+    # The readings are paired, so any of them has a row for every value. But only one that has
+    # `group=` or `time=` says which columns hold the groups, so that one is preferred.
     reading = _reading_that_names_groups(readings) or readings[0]
     rows = aligned.rows_of[reading.column]
     return SourceRows(reading, rows if order is None else rows[order])
@@ -68,10 +71,11 @@ def _reading_that_names_groups(readings: Sequence[ColumnReading]) -> ColumnReadi
 
 
 def named_groups(parts: Sequence[SourceRows]) -> Array | None:
-    """Give each row's group as the user has named it, by `group=` or `time=`, or else None.
+    """Give each row the number of its group, by the user's `group=` or `time=`.
 
-    If any part has `time=`, they all must, and the groups are periods. Otherwise the columns in
-    the first part's `group=` are used for all the parts.
+    With `group="passage"`, rows about the passages [a, b, a] give [0, 1, 0]. The first part's
+    `group=` is used for all the parts. Gives None if the user has named no groups, or if some part
+    lacks their columns.
     """
     if any(part.reading.query.time for part in parts):
         return _named_periods(parts)
@@ -81,8 +85,8 @@ def named_groups(parts: Sequence[SourceRows]) -> Array | None:
 def _named_periods(parts: Sequence[SourceRows]) -> Array:
     """Give each row's period by the column `time=`, and refuse if some part has no `time=`.
 
-    Each part is cut into periods by itself. The first periods of all the parts share a number, and
-    so on, since the same days may have affected all the parts.
+    Each part is cut into periods by itself, and numbers them from 0. So period 0 of one task is in
+    the same group as period 0 of another, since the same days may have affected both.
     """
     periods_by_part = []
     for reading, rows in parts:
@@ -116,10 +120,11 @@ def groups_from_columns(parts: Sequence[SourceRows], columns: Sequence[str]) -> 
     for part in parts:
         if not all(part.reading.frame.has_column(name) for name in columns):
             return None
-    keyed_parts = []
+    rows_by_part = []
     for reading, rows in parts:
-        keyed_parts.append(ColumnRows([reading.frame[name] for name in columns], rows))
-    return renumbered(np.concatenate(shared_codes_of(keyed_parts)))
+        rows_by_part.append(ColumnRows([reading.frame[name] for name in columns], rows))
+    codes = np.concatenate(shared_codes_of(rows_by_part))  # equal for equal cells, in any part
+    return renumbered(codes)  # so that the groups are numbered in the order of their first rows
 
 
 def renumbered(labels: Array) -> Array:
@@ -130,10 +135,10 @@ def renumbered(labels: Array) -> Array:
 
 
 def groups_to_try(parts: Sequence[SourceRows], group_by: GroupBy) -> Array | None:
-    """Give each row's group in a grouping that the check tries, and that the user has not named.
+    """Give each row the number of its group under `group_by`, which the user has not named.
 
-    `group_by` is a column, such as "file", or the periods of one, such as `Periods("date")`. Gives
-    None if some part can't be grouped in that way.
+    `group_by` is one of the `possible_groupings`: a column, such as "file", or the periods of one,
+    such as `Periods("date")`. Gives None if some part can't be grouped in that way.
     """
     if isinstance(group_by, str):
         return groups_from_columns(parts, [group_by])
@@ -152,21 +157,26 @@ def _guessed_periods(parts: Sequence[SourceRows], column: str) -> Array | None:
 
 
 def coarser_groups(source: SourceRows, group_by: GroupBy, named: Array | None) -> Array | None:
-    """Give each row's group by `group_by`, or None if that grouping is not worth trying.
+    """Give each row's group under `group_by`, if that leaves fewer observations than there are now.
 
-    It must merge some observations, and leave at least two groups. `named` has the groups that the
-    user has named already, if any.
+    100 rows in 5 files give 5 groups. Gives None if the grouping merges nothing, if it leaves only
+    one group, or if the rows can't be grouped in that way. `named` has each row's group by the
+    user's own `group=` or `time=`, if any.
     """
     groups = groups_to_try([source], group_by)
     if groups is None:
         return None
-    most_groups = _count_observations(source, group_by, named) - 1
-    return groups if 2 <= count_codes(groups) <= most_groups else None
+    count_to_undercut = _count_observations(source, group_by, named)
+    return groups if 2 <= count_codes(groups) < count_to_undercut else None
 
 
 def _count_observations(source: SourceRows, group_by: GroupBy, named: Array | None) -> int:
-    """Count what the grouping `group_by` would merge: the user's groups, or else the rows."""
-    # Periods cut across other groups, so neither is a coarser form of the other.
+    """Count the observations that `group_by` must reduce, in order to be worth trying.
+
+    They are the user's groups, if there are any, and otherwise the rows. But periods cut across
+    other groups, and so can't be compared with them by their number. If either grouping is by
+    periods, it is therefore enough to merge some rows.
+    """
     either_are_periods = isinstance(group_by, Periods) or bool(source.reading.query.time)
     if named is None or either_are_periods:
         return len(source.rows)
@@ -174,8 +184,12 @@ def _count_observations(source: SourceRows, group_by: GroupBy, named: Array | No
 
 
 def possible_groupings(readings: Sequence[ColumnReading]) -> Iterator[GroupBy]:
-    """Yield the groupings that a check should try: first periods of time, and then columns."""
-    # Rows with equal values are alike by definition, and the check tells tasks apart already.
+    """Yield each way in which the rows might be grouped, though the user has not said so.
+
+    Periods of time come first, such as `Periods("date")`, and then columns, such as "file".
+    """
+    # Grouping by the compared values themselves would always seem to show a dependence. Grouping
+    # by task adds nothing, since the check tells tasks apart already.
     skipped = _value_and_task_columns(readings)
     # With `independent=True`, the user has vouched that a reading's rows have no groups.
     in_doubt = [reading for reading in readings if not reading.query.independent]
@@ -218,8 +232,9 @@ def _columns_to_try(readings: list[ColumnReading], skipped: set[str]) -> Iterato
 def _is_worth_trying(reading: ColumnReading, name: str) -> bool:
     """Tell whether a column may sort the rows into groups that depend on each other.
 
-    The name of each row's file, a seed, and a column of `by` always may. Any other column must hold
-    labels, and enough different ones.
+    Rows of one file, of one seed or of one value of `by=` may well come from the same run, so those
+    columns are always tried. Any other must hold texts or whole numbers, and at least
+    `_FEWEST_LABELS` different ones.
     """
     if name == "file" or name in reading.by_columns or "seed" in name.lower():
         return True

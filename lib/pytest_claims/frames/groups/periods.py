@@ -33,7 +33,11 @@ _PERHAPS_A_TIME = re.compile(r"time|t|minute|hour|week|month|quarter|year|period
 
 @dataclass(frozen=True)
 class Periods:
-    """A grouping to ask the user about: the periods of a column that seems to hold times."""
+    """Stands for grouping the rows by periods of a column that seems to hold times.
+
+    `Periods("date")` means a few long stretches of dates, whereas a plain "date" would mean one
+    group for each date. It holds only the column's name, and `guessed_periods` does the grouping.
+    """
 
     column: str
 
@@ -41,13 +45,14 @@ class Periods:
 def periods_of(ranks: Array) -> Array:
     """Give each row the number of its period, from its rank in time.
 
-    The periods have about equally many rows, and rows of the same time always share one.
+    The periods have about equally many rows, and rows of the same time always share one. 80 rows
+    of different times give 8 periods: the ranks 0 to 9 are period 0, 10 to 19 period 1, and so on.
     """
-    rows_of_rank = np.bincount(ranks)
-    if len(rows_of_rank) <= PERIODS:  # with so few different times, each is a period
+    row_count_of_rank = np.bincount(ranks)
+    if len(row_count_of_rank) <= PERIODS:  # with so few different times, each is a period
         return ranks
     # With the rows sorted by time, each rank goes to the period in which its middle row lies.
-    middle_of_rank = np.cumsum(rows_of_rank) - rows_of_rank / 2
+    middle_of_rank = np.cumsum(row_count_of_rank) - row_count_of_rank / 2
     # A middle that lies 30% of the way through the rows is in period int(PERIODS * 0.3).
     period_of_rank = (PERIODS * middle_of_rank / len(ranks)).astype(int)
     # A time with very many rows can fill several periods, and so leave gaps in their numbers.
@@ -70,11 +75,17 @@ def guessed_periods(reading: ColumnReading, rows: Array, column: str) -> Array |
         return None
     # A date such as 01/02/2020 can be read in several ways. The first will do, since guessed
     # periods never decide a verdict: at most they make the check stop and ask the user.
-    dated_ranks = rankings[0]
-    rank_of_undated = dated_ranks.max() + 1  # rows with no date go last
-    ranks = np.full(len(rows), rank_of_undated)
+    return periods_of(_with_undated_rows_last(rankings[0], is_dated))
+
+
+def _with_undated_rows_last(dated_ranks: Array, is_dated: Array) -> Array:
+    """Give a rank to every row, from those of the dated rows. The others share a last rank.
+
+    The ranks [1, 0] with `is_dated` [True, False, True] give [1, 2, 0].
+    """
+    ranks = np.full(len(is_dated), dated_ranks.max() + 1)
     ranks[is_dated] = dated_ranks
-    return periods_of(ranks)
+    return ranks
 
 
 def possible_time_columns(reading: ColumnReading) -> list[str]:
@@ -93,10 +104,11 @@ def possible_time_columns(reading: ColumnReading) -> list[str]:
 
 
 def _columns_to_search(reading: ColumnReading) -> list[str]:
-    """List the columns in which to look for times: all, or for separate runs only those of `by`.
+    """List the columns in which to look for times. As a rule, that is all of them.
 
-    A tool such as MLflow notes when each run started, which does not make one run depend on
-    another. But runs that the user pairs by a date are about that date.
+    If each row is a separate run, it is only the columns of `by=`. A tool such as MLflow notes when
+    each run started, which does not make one run depend on another. But runs that the user pairs by
+    a date are about that date.
     """
     names = reading.frame.unambiguous_names
     if _are_separate_runs(reading):
@@ -115,18 +127,18 @@ def _holds_times(reading: ColumnReading, name: str) -> bool:
     """Tell whether the column `name` seems to hold points in time.
 
     A name such as `date` is enough, and so is a date in the first cell that is not blank. A name
-    such as `time` may also mean durations. Such a column must pair the rows or be
-    sorted, since nobody pairs rows by a duration, and durations do not come sorted.
+    such as `time` may also mean durations. That column counts only if it is in `by=` or is sorted,
+    since nobody pairs rows by a duration, and durations do not come sorted.
     """
     cells = reading.frame[name]
-    filled_rows = reading.counted_rows[~cells.is_blank[reading.counted_rows]]
-    if not len(filled_rows):
+    non_blank_rows = reading.counted_rows[~cells.is_blank[reading.counted_rows]]
+    if not len(non_blank_rows):
         return False
-    if _SURELY_A_TIME.fullmatch(name) or times.is_date(cells.raw[filled_rows[0]]):
+    if _SURELY_A_TIME.fullmatch(name) or times.is_date(cells.raw[non_blank_rows[0]]):
         return True
     if not _PERHAPS_A_TIME.fullmatch(name):
         return False
-    rankings = times.possible_rankings(reading.frame, name, filled_rows)
+    rankings = times.possible_rankings(reading.frame, name, non_blank_rows)
     if not rankings:  # the cells can't be read as times
         return False
     return name in reading.by_columns or any(_is_sorted(ranks) for ranks in rankings)

@@ -5,6 +5,10 @@ February. So a form is chosen for the whole column, and must fit every cell. If 
 and give different orders, the user is asked. Parsers that take one cell at a time were ruled out,
 since they read 12/01 and 13/01 of one column in different ways without a word.
 
+A row's rank is its place in the order of time, from 0. A ranking is an array with the rank of every
+row. The cells 01/02/2020 and 02/01/2020 have two rankings: [1, 0] if the day comes first, and
+[0, 1] if the month does.
+
 Months and weekdays are known by their English names only. A date needs its year.
 """
 
@@ -73,9 +77,9 @@ def ranks_in_time(frame: LoadedFrame, column: str, rows: Array) -> Array:
             "be put in the order of time. Write all its cells in one form, such as 2024-01-31 or "
             "2024-01-31 13:45, or as numbers."
         )
-    ranks, *other_rankings = rankings
-    for other_ranks in other_rankings:
-        disputed_rows = rows[other_ranks != ranks]
+    first_ranking, *other_rankings = rankings
+    for other_ranking in other_rankings:
+        disputed_rows = rows[other_ranking != first_ranking]
         if len(disputed_rows):
             row = disputed_rows[0]
             raise ClaimError(
@@ -83,15 +87,14 @@ def ranks_in_time(frame: LoadedFrame, column: str, rows: Array) -> Array:
                 "shows which part is the day, the month or the year. That changes the order of the "
                 "rows. Write the dates with the full year first, as in 2024-01-31."
             )
-    return ranks
+    return first_ranking
 
 
 def possible_rankings(frame: LoadedFrame, column: str, rows: Array) -> list[Array]:
     """Rank the rows in time, once for each way in which all their cells can be read.
 
     Each ranking numbers the rows from 0 in the order of time. The list is empty if no way fits.
-    Whole numbers are ranked by their size, and texts as dates. Numbers with fractions are ranked
-    as dates if they can be, and otherwise by their size.
+    Texts are ranked as dates, and numbers as a rule by their size.
     """
     cells = frame[column]
     numbers = cells.numbers[rows]
@@ -101,7 +104,8 @@ def possible_rankings(frame: LoadedFrame, column: str, rows: Array) -> list[Arra
     are_whole = not (numbers % 1).any()
     if are_whole:
         return [ranks_of(numbers)]
-    # Fractions are first tried as dates: 01.2024 may be a month, which follows 12.2023.
+    # A cell such as 01.2024 reads as a number, but may mean January 2024, which follows 12.2023.
+    # So numbers with a fraction are ranked by their size only if they can't all be dates.
     return _rankings_as_dates(cells.raw[rows]) or [ranks_of(numbers)]
 
 
@@ -117,8 +121,9 @@ def is_date(cell: object) -> bool:
     """Tell whether a cell is text that holds a date, and not a mere number or time of day."""
     if not isinstance(cell, str) or len(cell) > _LONGEST_DATE:
         return False
-    starts_with_its_time = _TIME_OF_DAY.match(cell)  # so that no date comes before it
-    if _PLAIN_NUMBER.fullmatch(cell) or starts_with_its_time:
+    # The pattern reaches to the cell's end, so a match at the start covers the whole cell.
+    is_only_a_time_of_day = _TIME_OF_DAY.match(cell)
+    if _PLAIN_NUMBER.fullmatch(cell) or is_only_a_time_of_day:
         return False
     return bool(_timestamps_in_each_form([cell]))
 
@@ -167,9 +172,10 @@ def _parse_moment(text: str, form: str) -> datetime:
     With the form `_NO_DATE`, the text must be only a time of day, and gets the date 1900-01-01.
     """
     date_text, time_of_day = _split_off_time_of_day(text)
-    if form.startswith("%y") and "." in date_text:
+    has_short_year_first = form.startswith("%y")
+    if has_short_year_first and "." in date_text:
         raise ValueError("With dots, as in 31.01.24, nobody writes a short year first.")
-    if form == _NO_DATE and not time_of_day:
+    if form == _NO_DATE and not time_of_day:  # `strptime` would accept an empty text in this form
         raise ValueError("The text has neither a date nor a time of day.")
     day = datetime.strptime(_simplify_date(date_text), form)
     if not time_of_day:

@@ -24,8 +24,11 @@ def read_log(
     """Read these rows as a log of `column`, and refuse if its values cast doubt on a guess.
 
     `by` are the columns that the user says tell runs apart. Columns with names such as `seed` are
-    guessed to do so too. `named_counters` are the columns that the user says order the log. If
-    there are none, they are guessed, and there may then be none at all.
+    guessed to do so too.
+
+    `named_counters` are the columns that the user says order the log. If the user has named none,
+    columns such as `epoch` are guessed to do so. A log may end up with no counter at all, and is
+    then in the order of its file.
     """
     counters = list(named_counters) or guess_counters(frame, rows, column)
     # A counter changes within a run, so it can't also tell runs apart.
@@ -33,6 +36,7 @@ def read_log(
     log = Log(frame, rows, column, counters, run_columns)
 
     _refuse_values_without_a_step(log)
+    # Only guesses are tested, and not what the user has named.
     if not named_counters:
         _refuse_counters_that_disagree(log)
     for name in run_columns:
@@ -42,7 +46,11 @@ def read_log(
 
 
 def guess_counters(frame: LoadedFrame, rows: Array, column: str) -> list[str]:
-    """List the columns such as `epoch` that have a number wherever `column` has a value."""
+    """Guess which columns order a log of `column`, such as `epoch` and `step`.
+
+    A column must have the name of a counter, and must not be missing in any row that has logged a
+    value of `column`. A logged NaN counts as a value.
+    """
     logged_rows = rows[frame[column].is_logged[rows]]
     return [
         name
@@ -73,7 +81,9 @@ def _refuse_counters_that_disagree(log: Log) -> None:
     if len(log.counters) < 2:
         return
     for run in log.runs:
-        pair = _neighbours_where_a_counter_falls(log, log.by_step(log.with_value(run)))
+        # Sorted by all the counters together, the rows must also be sorted by each one alone.
+        sorted_rows = log.by_step(log.with_value(run))
+        pair = _neighbours_where_a_counter_falls(log, sorted_rows)
         if pair is not None:
             names = ", ".join(map(repr, log.counters))
             raise ClaimError(
@@ -95,7 +105,11 @@ def _neighbours_where_a_counter_falls(log: Log, rows: Array) -> Array | None:
 
 
 class _RunSpan(NamedTuple):
-    """The steps between which a run has logged its values, as ranks in the log's order."""
+    """The first and the last step at which a run has logged a value.
+
+    The steps are ranks, as in `Log.step_rank`, and not the counters' own numbers. Spans sort by
+    their first step. `first_row` is a row of the run, for messages.
+    """
 
     first_step: int
     last_step: int
@@ -108,10 +122,13 @@ def _refuse_column_that_may_cut_a_run(log: Log, name: str) -> None:
     Real runs each count their steps from the start. If one id has the steps 1 to 10 and the next
     has 11 to 20, they may be one run that got a new id when it was resumed.
     """
-    if not log.counters or _holds_finished_runs(log, name):
+    if not log.counters or _names_runs_of_one_value_each(log, name):
         return
     pairs = _successive_runs_that_differ_only_in(log, name)
-    if pairs and all(later.first_step > earlier.last_step for earlier, later in pairs):
+    each_run_continues_the_last = all(
+        later.first_step > earlier.last_step for earlier, later in pairs
+    )
+    if pairs and each_run_continues_the_last:
         examples = np.array([span.first_row for span in pairs[0]])
         raise ClaimError(
             f"The column {name!r} differs between {log.frame.places(examples)}, but "
@@ -120,10 +137,11 @@ def _refuse_column_that_may_cut_a_run(log: Log, name: str) -> None:
         )
 
 
-def _holds_finished_runs(log: Log, name: str) -> bool:
+def _names_runs_of_one_value_each(log: Log, name: str) -> bool:
     """Tell whether `name` is a column such as `seed`, and no run has more than one value.
 
-    Each row is then the end of a run, and those may be at any steps.
+    The rows are then final results, and each run may have stopped at any step. So seed 1 at step 10
+    and seed 2 at step 20 are no sign of a single run that was cut in two.
     """
     if not column_names.surely_names_a_run(name):
         return False
@@ -131,15 +149,17 @@ def _holds_finished_runs(log: Log, name: str) -> bool:
 
 
 def _successive_runs_that_differ_only_in(log: Log, name: str) -> list[tuple[_RunSpan, _RunSpan]]:
-    """Pair each run with the next to start, among runs of one file that differ only in `name`.
+    """List the pairs of runs that could be one run, cut in two by a change in the column `name`.
 
-    With the run columns `model` and `id`, and the name "id", each model's runs are paired up.
+    Such runs are in one file, and agree in all the other run columns. If one model has the ids a, b
+    and c, in the order of their first steps, the pairs for "id" are (a, b) and (b, c).
     """
     other_columns = [other for other in log.run_columns if other != name]
     pairs: list[tuple[_RunSpan, _RunSpan]] = []
     for alike_rows in column_names.split_into_runs(log.frame, log.logged_rows, other_columns):
         runs = column_names.split_into_runs(log.frame, alike_rows, [name])
-        pairs += pairwise(sorted(_span_of(log, run) for run in runs))
+        spans_by_first_step = sorted(_span_of(log, run) for run in runs)
+        pairs += pairwise(spans_by_first_step)
     return pairs
 
 
