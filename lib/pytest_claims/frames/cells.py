@@ -33,8 +33,10 @@ class ColumnCells:
     decimal
         The decimal sign of numbers that were saved as strings.
     copied_from
-        For a JSON field that `rows=` has copied into all the rows under it, the number of the
-        object that each cell comes from. It is None for any other column.
+        Shows which cells are copies of one value in a JSON file, so that no check counts them as
+        separate runs. Take [{"mean": 2, "times": [1, 3]}, {"mean": 5, "times": [5]}], with a row
+        for each time. The column "mean" then has the cells 2, 2, 5, and `copied_from` has the same
+        number for the first two, and another for the third. It is None for an ordinary column.
     """
 
     raw: Array
@@ -49,15 +51,16 @@ class ColumnCells:
     @cached_property
     def numbers(self) -> Array:
         """Give each cell's number, or NaN if the cell is missing or is text."""
-        if self._numbers_at_once is not None:
-            return self._numbers_at_once
+        if self._quickly_parsed_numbers is not None:
+            return self._quickly_parsed_numbers
+        # Some cell is not a plain number, so each cell is looked up by itself.
         # `_number_of_cell` gives None for a text, which `dtype=float` turns into NaN.
         return np.array(list(map(self._number_of_cell.get, self.raw)), dtype=float)
 
     @cached_property
     def texts(self) -> set[Any]:
         """Give the distinct cells that are text."""
-        if self._numbers_at_once is not None:
+        if self._has_only_plain_numbers:
             return set()
         return {cell for cell, number in self._number_of_cell.items() if number is None}
 
@@ -102,7 +105,7 @@ class ColumnCells:
     @cached_property
     def is_in_per_cent(self) -> Array:
         """Mark the numbers that were saved with a per cent sign."""
-        if self._numbers_at_once is not None:
+        if self._has_only_plain_numbers:
             return np.zeros(len(self.raw), bool)
         with_sign = {cell for cell in self._number_of_cell if str(cell).endswith("%")}
         return self.is_among(with_sign - self.texts)
@@ -111,7 +114,8 @@ class ColumnCells:
         """Mark the cells that equal one of the wanted ones, as they were saved."""
         if not wanted:
             return np.zeros(len(self.raw), bool)
-        # A table may ask this thousands of times, so only the wanted cells are handled in Python.
+        # A table may ask this thousands of times, so Python must not loop over the rows. Each
+        # distinct cell has a code. Mark the wanted codes, and let NumPy look up each row's code.
         wanted_codes = [self._code_of_cell[cell] for cell in wanted if cell in self._code_of_cell]
         is_wanted_code = np.zeros(len(self._code_of_cell), bool)
         is_wanted_code[wanted_codes] = True
@@ -139,9 +143,11 @@ class ColumnCells:
     def value(self, row: int) -> Any:
         """Give a cell as a user would expect it in Python, as in a function given to `.where`.
 
-        Text stays as it is. Otherwise "3" gives 3, "0.5" gives 0.5, "true" gives True, and a
-        missing cell such as "n/a" gives None. The exceptions are "none", a code such as "007" and a
-        percentage such as "10%". They stay strings, since a user compares them as they are written.
+        "3" gives 3, "0.5" gives 0.5, "true" gives True, and a missing cell such as "n/a" gives
+        None.
+
+        Text stays a string. So do "none", a code such as "007" and a percentage such as "10%",
+        since a user compares those as they are written: `row["norm"] == "none"`.
         """
         cell = self.raw[row]
         if not isinstance(cell, str):
@@ -162,8 +168,13 @@ class ColumnCells:
         """Give each row the number that `_code_of_cell` has for its cell."""
         return np.fromiter(map(self._code_of_cell.__getitem__, self.raw), int, len(self.raw))
 
+    @property
+    def _has_only_plain_numbers(self) -> bool:
+        """Tell whether each cell is blank or is a number as Python's `float` reads it."""
+        return self._quickly_parsed_numbers is not None
+
     @cached_property
-    def _numbers_at_once(self) -> Array | None:
+    def _quickly_parsed_numbers(self) -> Array | None:
         """Convert the whole column to floats at once, which is quick. Blanks become NaN.
 
         Gives None if `float` fails on some cell or might misread it. The cells must then be parsed
@@ -182,17 +193,24 @@ class ColumnCells:
     def _number_of_cell(self) -> dict[Any, float | None]:
         """Map each distinct cell to its number, to NaN if it is missing, or to None for text.
 
-        Some cells, such as "25%" and "none", are text or not by what else is in the column.
+        The cells "3", "n/a" and "adam" give {"3": 3.0, "n/a": nan, "adam": None}. Whether a cell
+        such as "25%" or "none" is text depends on what else is in the column.
         """
         number_by_itself = {cell: parse_number(cell, self.decimal) for cell in set(self.raw)}
-        names = _quartile_labels(number_by_itself) | _special_words_used_as_text(number_by_itself)
-        return number_by_itself | dict.fromkeys(names, None)
+        quartiles = _quartile_labels(number_by_itself)
+        texts_by_context = quartiles | _special_words_used_as_text(number_by_itself)
+        return number_by_itself | dict.fromkeys(texts_by_context, None)
 
 
 def _quartile_labels(number_of_cell: dict[Any, float | None]) -> set[str]:
-    """Pick cells such as "25%" if they stand beside text such as "mean", and so are no numbers."""
-    has_text = None in number_of_cell.values()
-    return _QUARTILE_LABELS & number_of_cell.keys() if has_text else set()
+    """Return the cells "25%", "50%" and "75%" that are labels of rows, and not numbers.
+
+    They are labels if the column also has text, such as the "mean" of pandas' `describe()`.
+    """
+    has_text = None in number_of_cell.values()  # None stands for a cell that is text
+    if not has_text:
+        return set()
+    return _QUARTILE_LABELS & number_of_cell.keys()
 
 
 def _typed_as_written(cell: str, number: float) -> bool | int | float | None:
@@ -208,8 +226,8 @@ def _typed_as_written(cell: str, number: float) -> bool | int | float | None:
 def _special_words_used_as_text(number_of_cell: dict[Any, float | None]) -> set[str]:
     """Pick the special words, such as "none" and "true", that are ordinary text in this column.
 
-    `number_of_cell` maps each of the column's cells to its number, or to None for text. The other
-    cells of the column decide:
+    A special word is one that normally means a missing value, true or false. `number_of_cell` maps
+    each of the column's cells to its number, or to None for text. The column's other cells decide:
 
     - Beside "batch" and "layer", "none" is text, since it names a setting as they do.
     - Beside a number, "none" is missing and "true" is 1.
@@ -230,9 +248,10 @@ def _is_special_word(cell: Any) -> bool:
 
 
 def _spellings_of_none_as_a_setting(words: set[str]) -> set[str]:
-    """Pick "none", in any letter case, from a column that holds only these special words.
+    """Return the cells that spell "none" and name a setting, in a column of only special words.
 
-    Unlike "n/a", it is a usual name for a setting, as in a column `norm` that is always "none".
+    A column `norm` with the cells "None" and "n/a" gives {"None"}: unlike "n/a", "none" is a usual
+    name for a setting.
     """
     if any(word.lower() in TRUTH_WORDS for word in words):
         return set()  # among "true" and "false", it is a missing answer and no setting

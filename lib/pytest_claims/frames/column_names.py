@@ -69,10 +69,10 @@ def may_name_a_run(column: str) -> bool:
 
 
 def is_seed_or_id(column: str) -> bool:
-    """Tell whether a column is named as a seed or an id, which no two runs should share.
+    """Tell whether a column is named as a seed or an id, whose value no two runs should share.
 
-    Unlike `may_name_a_run`, this does not take `name` or `version`, since all the runs of a method
-    may share those.
+    `seed`, `trial` and `job_id` are. `name` and `version` are not: they may help to tell runs
+    apart, but all the runs of one method may have the same.
     """
     return bool(_SEED_OR_ID.fullmatch(column))
 
@@ -86,9 +86,10 @@ def each_row_is_a_run(frame: LoadedFrame, rows: Array) -> bool:
 
 
 def run_columns(frame: LoadedFrame, named: Collection[str]) -> list[str]:
-    """List the columns that tell runs apart: those `named` by the user, and any that seem to.
+    """List the names of the columns that tell runs apart, in the frame's order.
 
-    The columns come in the frame's order.
+    Those are the columns in `named`, which the user has given, and any that seem to do so by their
+    own names, such as "seed" or "run_id".
     """
     return [
         name
@@ -105,12 +106,14 @@ def _seems_to_name_runs(name: str, cells: ColumnCells) -> bool:
 
 
 def number_runs(frame: LoadedFrame, rows: Array, columns: Collection[str]) -> Array:
-    """Give each row the number of its run, from 0.
+    """Return an array with an entry for each of the rows: the number of the row's run, from 0.
 
-    Rows are of one run if they are in the same file and agree in these columns.
+    Rows belong to one run if they come from the same file and agree in `columns`. Three rows of one
+    file with the seeds 7, 7 and 9 give [0, 0, 1].
     """
     key_columns = [frame.columns[name] for name in columns]
-    return codes_of(key_columns, rows, within=frame.file_of_row[rows])
+    file_numbers = frame.file_of_row[rows]
+    return codes_of(key_columns, rows, within=file_numbers)
 
 
 def split_into_runs(frame: LoadedFrame, rows: Array, columns: Collection[str]) -> list[Array]:

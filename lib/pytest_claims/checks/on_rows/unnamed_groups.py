@@ -42,7 +42,8 @@ def refuse_unnamed_groups(
 ) -> None:
     """Refuse a check whose values cluster by a column, if counting by it would change the answer.
 
-    `estimate` is that of the check as it stands. `alternatives` are other ways to group its rows.
+    `estimate` is the check's estimate with the groups that the author has named, if any. Each of
+    the `alternatives` is the same estimate with the rows grouped by one other column.
     """
     if check.verdict == "inconclusive":
         return  # there is no verdict to lose
@@ -51,8 +52,8 @@ def refuse_unnamed_groups(
     if not estimate.error:
         return  # an error of 0 gives no ratio of variances
     for regrouped in alternatives:
-        variance_ratio = _variance_ratio(regrouped, estimate)
-        if _could_be_chance(variance_ratio, regrouped.estimate, estimate):
+        variance_ratio = _variance_ratio(regrouped, as_named=estimate)
+        if _could_be_chance(variance_ratio, by_groups=regrouped.estimate, as_named=estimate):
             continue
         if _changes_the_answer(question, check, regrouped.estimate, variance_ratio):
             group_count = count_groups(regrouped.groups)
@@ -65,14 +66,18 @@ def _changes_the_answer(
     """Tell whether the groups would change a check's verdict, or widen a measurement too much."""
     if check.is_measurement:
         return variance_ratio > _MOST_VARIANCE_RATIO_OF_A_MEASUREMENT
-    # Rounding is left out, so that only the wider error can take the verdict away.
+    # An allowance for rounding could change the verdict too, and the groups would get the blame.
     verdict_by_groups = conclude_estimate(question, by_groups, rounding=0.0).verdict
     return verdict_by_groups != check.verdict
 
 
-def _variance_ratio(regrouped: Regrouped, estimate: Estimate) -> float:
-    """Return how many times the new groups raise the variance: about 1 for independent rows."""
-    plain_ratio = (regrouped.estimate.error / estimate.error) ** 2
+def _variance_ratio(regrouped: Regrouped, as_named: Estimate) -> float:
+    """Return the variance with the new groups, divided by the variance that the check has now.
+
+    Groups of unequal sizes raise the variance even if the rows are independent. That effect is
+    divided out, so that the ratio is about 1 unless the values really cluster.
+    """
+    plain_ratio = (regrouped.estimate.error / as_named.error) ** 2
     return float(plain_ratio / _inflation_by_unequal_sizes(regrouped.groups))
 
 
@@ -82,18 +87,21 @@ def _inflation_by_unequal_sizes(groups: Groups) -> float:
     It is 1 for groups of equal size.
     """
     sizes = np.bincount(groups)
-    # Leaving out n of N independent rows moves their mean by a variance of n / (N - n) times the
-    # mean's own. The jackknife sums that over its G groups, and multiplies by 1 - 1 / G.
-    relative_variances = sizes / (sizes.sum() - sizes)
-    return float((1 - 1 / len(sizes)) * relative_variances.sum())
+    # Leaving out one group of independent rows shifts their mean. The variance of that shift is the
+    # mean's own variance times (rows left out) / (rows that remain).
+    remaining_sizes = sizes.sum() - sizes
+    relative_variances = sizes / remaining_sizes
+    # The jackknife adds up the variances of all groups' shifts, and scales the sum by this factor.
+    jackknife_factor = 1 - 1 / len(sizes)
+    return float(jackknife_factor * relative_variances.sum())
 
 
-def _could_be_chance(variance_ratio: float, by_groups: Estimate, estimate: Estimate) -> bool:
+def _could_be_chance(variance_ratio: float, by_groups: Estimate, as_named: Estimate) -> bool:
     """Tell by an F test whether independent rows could well give so large a ratio of variances."""
     from scipy.special import fdtrc  # it is slow to load
 
     # `fdtrc` is the upper tail of the F distribution with these two degrees of freedom.
-    p_value = fdtrc(by_groups.freedom, estimate.freedom, variance_ratio)
+    p_value = fdtrc(by_groups.freedom, as_named.freedom, variance_ratio)
     return bool(p_value >= BEYOND_CHANCE)
 
 

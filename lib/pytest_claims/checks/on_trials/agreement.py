@@ -46,12 +46,12 @@ class Agreement:
     """Compares results of the trials of one finished sample, by what its check reads of them."""
 
     def __init__(self, sample: TrialSample) -> None:
-        """Measure the spread between the sample's seeds, on which the tolerances rest."""
+        """Work out how small a difference is negligible, from the spread between the seeds."""
         self._sample = sample
-        # For each number that the check reads: the difference that is small beside its spread.
-        columns = _numbers_read(sample.observations).T
-        spreads = [_spread_of_finite(column) for column in columns]
-        self._negligible = _NEGLIGIBLE_SHARE_OF_SPREAD * np.array(spreads)
+        # The check's value and each operand get a row here, with an entry for each seed.
+        seed_values_by_number = _numbers_read(sample.observations).T
+        spreads = [_spread_of_finite(seed_values) for seed_values in seed_values_by_number]
+        self._negligible_differences = _NEGLIGIBLE_SHARE_OF_SPREAD * np.array(spreads)
 
     def agree(
         self, keyed: KeyedExperiment, position: int, one: TrialResult, other: TrialResult
@@ -60,13 +60,13 @@ class Agreement:
         if one.text == other.text:
             return True
         try:
-            differences = self.differences_in_tolerances(keyed, position, [one, other])
-        except Exception:  # such as a NaN in only one of them
+            differences = self.scaled_differences(keyed, position, [one, other])
+        except Exception:  # the check can't read one of the two results, as when it is NaN
             return False
-        other_less_one = differences[1]
-        return bool((abs(other_less_one) <= 1).all())
+        difference_of_other = differences[1]  # row 0 compares `one` with itself
+        return bool((abs(difference_of_other) <= 1).all())
 
-    def differences_in_tolerances(
+    def scaled_differences(
         self, keyed: KeyedExperiment, position: int, results: Sequence[TrialResult]
     ) -> Values:
         """Measure how far each of several results of one trial lies from the first of them.
@@ -75,27 +75,30 @@ class Agreement:
         Each entry is a signed difference, divided by that number's tolerance. So the first row is
         all 0, and entries between -1 and 1 are negligible.
         """
-        original = self._sample.observations[position]
-        observations = self._sample.observe_with(original.seed, keyed, results)
+        in_sample = self._sample.observations[position]
+        observations = self._sample.observe_substitutes(in_sample.seed, keyed, results)
         rows = _numbers_read(observations)
         with np.errstate(over="ignore", invalid="ignore"):
             # Two runs that both diverged agree, though infinity less infinity is NaN.
             differences = np.where(rows == rows[0], 0.0, rows - rows[0])
-            scaled = differences / self._tolerances(original, observations)
+            scaled = differences / self._tolerances(in_sample, observations)
         return np.asarray(np.clip(scaled, -_HUGE, _HUGE))
 
-    def _tolerances(self, original: Observation, compared: list[Observation]) -> Values:
-        """Return the tolerance of the check's value, followed by that of each operand.
+    def _tolerances(self, in_sample: Observation, of_same_seed: list[Observation]) -> Values:
+        """Return the tolerance of the check's value, followed by the tolerance of each operand.
 
-        Each is a small share of that number's spread between seeds, plus its rounding. `original`
-        is the sample's observation of one seed, and `compared` are observations of the same seed.
+        A tolerance is a small share of the number's spread between seeds, plus the number's
+        rounding. `in_sample` is what the check has seen on one seed. `of_same_seed` are the
+        observations that are being compared with each other.
         """
         # Either of two values may be off by its rounding, so their difference by twice that.
-        of_value = 2 * max(observation.rounding for observation in compared)
-        sizes = [abs(operand) if math.isfinite(operand) else 0.0 for operand in original.operands]
-        of_operands = [_OPERAND_ROUNDING * size for size in sizes]
-        rounding = np.array([of_value, *of_operands])
-        return np.asarray(np.maximum(self._negligible + rounding, _TINY))
+        value_rounding = 2 * max(observation.rounding for observation in of_same_seed)
+        magnitudes = [
+            abs(operand) if math.isfinite(operand) else 0.0 for operand in in_sample.operands
+        ]
+        operand_roundings = [_OPERAND_ROUNDING * magnitude for magnitude in magnitudes]
+        rounding = np.array([value_rounding, *operand_roundings])
+        return np.asarray(np.maximum(self._negligible_differences + rounding, _TINY))
 
     def chance_of_a_tie(self, keyed: KeyedExperiment) -> float:
         """Return the share of all pairs of seeds on which the experiment gave the same operands."""
@@ -115,8 +118,8 @@ class Agreement:
             return 1
         if chance >= 1:  # all seeds tie, so no number of repeats could rule out luck
             return _MAX_REPEATS
-        # The smallest n for which chance ** n is small enough.
-        needed = math.ceil(math.log(_CHANCE_OF_LUCKY_AGREEMENT, chance))
+        # All of n repeats agree by luck with the probability chance ** n. Solve that for n.
+        needed = math.ceil(math.log(_CHANCE_OF_LUCKY_AGREEMENT) / math.log(chance))
         return min(needed, _MAX_REPEATS)
 
 

@@ -29,23 +29,24 @@ def keeping_all_properties(keyed: KeyedExperiment) -> KeyedExperiment:
 
 
 def rekey_for_missing_properties(sample: TrialSample) -> dict[Experiment, KeyedExperiment]:
-    """Return new keyed experiments for a sample that has raised `PropertyLeftOut`.
+    """Return the keyed experiments with which to start again after `PropertyLeftOut`.
 
     Each experiment whose results lack a property is replaced by its `keeping_all_properties`
-    variant. If there is none, the property was read of a result from outside the sample, which is
-    refused.
+    variant, and the others stay as they are. If no result in the sample lacks a property, the
+    author's function must have read a result of another check, which is refused.
     """
-    variants = {}
+    variant_by_old_key = {}
     for keyed in sample.keyed_experiments:
         if _any_result_lacks_properties(sample, keyed):
-            variants[keyed.key] = keeping_all_properties(keyed)
-    if not variants:
+            variant_by_old_key[keyed.key] = keeping_all_properties(keyed)
+    if not variant_by_old_key:
         raise ClaimError(
             "A property was read of a result that belongs to another check. Let the functions of "
             "map and combine read only the results that they are given."
         )
     return {
-        experiment: variants.get(keyed.key, keyed) for experiment, keyed in sample.keyed_of.items()
+        experiment: variant_by_old_key.get(keyed.key, keyed)
+        for experiment, keyed in sample.keyed_of.items()
     }
 
 

@@ -17,7 +17,8 @@ class Announcer:
     Attributes
     ----------
     replay_command
-        What to offer the user if an error occurs now, or None if no one seed would be to blame.
+        The command line that replays the latest seed, which an error message offers to the user.
+        It is None if there is no such command, or while an error would be no single seed's fault.
     """
 
     def __init__(self, announce: Announce, block: int) -> None:
@@ -36,10 +37,11 @@ class Announcer:
         self._seeds_before_support = None
         self._replay_needs_block = _depends_on_seed_block(question)
 
-    def note_waiting(self, seeds_before_support: int | None) -> None:
-        """Have later announcements say that the evidence is clear, but support needs more seeds.
+    def note_seeds_awaited(self, seeds_before_support: int | None) -> None:
+        """Note how many seeds in all the check must read, if only their number delays support.
 
-        `seeds_before_support` is how many it needs in all. None takes the remark away again.
+        With 12, later announcements end in "clear so far, waiting for the least number, 12". None
+        means that the evidence is not clear, so that they get no such remark.
         """
         self._seeds_before_support = seeds_before_support
 
@@ -56,7 +58,11 @@ class Announcer:
         self._announce_and_keep_replay("repeating", seed)
 
     def announce_figure_trial(self, position: int, seed: int) -> None:
-        """Announce a trial that runs for a figure. `replay_command` stays as it is."""
+        """Announce a trial that runs for a figure.
+
+        `replay_command` is not updated, since a replay runs the trials of checks, and not of
+        figures.
+        """
         self._announce(f"trial #{position + 1} of a figure", seed)
 
     def _announce_and_keep_replay(self, activity: str, seed: int) -> None:

@@ -58,8 +58,8 @@ def refuse_cycles(
 ) -> None:
     """Refuse any experiment of the sample whose result depends only on `seed % k`, for some k.
 
-    `has_verdict` says that the sample is not inconclusive, and so deserves a wider search. Without
-    `may_run_slow_trials`, only experiments with cheap trials are searched.
+    `has_verdict` says that the sample is not inconclusive. Without `may_run_slow_trials`, only
+    experiments with cheap trials are searched.
     """
     for keyed in sample.keyed_experiments:
         is_cheap = _has_cheap_trials(sample, keyed)
@@ -67,10 +67,7 @@ def refuse_cycles(
             continue
         results = sample.operands_by_seed(keyed)
         prober = _Prober(sample, runner, keyed)
-        cycle = _cycle_of_whole_sample(results, prober) if has_verdict else None
-        if cycle is None:
-            # A single tie is often chance, and is worth probing only if that costs little.
-            cycle = _cycle_behind_ties(results, prober, min_ties=1 if is_cheap else 2)
+        cycle = _find_cycle(results, prober, has_verdict=has_verdict, is_cheap=is_cheap)
         if cycle is not None:
             raise _cycle_error(keyed.experiment.text, cycle)
 
@@ -82,7 +79,7 @@ def notes_on_constants(sample: TrialSample) -> list[str]:
     return [
         _note_on_constants(keyed.experiment.text)
         for keyed in sample.keyed_experiments
-        if _picks_from(sample.operands_by_seed(keyed), constants=keyed.reached_floats)
+        if _picks_from_constants(sample.operands_by_seed(keyed), constants=keyed.reached_floats)
     ]
 
 
@@ -103,8 +100,9 @@ class _Prober:
         rarest_first = sorted(results, key=lambda seed: counts[results[seed]])
         stride = _stride_past_sample(cycle, len(results))
         for seed in rarest_first[:_SEEDS_PROBED]:
-            for strides in range(1, _PROBES_PER_SEED + 1):
-                if self._run(seed + strides * stride) != results[seed]:
+            for probe_number in range(1, _PROBES_PER_SEED + 1):
+                new_seed_with_same_remainder = seed + probe_number * stride
+                if self._run(new_seed_with_same_remainder) != results[seed]:
                     return False
         return True
 
@@ -145,10 +143,27 @@ def _cycle_error(call_text: str, cycle: int) -> ClaimError:
     )
 
 
-def _cycle_of_whole_sample(results: _ResultsBySeed, prober: _Prober) -> int | None:
-    """Return the shortest cycle that the whole sample fits, if luck can hardly explain the fit.
+def _find_cycle(
+    results: _ResultsBySeed, prober: _Prober, *, has_verdict: bool, is_cheap: bool
+) -> int | None:
+    """Search one experiment's results for a cycle in two ways, and return the first one found.
 
-    This works on a yes or no too, where ties in themselves mean nothing.
+    The first search needs a cycle that the sample has gone round often. The second also finds a
+    cycle that has caused only a few ties.
+    """
+    if has_verdict:  # only a verdict that might be wrong is worth a search of the whole sample
+        cycle = _cycle_too_good_for_luck(results, prober)
+        if cycle is not None:
+            return cycle
+    # A single tie is often chance, and is worth probing only if that costs little.
+    return _cycle_behind_ties(results, prober, min_ties=1 if is_cheap else 2)
+
+
+def _cycle_too_good_for_luck(results: _ResultsBySeed, prober: _Prober) -> int | None:
+    """Return the shortest cycle that fits all results, if luck can hardly explain that fit.
+
+    New seeds must confirm the cycle too, unless the fit alone is beyond doubt. This search also
+    works on a yes or no, where ties in themselves mean nothing.
     """
     cycle = _shortest_fitting_cycle(results)
     if cycle is None:
@@ -173,17 +188,22 @@ def _shortest_fitting_cycle(results: _ResultsBySeed) -> int | None:
 
 
 def _chance_of_lucky_fit(results: _ResultsBySeed, cycle: int) -> float:
-    """Return at most how likely it is that results without a cycle would fit this one."""
+    """Return an upper bound on the chance that independent results would fit this cycle.
+
+    30 seeds in a row fit a cycle of 10 if the last 20 repeat the first 10. For the tosses of a fair
+    coin, that has a chance of 0.5 ** 20.
+    """
     # Each tie would come about by luck with at most the share of the commonest result.
     commonest_share = max(Counter(results.values()).values()) / len(results)
-    return commonest_share ** _count_predicted_ties(results, cycle)
+    return commonest_share ** _count_predicted_ties(results.keys(), cycle)
 
 
 def _cycle_behind_ties(all_results: _ResultsBySeed, prober: _Prober, min_ties: int) -> int | None:
     """Return the shortest confirmed cycle that explains the ties among the first seeds, or None.
 
     A tie is a seed with the same result as an earlier one. A cycle explains it if the two seeds
-    have the same remainder. It must explain half of the ties, and at least `min_ties`.
+    have the same remainder: a tie of the seeds 3 and 53 is explained by a cycle of 50. A cycle is
+    probed only if it fits the results, and explains half of the ties and at least `min_ties`.
     """
     results = dict(islice(all_results.items(), _MAX_SEEDS_SEARCHED))
     if not _has_suspicious_ties(results):
@@ -217,16 +237,22 @@ def _count_predicted_ties(seeds: Collection[int], cycle: int) -> int:
 
 
 def _stride_past_sample(cycle: int, sample_size: int) -> int:
-    """Return a multiple of the cycle that is larger than the sample: 210 for a cycle of 10.
+    """Return a step that leads from a seed of the sample to a new seed with the same remainder.
 
-    Adding it to a seed gives one with the same remainder, which the sample is unlikely to hold.
+    The step is the first multiple of the cycle above both the size of the sample and
+    `_MAX_SEEDS_SEARCHED`. With a cycle of 10 and 64 seeds it is 210, which leads from seed 3 to
+    seed 213.
     """
     seeds_to_pass = max(_MAX_SEEDS_SEARCHED, sample_size)
     return cycle * (1 + seeds_to_pass // cycle)
 
 
-def _picks_from(results_by_seed: _ResultsBySeed, constants: Collection[float]) -> bool:
-    """Tell whether some operand keeps repeating values that all stand among the `constants`."""
+def _picks_from_constants(results_by_seed: _ResultsBySeed, constants: Collection[float]) -> bool:
+    """Tell whether an experiment seems to pick some operand's values from `constants`.
+
+    `rng.choice([0.71, 0.74, 0.82])` does: its results tie, each is written in the code, and they
+    don't look like the steps of a computed metric.
+    """
     if len(constants) >= _MAX_CONSTANTS:
         return False  # among so many, a result may stand by chance
     if not _has_suspicious_ties(results_by_seed):
@@ -239,13 +265,16 @@ def _picks_from(results_by_seed: _ResultsBySeed, constants: Collection[float]) -
 
 
 def _has_suspicious_ties(results_by_seed: _ResultsBySeed) -> bool:
-    """Tell whether some results tie, but not all, and they are not just small counts."""
+    """Tell whether some results tie, but not all, and some operand is more than a small count.
+
+    The results 0.713, 0.82, 0.713 are suspicious. The results 3, 4, 3 are not, since small counts
+    tie by nature.
+    """
     results = _finite_results(results_by_seed)
     only_some_tie = 1 < len(set(results)) < len(results)
     if not only_some_tie:
         return False
-    # Small counts tie by nature.
-    return not all(_are_counts(values) for values in _distinct_values_by_operand(results))
+    return any(not _are_counts(values) for values in _distinct_values_by_operand(results))
 
 
 def _finite_results(results: _ResultsBySeed) -> list[Operands]:
@@ -280,5 +309,5 @@ def _may_be_computed(values: Values) -> bool:
     gaps = np.diff(values)
     steps = gaps / gaps.min()  # each gap in steps of the grid, where 1 is between neighbours
     are_whole_steps = np.allclose(steps, steps.round())
-    are_mostly_neighbours = np.median(steps) < 1.5
+    are_mostly_neighbours = np.median(steps) < 1.5  # the typical gap is one step, not two
     return bool(are_whole_steps and are_mostly_neighbours)

@@ -29,7 +29,10 @@ class ConcludedSample:
     """
 
     def __init__(self, question: Question, observations: list[Observation]) -> None:
-        """Judge the observations, by a rule that allows for a yes or no and for skew."""
+        """Judge the observations, after adapting the question to their kind of values.
+
+        Values that are yes or no get an exact rule, and values that may be skewed a wider interval.
+        """
         self._observations = observations
         self._tally = Tally(question, capacity=len(observations))
         for observation in observations:
@@ -41,18 +44,19 @@ class ConcludedSample:
         """Make the check with its verdict, its values and the facts on its sides, but no notes."""
         question = self._question
         tally = self._tally
-        compared = _compared_values(self._observations)
-        condition = describe_condition(question, compared)
-        # In `usually(a > b)` the one side may rightly be always true, so look at `a` and `b`.
-        should_vary = compared if condition else tally.values_by_side
-        may_get_every_example_right = question.examples is not None and question.is_yes_or_no
+        values_of_a_and_b = _compared_values(self._observations)
+        condition = describe_condition(question, values_of_a_and_b)
+        # In `usually(a > b)` the condition may rightly be always true, but `a` and `b` should vary.
+        values_that_should_vary = values_of_a_and_b if condition else tally.values_by_side
         check = replace(
             check_of_sample(question, self.conclusion, tally.values, tally.yes_or_no_evidence),
             seeds=[observation.seed for observation in self._observations],
             values=tally.values.tolist(),
             means=_means_of_two_sides(tally.values_by_side),
             condition=condition,
-            never_varied=[] if may_get_every_example_right else never_varied(should_vary),
+            never_varied=[]
+            if _may_get_all_right(question)
+            else never_varied(values_that_should_vary),
         )
         return DecidedCheck(
             check, CheckSample(tally.values, _id_of_draws(question), tally.rounding)
@@ -70,7 +74,8 @@ class ConcludedSample:
     def notes_on_ties(self, *, results_vary: bool) -> list[str]:
         """Return a note on the likely cause of suspicious ties, or none.
 
-        `results_vary` says that the whole results differ between seeds, read by the check or not.
+        `results_vary` says that the trials' results differ between seeds, if only in a field that
+        the check does not read.
         """
         if not self._has_suspicious_ties():
             return []
@@ -80,11 +85,14 @@ class ConcludedSample:
     def _has_suspicious_ties(self) -> bool:
         """Tell whether the values are alike in a way that suggests an ignored seed or argument."""
         question = self._question
-        is_yes_or_no = question.is_yes_or_no or question.verb == "usually"
-        if is_yes_or_no and identical.ignores_an_argument(question, self._observations):
-            return True
         if question.is_yes_or_no:
-            return False  # such values often tie
+            # Such values often tie, so only one function that ties with itself is suspicious.
+            return identical.ignores_an_argument(question, self._observations)
+        if question.verb == "usually" and identical.ignores_an_argument(
+            question, self._observations
+        ):
+            return True  # in `usually(a >= b)`, ties of `a` and `b` count towards support
+        # Identical values that support the check are just what was claimed, as by `equal`.
         return self.conclusion.identical and self.conclusion.verdict != "supported"
 
     def notes_on_margin(self) -> list[str]:
@@ -96,29 +104,37 @@ class ConcludedSample:
 
 
 def _conclude(question: Question, tally: Tally) -> Conclusion:
-    """Ask the rule, and overrule it in the two cases of identical values that it can't judge.
-
-    `usually` is inconclusive if the experiment seems to ignore its seed. `equal` and its like are
-    supported if two different functions have agreed on every seed.
-    """
+    """Return the rule's conclusion, except in two cases of identical values that mislead a rule."""
+    # If the seed is ignored, a condition that always holds has in truth held in only one run.
     if question.verb == "usually" and identical.seems_to_ignore_seed(question, tally.observations):
         return Conclusion("inconclusive", identical=True)
     conclusion = rule_of(question).conclude(tally.values, tally.rounding)
+    # A rule gives no verdict on differences that are all 0. But if two different functions have
+    # agreed on every seed, that is what `equal` and its like claim.
     if conclusion.identical and identical.is_evidence_of_sameness(question, tally.observations):
         return conclusion._replace(verdict="supported")
     return conclusion
 
 
-def _id_of_draws(question: Question) -> str | int:
-    """Identify what the check has read: plain seeds, or a certain list of examples.
+def _may_get_all_right(question: Question) -> bool:
+    """Tell whether each example is scored yes or no, so that a side may rightly never vary."""
+    return question.examples is not None and question.is_yes_or_no
 
-    Two cells of a table are compared in pairs if this is equal for them.
+
+def _id_of_draws(question: Question) -> str | int:
+    """Return an id that is equal for two checks if they read the same seeds or the same examples.
+
+    Two cells of a table with equal ids are compared in pairs. All checks on seeds share one fixed
+    id. A check on examples has the `id` of its list of examples.
     """
     return "the run's seeds" if question.examples is None else id(question.examples.items)
 
 
 def _compared_values(observations: list[Observation]) -> list[Values]:
-    """Return the values of `a` and those of `b` in `usually(a > b)`, or else an empty list."""
+    """Return an array of the values of `a` and one of the values of `b`, in `usually(a > b)`.
+
+    In any other check, each observation's `compared` is empty, and so is the list returned.
+    """
     pair_on_each_seed = np.array([observation.compared for observation in observations])
     return list(pair_on_each_seed.T)
 

@@ -16,24 +16,34 @@ _DIGEST_LENGTH = 8
 # A variable may hold a password, and records are published. So short a digest fits very many
 # guesses, and still misses only one change in 65,536.
 _VARIABLE_DIGEST_LENGTH = 4
+# `call_digests` has each argument's digest under its name, and the function's under this one.
+_FUNCTION_ENTRY = ""
 
 
-def input_digests(keyed: KeyedExperiment, read_states: Dependencies) -> dict[str, str]:
+def input_digests(keyed: KeyedExperiment, dependencies: Dependencies) -> dict[str, str]:
     """Return the digests for `ExperimentEntry.inputs`, or none if the call can't be digested.
 
-    `read_states` are the states of the files and the variables that its trials were seen to read.
+    An example is {"function:train": "3fa94c01", "file:data.csv": "b07e22d5"}. `dependencies` are
+    the files and the environment variables that the trials were seen to read.
     """
     if not keyed.call_digests:
         return {}
-    return _of_call(keyed) | _of_modules(keyed) | _of_reads(read_states)
+    return (
+        _digests_of_call(keyed)
+        | _digests_of_modules(keyed)
+        | _digests_of_dependencies(dependencies)
+    )
 
 
-def _of_call(keyed: KeyedExperiment) -> dict[str, str]:
-    """Digest the function and each argument that is not spelt out. A revision has its commit."""
+def _digests_of_call(keyed: KeyedExperiment) -> dict[str, str]:
+    """Digest the function, and each argument whose value the call's text does not show in full.
+
+    An experiment at a revision gets only the start of its commit's hash.
+    """
     experiment = keyed.experiment
     if keyed.revision_call is not None:
         return {f"revision:{experiment.revision}": keyed.revision_call.commit[:_DIGEST_LENGTH]}
-    digests = {f"function:{name_of(experiment.fn)}": keyed.call_digests[""]}
+    digests = {f"function:{name_of(experiment.fn)}": keyed.call_digests[_FUNCTION_ENTRY]}
     for name, value in experiment.kwargs.items():
         if name in keyed.call_digests and not _is_spelt_out(value):
             digests[f"argument:{name}"] = keyed.call_digests[name]
@@ -46,7 +56,7 @@ def _is_spelt_out(value: object) -> bool:
     return is_plain and argument_text(value) == repr(value)
 
 
-def _of_modules(keyed: KeyedExperiment) -> dict[str, str]:
+def _digests_of_modules(keyed: KeyedExperiment) -> dict[str, str]:
     """Digest, for each module of the project, the code and the globals that are used from it."""
     digests_by_module = defaultdict(list)
     for (module, name), digest in sorted(keyed.global_digests.items()):
@@ -57,11 +67,11 @@ def _of_modules(keyed: KeyedExperiment) -> dict[str, str]:
     }
 
 
-def _of_reads(read_states: Dependencies) -> dict[str, str]:
-    """Digest the state of each file, and of each environment variable, which is named "$NAME"."""
+def _digests_of_dependencies(dependencies: Dependencies) -> dict[str, str]:
+    """Digest each file and each environment variable that the trials have read."""
     digests = {}
-    for name, state in sorted(read_states.items()):
-        if name.startswith("$"):
+    for name, state in sorted(dependencies.items()):
+        if name.startswith("$"):  # `Dependencies` lists the variable HOME as "$HOME"
             digests[f"variable:{name.removeprefix('$')}"] = sha(state)[:_VARIABLE_DIGEST_LENGTH]
         else:
             digests[f"file:{name}"] = sha(state)[:_DIGEST_LENGTH]

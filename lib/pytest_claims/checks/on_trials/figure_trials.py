@@ -22,6 +22,9 @@ __tracebackhide__ = True
 
 ResultsBySeed = dict[int, TrialResult]
 
+# The key of a local experiment includes the name of the call that runs it. All figures use this.
+_CALL_NAME = "figures"
+
 
 class FigureTrials:
     """Supplies results to the figures of one claim, and runs each trial at most once for them all.
@@ -29,8 +32,8 @@ class FigureTrials:
     Attributes
     ----------
     producer
-        The producer of the claim's latest call of a verb, which `TrialChecks` keeps up to date. It
-        also marks the results that are computed here.
+        The id that marks the results computed here, and so tells them from borrowed ones. Figures
+        share the producer of the claim's latest call of a verb: `TrialChecks.begin_verb` sets it.
     """
 
     def __init__(
@@ -50,8 +53,9 @@ class FigureTrials:
     ) -> ResultsBySeed:
         """Return the experiment's result on each seed, and run the trials that are still missing.
 
-        The checks' results are used if they cover all these seeds. But by default a result leaves
-        out the slow or huge properties of a dataclass, so `with_all_properties` needs other trials.
+        If the claim's checks have read all these seeds, their results are returned. The exception
+        is `with_all_properties`, which asks for the slow or huge properties of a dataclass too.
+        Ordinary results leave those out, so the trials run again.
         """
         if not with_all_properties and set(seeds) <= set(self._read.seeds_of([experiment])):
             return {seed: self._read.result_of(experiment, seed) for seed in seeds}
@@ -66,11 +70,11 @@ class FigureTrials:
     def _keyed(self, experiment: Experiment, seeds: Sequence[int]) -> KeyedExperiment:
         """Key the experiment when a figure first needs it, and return that key ever after."""
         if experiment not in self._keyed_of:
-            # A figure that draws only the seeds of `reproduces` gets the same draws as that check.
+            # The seed block decides which seeds share a batch, and which seed an example gets.
+            # `reproduces` always uses block 0, so a figure that draws its seeds must do so too.
             are_fixed = set(seeds) <= self._fixed_seeds_read()
-            # Local trials have their producer in their key, and all figures use the same one.
             self._keyed_of |= self._engine.key_experiments(
-                [experiment], producer="figures", has_fixed_seeds=are_fixed
+                [experiment], _CALL_NAME, has_fixed_seeds=are_fixed
             )
         return self._keyed_of[experiment]
 
@@ -83,7 +87,11 @@ class FigureTrials:
         return fixed_seeds
 
     def _add_to_buffer(self, keyed: KeyedExperiment, seeds: list[int]) -> None:
-        """Get the results on these seeds. If borrowed ones don't hold here, compute them all."""
+        """Run or borrow the trials on these seeds, and put their results into the buffer.
+
+        If a borrowed result comes out differently here, all the trials run again under a private
+        key. The results still go under `keyed`, where `results` looks for them.
+        """
         results = self._confirmed_results(keyed, seeds)
         if results is None:
             results = self._confirmed_results(without_borrowing(keyed), seeds)
@@ -92,10 +100,9 @@ class FigureTrials:
             self._buffer.add(keyed, seed, result)
 
     def _confirmed_results(self, keyed: KeyedExperiment, seeds: list[int]) -> ResultsBySeed | None:
-        """Run or borrow the trials. Return None if a borrowed result does not hold here.
+        """Run or borrow the trials. Return None if a borrowed result comes out differently here.
 
-        Borrowed results are tested only if verification is on. The runner's counts are always added
-        to the claim's usage, and the single trials only if their results are returned.
+        Borrowed results are tested only if verification is on.
         """
         # If an earlier check found state in files that are still there, raise that error again.
         self._engine.file_state.refuse_blamed(keyed)
@@ -105,14 +112,17 @@ class FigureTrials:
                 for seed, (result,) in runner.results(seeds, self._announcer.announce_figure_trial):
                     results[seed] = result
                 should_verify = self._engine.settings.verify
-                if should_verify and not self._borrowed_hold(keyed, results, runner):
+                if should_verify and not self._are_borrowed_results_confirmed(
+                    keyed, results, runner
+                ):
                     return None
             finally:
-                self._usage.add_counts(runner)
+                # Repeats and paid calls have happened, even if the results are not used.
+                self._usage.add_repeats_and_calls(runner)
         self._count_uses(keyed, results)
         return results
 
-    def _borrowed_hold(
+    def _are_borrowed_results_confirmed(
         self, keyed: KeyedExperiment, results: ResultsBySeed, runner: Runner
     ) -> bool:
         """Run one seed of each other producer again, and tell whether all give the same here."""

@@ -48,27 +48,32 @@ def _may_rightly_be_constant(question: Question, observation: Observation) -> bo
     if not is_only_yes_no_or_diverged:
         return False
     is_condition = question.verb == "usually" or observation.is_condition
-    is_yes_against_no = sorted(_compared_numbers(question, observation)) == [0, 1]
+    is_yes_against_no = _compared_numbers(question, observation) in ((1, 0), (0, 1))
     return is_condition or is_yes_against_no
 
 
 def is_evidence_of_sameness(question: Question, observations: Sequence[Observation]) -> bool:
-    """Tell whether sides that agree on every seed support the check, though no rule can say so.
+    """Tell whether two different functions have agreed on enough seeds to support the check.
 
-    An example is `equal(refactored, original, within=0.01)`, if both always give the same loss.
+    An example is `equal(refactored, original, within=0.01)`, if both always give the same loss. No
+    rule gives a verdict there, since the differences never vary.
     """
     if question.verb in ("usually", "reproduces", "measure"):
         return False  # these verbs do not test the difference of two sides
     if question.examples is not None:
         return False  # ties are normal there, and a rule has to judge them
-    return (
-        _sides_agree(question, observations[-1])  # a quick way out for most samples
-        and _shows_ties_on_most_seeds(question, tie_count=len(observations))
-        and _count_functions(question) > 1  # or else one function may ignore an argument
-        and _sides_always_agree(question, observations)
-        and _is_constant_inside_region(question, observations)  # so a tie is what is claimed
-        and _first_side_varies(question, observations)  # or else all seeds are one run
-    )
+    if not _sides_agree(question, observations[-1]):
+        return False  # most samples end here, without a pass over all their seeds
+    if not _shows_ties_on_most_seeds(question, tie_count=len(observations)):
+        return False  # even if every seed is a tie, there are too few of them
+    if _count_functions(question) <= 1:
+        return False  # one function may tie with itself only because it ignores an argument
+    if not _sides_always_agree(question, observations):
+        return False
+    if not _are_values_equal_and_in_region(question, observations):
+        return False  # a tie is not what the check claims, as in `greater(a, b)`
+    # If the sides never vary either, the seed may be ignored, and all seeds are then one run.
+    return _first_side_varies(question, observations)
 
 
 def ignores_an_argument(question: Question, observations: Sequence[Observation]) -> bool:
@@ -117,7 +122,7 @@ def _note_on_agreeing_sides(question: Question) -> str:
     ignored = _differing_arguments(question)
     if ignored:
         return f"{agreement}. Check that it uses {', '.join(ignored)}."
-    return "Both sides read the same result."
+    return "Both sides read the same result."  # not even the arguments differ
 
 
 def _never_varies(observations: Sequence[Observation]) -> bool:
@@ -127,11 +132,11 @@ def _never_varies(observations: Sequence[Observation]) -> bool:
 
 
 def _compared_numbers(question: Question, observation: Observation) -> tuple[float, ...]:
-    """Return the two numbers `a` and `b` that the check compares, on one seed.
+    """Return the numbers that the check sets against each other on one seed, usually two.
 
-    They are the sides in `greater(a, b)`. They are the operands if only one side varies, as in
-    `greater(a - b, 0)` or `usually(a >= b)`. Such a side may have fewer or more operands than two,
-    and all are returned.
+    In `greater(a, b)` they are the two sides. If only one side varies, they are that side's
+    operands: `a` and `b` in `greater(a - b, 0)` or `usually(a >= b)`, but only `a` in `greater(a,
+    0)`.
     """
     return observation.sides if len(question.varying_sides) == 2 else observation.operands
 
@@ -156,7 +161,11 @@ def _first_side_varies(question: Question, observations: Sequence[Observation]) 
 
 
 def _shows_ties_on_most_seeds(question: Question, tie_count: int) -> bool:
-    """Tell whether so many ties in a row show, at alpha, that the sides tie on most seeds."""
+    """Tell whether `tie_count` ties in a row show, at alpha, that the sides tie on most seeds.
+
+    This is a sign test. If only half of all seeds tied, 5 ties in a row would have a chance of 1 in
+    32, which is below an alpha of 0.05.
+    """
     if question.one_look:
         chance_if_only_half_tie = 0.5**tie_count
         return chance_if_only_half_tie < question.alpha
@@ -164,7 +173,9 @@ def _shows_ties_on_most_seeds(question: Question, tie_count: int) -> bool:
     return tie_count >= fewest_seeds_to_show_a_majority(question.alpha)
 
 
-def _is_constant_inside_region(question: Question, observations: Sequence[Observation]) -> bool:
+def _are_values_equal_and_in_region(
+    question: Question, observations: Sequence[Observation]
+) -> bool:
     """Tell whether all values are the same, and inside the region, allowing for their rounding."""
     low, high = question.region
     first = observations[0]

@@ -5,7 +5,7 @@ GPU, leaves the seeds independent, and must not be. Both look the same at first:
 
 The approach: run the trial alone, in several fresh processes (`runs_alone.py`). Those runs
 "explain" a result if they vary enough to have given it. If they explain both results, it is noise.
-Otherwise one of the two is odd, and each possible cause is tried in turn:
+A result that they don't explain is called "odd", and each possible cause of it is tried in turn:
 
 - The original is odd. The cause may be the trials that ran before it in its process, or else a
   file or a service outside that process.
@@ -79,7 +79,7 @@ class Diagnosis(Enum):
     BORROWED_RESULT_DOES_NOT_HOLD = auto()  # so the claim must compute its own
 
 
-class MismatchDiagnosis:
+class MismatchInvestigator:
     """Decides whether a repeat differed because of noise or because of leaked state."""
 
     def __init__(
@@ -101,20 +101,23 @@ class MismatchDiagnosis:
         self._noun = sample.question.noun
         # For messages, as in "on seed 19, train(depth=2)".
         self._trial_phrase = f"on {self._noun} {self._runs.seed}, {keyed.experiment.text}"
+
         # Ties between the sample's seeds show that the results are discrete, as a yes or no is.
         # If seeds tie only now and then, neither of these two is true.
         self._seeds_often_tie = agreement.seeds_often_tie(keyed)
         self._seeds_never_tie = agreement.chance_of_a_tie(keyed) == 0
-        # Trials in a new interpreter are repeated in the claim's own process, to confirm its
-        # set-up.
+
+        # In two ways the repeat may have run differently from the original trial. First, a trial
+        # from a new interpreter is repeated in the claim's own process, to confirm the set-up.
         self._repeat_was_local = runner.backend_of(keyed).repeats_locally
-        # A repeat runs without the cache of Hugging Face's `datasets`, if the experiment uses that.
+        # Second, if the experiment uses Hugging Face's `datasets`, the repeat had its cache off.
         self._repeat_had_cache_off = self._file_state.has_run_with_cache_off(keyed)
 
     def diagnose(self) -> Diagnosis:
-        """Run the trial again in fresh processes, and find out why its two results differ.
+        """Run the trial alone in fresh processes, and find out why its two results differ.
 
-        Raises ClaimError for state, and for a set-up that did not reach the trials.
+        The difference is noise if those runs vary enough to have given both results, or if no other
+        cause is found. Raises ClaimError for state, and for a set-up that did not reach the trials.
         """
         self._gather_runs_alone()
         if not self._runs.can_explain(self._mismatch.original):
@@ -130,11 +133,15 @@ class MismatchDiagnosis:
             self._runs.add(mismatch.repeated)  # it counts as the first of the runs
         both_results = [mismatch.original, mismatch.repeated]
         self._runs.run_until_explained(both_results, _MAX_RUNS)
+        # Noise in a yes or no can hide for many runs, so such results get a higher limit.
         if self._may_runs_tie_by_chance():
             self._runs.run_until_explained(both_results, _MAX_RUNS_IF_THEY_MAY_TIE)
 
     def _did_repeat_run_alone(self) -> bool:
-        """Tell whether the repeat ran like a run alone: first in a fresh process, with caches."""
+        """Tell whether the repeat ran under the same conditions as the runs alone.
+
+        Each of those is the first trial of a fresh process, and has the cache of `datasets` on.
+        """
         had_predecessors = bool(self._mismatch.repeated_before)
         return not (had_predecessors or self._repeat_was_local or self._repeat_had_cache_off)
 
@@ -149,14 +156,10 @@ class MismatchDiagnosis:
 
     def _diagnose_odd_original(self) -> Diagnosis:
         """Try each cause of an original that the runs alone don't explain, and raise for state."""
-        original = self._mismatch.original
         # State in memory can be brought back on purpose, so it is tested first.
         self._refuse_state_left_by(self._trials_before_original())
 
-        # Noise that is rare may show only in further runs.
-        if not self._runs.vary():
-            self._runs.run_until_explained([original], _MAX_RUNS_IF_THEY_MAY_TIE)
-        if self._runs.can_explain(original):
+        if self._is_original_explained_by_rare_noise():
             return Diagnosis.NOISE
 
         # That leaves causes outside the process: another claim's set-up, files or a service.
@@ -166,6 +169,13 @@ class MismatchDiagnosis:
         self._refuse_state_in_a_service()
         return Diagnosis.NOISE  # no cause accounts for it
 
+    def _is_original_explained_by_rare_noise(self) -> bool:
+        """Run the trial further if it has not varied yet. Tell if the runs explain the original."""
+        original = self._mismatch.original
+        if not self._runs.vary():
+            self._runs.run_until_explained([original], _MAX_RUNS_IF_THEY_MAY_TIE)
+        return self._runs.can_explain(original)
+
     def _refuse_cause_of_odd_repeat(self) -> None:
         """Raise if a cause can be found for a repeat that the runs alone don't explain.
 
@@ -174,7 +184,7 @@ class MismatchDiagnosis:
         if self._repeat_had_cache_off:
             self._refuse_state_in_datasets_cache()
         if self._repeat_was_local:
-            self._refuse_other_set_up()
+            self._refuse_set_up_that_did_not_arrive()
         else:
             self._refuse_state_left_by(self._mismatch.repeated_before)
 
@@ -190,13 +200,7 @@ class MismatchDiagnosis:
     def _refuse_state_left_by(self, earlier_trials: list[TrialOrigin]) -> None:
         """Raise if the trial always gives an odd result once these earlier trials have run."""
         draws = [self._keyed.draws[self._sample.first_seed(trial)] for trial in earlier_trials]
-        if not draws:
-            return
-        # Most state shows after a single earlier trial, so that cheap test comes first.
-        is_state = self._is_always_odd_after([draws[0]])
-        if not is_state and len(draws) > 1:
-            is_state = self._is_always_odd_after(draws)
-        if is_state:
+        if draws and self._is_odd_after_first_or_all(draws):
             noun = self._noun
             raise StateError(
                 f"State carries over from {noun} to {noun}: {self._trial_phrase} gives one result "
@@ -207,6 +211,13 @@ class MismatchDiagnosis:
                 f"{ON_TIMINGS}"
             )
 
+    def _is_odd_after_first_or_all(self, earlier_draws: list[Draw]) -> bool:
+        """Tell whether the trial is always odd after the first earlier draw, or after them all."""
+        # Most state shows after a single earlier trial, so that cheap test comes first.
+        if self._is_always_odd_after([earlier_draws[0]]):
+            return True
+        return len(earlier_draws) > 1 and self._is_always_odd_after(earlier_draws)
+
     def _is_always_odd_after(self, earlier_draws: list[Draw]) -> bool:
         """Tell whether the trial gives an odd result every time after these earlier draws.
 
@@ -216,8 +227,8 @@ class MismatchDiagnosis:
         draws = [*earlier_draws, self._runs.draw]
         for _ in range(_CONFIRMATIONS - 1):
             draws += [earlier_draws[-1], self._runs.draw]
-        results = self._runs.run_in_one_process(draws)
-        return not any(self._runs.can_explain(result) for result in results)
+        results_of_trial = self._runs.run_in_one_process(draws)  # those of T, not of A or B
+        return not any(self._runs.can_explain(result) for result in results_of_trial)
 
     def _refuse_state_in_files(self) -> None:
         """Raise if the files that the trials write are the likely cause of an odd original.
@@ -228,8 +239,10 @@ class MismatchDiagnosis:
         written = self._file_state.without_exempt(self._runner.paths_written_by(self._keyed))
         if not written:
             return
+        # Files are blamed only by elimination. If other trials ran before the original in its
+        # process, state in memory is not ruled out, although it could not be brought back.
         if self._mismatch.origin.turn > 0:
-            return  # other trials ran before it in its process, so the cause may be in memory
+            return
         if self._has_sign_of_state_in_files():
             evidence = self._changed_result_phrase()
             raise self._file_state.blame(self._keyed, written, evidence, self._runs.draw.seed)
@@ -239,20 +252,23 @@ class MismatchDiagnosis:
         has_listed_other_trials_files = self._file_state.has_listed_others_files(self._keyed)
         return (
             self._runs.rise_or_fall_steadily()  # each run seems to build on what the last one left
-            or has_listed_other_trials_files  # a folder's listing can change a result
+            or has_listed_other_trials_files  # a trial may have counted them, or picked the latest
             or self._is_original_far_off()
         )
 
     def _is_original_far_off(self) -> bool:
-        """Tell whether the original lies too far from the runs alone to pass for rare noise."""
+        """Tell whether the original lies too far from the runs alone to pass for rare noise.
+
+        For a continuous result, such as a loss, the distance is enough. A discrete result, such as
+        a yes or no, lies far off whenever it differs at all, so more is asked of it.
+        """
         original = self._mismatch.original
         if not self._runs.are_far_from(original):
             return False
         if self._seeds_never_tie:
-            return True
-        # The results are discrete, so even rare noise moves one far, as from yes to no.
+            return True  # the results are continuous
         if self._keyed.is_on_examples:
-            return False  # their answers are often sampled at random
+            return False  # answers to examples are often sampled at random, which is noise
         return self._runs.could_change_verdict(original)
 
     def _refuse_state_in_a_service(self) -> None:
@@ -282,9 +298,9 @@ class MismatchDiagnosis:
         uncached = self._runs.run_in_one_process(draws, without_caches=True)
         explained = [self._runs.can_explain(result) for result in uncached]
         if all(explained):
-            return
+            return  # the cache makes no difference
         if any(explained) and self._runs.vary():
-            return  # the trial is noisy, so some runs may be odd even if the cache is innocent
+            return  # only some results are odd, and the trial is noisy, so that may be chance
         raise StateError(
             f"State carries over in the cache of Hugging Face's datasets: {self._trial_phrase} "
             "gives one result with that cache, and another without it. If a function of map or "
@@ -293,13 +309,13 @@ class MismatchDiagnosis:
             "generator from it."
         )
 
-    def _refuse_other_set_up(self) -> None:
+    def _refuse_set_up_that_did_not_arrive(self) -> None:
         """Raise if the claim's process always gives another result than a new interpreter does.
 
-        The runs alone had new interpreters, and `ProcessKind.REPEAT` runs in the claim's process.
         The error blames the order of a set if that can be shown, and otherwise the claim's set-up.
         """
         draws = [self._runs.draw] * _CONFIRMATIONS
+        # The runs alone had new interpreters. For that backend, `REPEAT` is the claim's process.
         local_results = self._runs.run_in_one_process(draws, ProcessKind.REPEAT)
         if any(self._runs.can_explain(result) for result in local_results):
             return
@@ -317,7 +333,7 @@ class MismatchDiagnosis:
         Unless PYTHONHASHSEED fixes it, a new interpreter can't be given the claim's hash seed.
         """
         if os.environ.get("PYTHONHASHSEED", "").isdigit():
-            return
+            return  # all processes have had this same hash seed, so it can't be the cause
         for _ in range(_OTHER_HASH_SEEDS):  # each `REHASHED` process gets another hash seed
             (result,) = self._runs.run_in_one_process([self._runs.draw], ProcessKind.REHASHED)
             if not self._runs.can_explain(result):

@@ -20,7 +20,11 @@ __tracebackhide__ = True
 
 
 class _Incomparable:
-    """Stands for a value that can't be reduced to a number. No two instances are equal."""
+    """Stands for a value that can't be reduced to a number, such as a text.
+
+    Like any plain object, an instance equals only itself. So the value seems to differ on every
+    seed.
+    """
 
 
 class Observation(NamedTuple):
@@ -37,15 +41,16 @@ class Observation(NamedTuple):
     rounding
         How far floating-point arithmetic may have moved `value`.
     operands
-        The raw numbers that the sides were computed from. They serve to notice results that never
-        vary, or that differ in a repeat. For that it is enough to keep the mean of an array.
+        The raw numbers that the sides were computed from: `a` and `b` in `greater(a / b, 1)`. They
+        serve to notice results that never vary, or that differ in a repeat. An operand that is an
+        array is kept as its mean, which is enough for that.
     compared
-        `a` and `b` of a condition such as `a > b`, if they are single numbers, for reports.
+        `a` and `b` in `usually(a > b)`, which reports show. An array among them is left out.
     is_condition
         Whether each side that is no plain number gave `True` or `False`.
     mapped
-        What the author's functions in `map` and `combine` were given, with one entry for each
-        argument. This serves only to notice results that never vary.
+        The arguments of the author's functions in `map` and `combine`, each reduced to one number:
+        `a` in `a.map(math.log)`. They serve only to notice results that never vary.
     """
 
     seed: int
@@ -81,7 +86,7 @@ def make_observation(question: Question, seed: int, evaluator: Evaluator) -> Obs
     """
     sides = [_evaluate_side(question, side, seed, evaluator) for side in question.sides]
     side_values = tuple(side.value for side in sides)
-    value = side_values[0] - sum(side_values[1:])
+    value = side_values[0] - sum(side_values[1:])  # the sum is the second side, or 0 without one
     _refuse_impossible_value(question, seed, value)
     return Observation(
         seed=seed,
@@ -89,7 +94,7 @@ def make_observation(question: Question, seed: int, evaluator: Evaluator) -> Obs
         sides=side_values,
         rounding=sum(side.rounding for side in sides),
         operands=tuple(_as_one_number(operand.value) for operand in evaluator.operands),
-        compared=_single_numbers(sides[-1].compared),  # for `usually`, which has only one side
+        compared=_single_numbers(sides[-1].compared),  # in `usually`, the last side is the only one
         is_condition=all(side.is_yes_or_no for side in sides if not side.is_plain_number),
         mapped=tuple(_reduce_argument(argument) for argument in evaluator.mapped),
     )
@@ -116,10 +121,11 @@ def _evaluate_side(
     question: Question, side: BaseQuantity, seed: int, evaluator: Evaluator
 ) -> _SideOnSeed:
     """Evaluate one side to a single number. Any error is made to name the seed."""
+    # The reader turns a raw value into numbers. For `usually` it accepts only a yes or no.
     reader = read_conditions if question.verb == "usually" else read_numbers
     try:
-        evaluated = evaluator.read(side, reader)
-        value = read_single_number(evaluated.value, side, reader)
+        evaluated = evaluator.read(side, reader)  # this may still be an array
+        value = read_single_number(evaluated.value, side, reader)  # this is one number, or raises
     except NotFinite as error:
         raise error.on_seed(seed, question.noun) from None
     except ClaimError as error:
@@ -168,7 +174,8 @@ def _as_one_number(operand: np.ndarray) -> float:
     if operand.ndim == 0:
         return math.inf if math.isnan(operand) else float(operand)
     finite = operand[np.isfinite(operand)]
-    return float((finite / max(operand.size, 1)).sum())  # dividing first avoids an overflow
+    count_with_non_finite = max(operand.size, 1)  # an empty array must not divide by 0
+    return float((finite / count_with_non_finite).sum())  # dividing first avoids an overflow
 
 
 def _reduce_argument(value: object) -> float | _Incomparable:

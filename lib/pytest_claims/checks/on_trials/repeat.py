@@ -23,7 +23,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from pytest_claims.checks.on_trials.agreement import Agreement
-from pytest_claims.checks.on_trials.mismatch import Diagnosis, Mismatch, MismatchDiagnosis
+from pytest_claims.checks.on_trials.mismatch import Diagnosis, Mismatch, MismatchInvestigator
 from pytest_claims.checks.on_trials.repeat_plan import PlannedRepeat, RepeatPlanner, SetUps
 from pytest_claims.checks.on_trials.repeat_runs import (
     RepeatedTrial,
@@ -67,7 +67,11 @@ class Verification:
 
     @property
     def main_cause(self) -> UnverifiedCause | None:
-        """The one cause that the record names. Noise is no fault, and so gives way to any other."""
+        """The one cause that the record names, or None if the check is verified.
+
+        Noise is no fault, so it is named only if it is the sole cause. Among the other causes, the
+        first in the alphabet is taken, so that every run names the same one.
+        """
         faults = sorted(cause for cause in self.causes if cause != "noise")
         if faults:
             return faults[0]
@@ -128,14 +132,18 @@ class _SampleVerifier:
         except StateError:
             raise  # state is an error even if verification is not strict
         except Exception as error:
-            self._object_to_failed_repeat(error)
+            self._raise_or_note_failed_repeat(error)
             return self._verification
         for keyed, repeated in repeats.items():
             self._judge(keyed, repeated)
         return self._verification
 
     def _plan(self) -> list[PlannedRepeat]:
-        """Plan the repeats of each experiment, or mark the check unverified if it can have none."""
+        """Plan the repeats of each experiment, and note what no repeat could verify.
+
+        The check is marked unverified if an experiment ran in the claim's own process, if
+        verification is off, or if an experiment inherits globals that trials have changed.
+        """
         plan = []
         for keyed in self._sample.keyed_experiments:
             if self._runner.backend_of(keyed).is_local:
@@ -144,7 +152,7 @@ class _SampleVerifier:
             elif not self._engine.settings.verify:
                 self._verification.mark_unverified("off")
             else:
-                self._object_to_inherited_globals(keyed)
+                self._raise_or_note_inherited_globals(keyed)
                 needed = self._agreement.repeats_needed(keyed)
                 planner = RepeatPlanner(keyed, self._sample, self._runner, self._set_ups(), needed)
                 plan += planner.plan()
@@ -154,8 +162,8 @@ class _SampleVerifier:
         """Return what the store knows of other producers' set-ups."""
         return SetUps(self._engine.store, self._producer)
 
-    def _object_to_inherited_globals(self, keyed: KeyedExperiment) -> None:
-        """Object if the experiment reads a global that trials in the claim's process have changed.
+    def _raise_or_note_inherited_globals(self, keyed: KeyedExperiment) -> None:
+        """Deal with an experiment that reads a global which trials in the claim's process changed.
 
         Its trials and its repeat would all inherit that state, and agree. With strict
         verification this is an error, and otherwise it leaves the check unverified.
@@ -180,7 +188,8 @@ class _SampleVerifier:
         # Two kinds of trial run in the claim's process: `.local()` trials, and the repeats of
         # experiments that use new interpreters. A fork inherits the changes by both kinds. A new
         # interpreter is sent only the changes by `.local()` trials.
-        uses_new_interpreters = self._runner.backend_of(keyed).repeats_locally
+        backend = self._runner.backend_of(keyed)
+        uses_new_interpreters = backend.repeats_locally  # no other backend repeats locally
         include_repeats = not uses_new_interpreters
         return self._engine.keys.globals_left_by_trials(keyed, include_repeats=include_repeats)
 
@@ -194,22 +203,24 @@ class _SampleVerifier:
         return repeats
 
     def _plan_second_seeds(self, repeats: RepeatsByExperiment) -> list[PlannedRepeat]:
-        """Plan a second repeat wherever a single one has shown that Hugging Face's `datasets` runs.
+        """Plan a second repeat for each experiment that had only one, if it uses `datasets`.
 
-        That library's cache may serve one seed's random draws to all other seeds. The one repeated
-        seed may be the very seed that filled the cache, and would then agree.
+        The cache of that library, from Hugging Face, may serve one seed's random draws to all other
+        seeds. The one repeated seed may be the very seed that filled the cache, and would then
+        agree.
         """
         plan = []
-        for keyed, repeated in repeats.items():
+        for keyed, repeated_trials in repeats.items():
+            # A repeat turns the cache of `datasets` off if it finds that library in use.
             uses_datasets = self._engine.file_state.has_run_with_cache_off(keyed)
-            if len(repeated) == 1 and uses_datasets:
+            if len(repeated_trials) == 1 and uses_datasets:
                 trials = self._sample.origins(keyed)
-                others = [trial for trial in trials if trial != repeated[0].origin]
+                others = [trial for trial in trials if trial != repeated_trials[0].origin]
                 if others:
                     plan.append(PlannedRepeat(keyed, [others[0]]))
         return plan
 
-    def _object_to_failed_repeat(self, error: Exception) -> None:
+    def _raise_or_note_failed_repeat(self, error: Exception) -> None:
         """Raise a repeat's error under strict verification, or else mark the check unverified."""
         if self._is_strict:
             error.add_note(
@@ -221,7 +232,11 @@ class _SampleVerifier:
         self._verification.mark_unverified("unknown", f"Unverified: a repeat failed. {first_line}")
 
     def _judge(self, keyed: KeyedExperiment, repeated: list[RepeatedTrial]) -> None:
-        """Compare one experiment's repeats with the sample, and note what any mismatch is."""
+        """Compare one experiment's repeats with the sample, and act on any mismatch.
+
+        State raises an error. A borrowed result that does not hold here has the experiment computed
+        again. Noise marks the check as unverified.
+        """
         mismatches = self._find_mismatches(keyed, repeated)
         if not mismatches:
             # Later checks that borrow from these producers then need to confirm only one of them.
@@ -230,10 +245,12 @@ class _SampleVerifier:
             return
         writes_files = bool(self._runner.paths_written_by(keyed))
         for mismatch in _worth_diagnosing(mismatches, writes_files=writes_files):
-            if self._diagnose(mismatch) is Diagnosis.BORROWED_RESULT_DOES_NOT_HOLD:
-                self._verification.to_recompute.append(keyed)
-                return
-            self._verification.mark_unverified("noise")
+            match self._diagnose(mismatch):
+                case Diagnosis.BORROWED_RESULT_DOES_NOT_HOLD:
+                    self._verification.to_recompute.append(keyed)
+                    return
+                case Diagnosis.NOISE:
+                    self._verification.mark_unverified("noise")
 
     def _find_mismatches(
         self, keyed: KeyedExperiment, repeated: list[RepeatedTrial]
@@ -249,15 +266,15 @@ class _SampleVerifier:
             seed = self._sample.seeds[position]
             original = self._sample.result_at(keyed, position)
             index_in_batch = keyed.draws[seed].index_in_batch(seed)
-            repeated = results_of_batch[index_in_batch]
-            if not self._agreement.agree(keyed, position, original, repeated):
+            result_of_repeat = results_of_batch[index_in_batch]
+            if not self._agreement.agree(keyed, position, original, result_of_repeat):
                 return Mismatch(
                     keyed=keyed,
                     position=position,
                     origin=repeat.origin,
                     is_borrowed=repeat.origin.producer != self._producer,
                     original=original,
-                    repeated=repeated,
+                    repeated=result_of_repeat,
                     repeated_before=repeat.repeated_before,
                 )
         return None
@@ -268,7 +285,7 @@ class _SampleVerifier:
         # computed again. Examples are the exception, because each new answer may cost money.
         if mismatch.is_borrowed and not mismatch.keyed.is_on_examples:
             return Diagnosis.BORROWED_RESULT_DOES_NOT_HOLD
-        return MismatchDiagnosis(
+        return MismatchInvestigator(
             mismatch, self._sample, self._runner, self._agreement, self._engine
         ).diagnose()
 
@@ -286,6 +303,11 @@ def _worth_diagnosing(mismatches: list[Mismatch], *, writes_files: bool) -> list
     borrowed = [mismatch for mismatch in mismatches if mismatch.is_borrowed]
     chosen = [*borrowed[:1], mismatches[0]]
     if writes_files:
-        chosen += [mismatch for mismatch in mismatches if 0 in mismatch.origin.positions]
+        chosen += [mismatch for mismatch in mismatches if _is_on_first_trial(mismatch)]
     one_per_position = {mismatch.position: mismatch for mismatch in chosen}
     return list(one_per_position.values())
+
+
+def _is_on_first_trial(mismatch: Mismatch) -> bool:
+    """Tell whether the mismatch is on the trial that gave the sample its first seed's result."""
+    return 0 in mismatch.origin.positions

@@ -48,10 +48,11 @@ class PlannedRepeat(NamedTuple):
 
 
 class SetUps:
-    """Knows which producers had set-ups that give an experiment the same results.
+    """Gives each producer's set-up a name, which is the same for set-ups known to be alike.
 
-    A check may borrow from many producers. If one repeat has shown that several of them are alike,
-    the store gets a note of that, and later checks need to confirm only one of them.
+    Say that a check borrows results from the producers A and B, and its repeats agree with both. A
+    and B then get one name, which is noted in the store. A later check that borrows from both needs
+    to repeat a trial of only one of them.
     """
 
     def __init__(self, store: Store, own_producer: str) -> None:
@@ -66,13 +67,15 @@ class SetUps:
         """
         if producer == self._own_producer:
             return _OWN_SET_UP
-        return self._store.read_note(_note_name(keyed, producer)) or f"as {producer}"
+        stored_name = self._store.read_note(_note_name(keyed, producer))
+        return stored_name or f"as {producer}"  # short for "the same set-up as this producer"
 
     def note_alike(self, keyed: KeyedExperiment, producers: set[str]) -> None:
         """Store one set-up name for these producers, all of whose repeated results have agreed."""
         if len(producers) < 2:
             return
-        # Any of their names would do, except `_OWN_SET_UP`, which means another one in each check.
+        # The common name can't be `_OWN_SET_UP`, since a later check would take that for its own.
+        # Any other producer's name will do, and `min` merely picks one.
         others = producers - {self._own_producer}
         common_name = min(self.name_of(keyed, producer) for producer in others)
         for producer in producers:
@@ -107,14 +110,13 @@ class RepeatPlanner:
 
     def plan(self) -> list[PlannedRepeat]:
         """Return the trials to repeat, with one entry for each process."""
-        first_process, *other_processes = self._choose_trials_by_process()
-        is_first_chosen = any(
-            self._trials[0] in trials for trials in [first_process, *other_processes]
-        )
-        if self._should_repeat_first_trial() and not is_first_chosen:
-            first_process = self._with_first_trial(first_process)  # saves starting a process
-        processes = [first_process, *other_processes]
-        return [PlannedRepeat(self._keyed, trials) for trials in processes if trials]
+        trials_by_process = self._choose_trials_by_process()
+        first_trial = self._trials[0]
+        has_first_trial = any(first_trial in trials for trials in trials_by_process)
+        if self._should_repeat_first_trial() and not has_first_trial:
+            # The trial joins a process that is planned anyway, which saves starting another.
+            trials_by_process[0] = self._with_first_trial(trials_by_process[0])
+        return [PlannedRepeat(self._keyed, trials) for trials in trials_by_process if trials]
 
     def _with_first_trial(self, trials: list[TrialOrigin]) -> list[TrialOrigin]:
         """Append the sample's first trial. On examples, make room for it within their limit."""
@@ -128,7 +130,7 @@ class RepeatPlanner:
         if self._keyed.is_on_examples:
             # They share one process, so that a model is loaded only once more.
             return [self._choose_examples(by_set_up)]
-        return self._deal_to_processes(self._choose_seeds(by_set_up))
+        return self._deal_to_processes(self._choose_trials_on_seeds(by_set_up))
 
     def _ranked_by_set_up(self) -> dict[str, list[TrialOrigin]]:
         """Group the trials by the name of their set-up, each group in falling `_priority`."""
@@ -145,36 +147,41 @@ class RepeatPlanner:
         """
         position = trial.positions[0]
         had_predecessors = trial.turn > 0
-        # A verdict on examples rests on those where the sides differ.
-        is_tie = self._keyed.is_on_examples and self._sample.observations[position].value == 0
-        return had_predecessors, not is_tie, trial.turn, position
+        # A verdict on seeds rests on all of them. One on examples rests on those that are no ties.
+        bears_on_verdict = (
+            not self._keyed.is_on_examples or self._sample.observations[position].value != 0
+        )
+        return had_predecessors, bears_on_verdict, trial.turn, position
 
     def _choose_examples(self, by_set_up: dict[str, list[TrialOrigin]]) -> list[TrialOrigin]:
         """Choose as many examples as are needed and affordable, and at least one of each set-up."""
         are_all_reused = all(trial.is_reused for trial in self._trials)
         affordable = _MAX_REUSED_EXAMPLES if are_all_reused else _MAX_EXAMPLES
-        count = max(min(self._repeats_needed, affordable), len(by_set_up))
+        needed_and_affordable = min(self._repeats_needed, affordable)
+        count = max(needed_and_affordable, len(by_set_up))  # no set-up may go unconfirmed
         return _interleaved(by_set_up.values())[:count]
 
-    def _choose_seeds(self, by_set_up: dict[str, list[TrialOrigin]]) -> list[TrialOrigin]:
-        """Choose some of the check's own trials, and `repeats_needed` of each other set-up.
-
-        The repeat of a borrowed trial shows state too. So if trials are slow, those of the check's
-        own are dropped that could show little more.
-        """
+    def _choose_trials_on_seeds(self, by_set_up: dict[str, list[TrialOrigin]]) -> list[TrialOrigin]:
+        """Choose some of the check's own trials, and `repeats_needed` from each other set-up."""
         own: list[TrialOrigin] = []
         borrowed: list[TrialOrigin] = []
         for name, ranked in by_set_up.items():
             if name == _OWN_SET_UP:
-                own = self._choose_own_seeds(ranked)
+                own = self._choose_own_trials(ranked)
             else:
                 borrowed += ranked[: self._repeats_needed]
+        # The repeat of a borrowed trial shows state too. So if trials are slow, an own trial is
+        # repeated only if far more state could have built up before it.
         if borrowed and self._seconds_per_trial > _SLOW_SECONDS:
             own = _much_later_than(own, borrowed)
         return own + borrowed
 
-    def _choose_own_seeds(self, ranked: list[TrialOrigin]) -> list[TrialOrigin]:
-        """Choose the last trial of each process that ran several, and more if more are needed."""
+    def _choose_own_trials(self, ranked: list[TrialOrigin]) -> list[TrialOrigin]:
+        """Choose the last trial of each process that ran several, and more if more are needed.
+
+        The processes take turns: first comes the last trial of each, then the last but one, and so
+        on.
+        """
         by_process = _group_by(ranked, lambda trial: trial.process).values()
         last_trials = [trials[0] for trials in by_process]  # the ranking puts the latest turn first
         processes_that_ran_several = sum(trial.turn > 0 for trial in last_trials)
@@ -184,13 +191,15 @@ class RepeatPlanner:
 
     def _deal_to_processes(self, trials: list[TrialOrigin]) -> list[list[TrialOrigin]]:
         """Give each trial a process of its own, or deal them out to a few if those start slowly."""
-        count = _MAX_NEW_INTERPRETERS if self._backend.starts_slowly else len(trials)
-        return [trials[start::count] for start in range(count)]
+        process_count = _MAX_NEW_INTERPRETERS if self._backend.starts_slowly else len(trials)
+        # Like cards: the trials A, B, C go to two processes as [A, C] and [B].
+        return [trials[process::process_count] for process in range(process_count)]
 
     def _should_repeat_first_trial(self) -> bool:
-        """Tell whether to repeat the first trial, which alone can show state outside its process.
+        """Tell whether the sample's first trial is worth repeating as well.
 
-        Such state, as in a file, reaches a late trial and its repeat alike, so those two agree.
+        Only that trial can reveal state outside the process, as in a file, because only it ran
+        before the state existed. A later trial and its repeat both see the state, and agree.
         """
         is_nearly_free = self._seconds_per_trial < CHEAP_SECONDS and not self._keyed.is_on_examples
         # The claim's own process, where some backends repeat, is not fresh and can hold state too.

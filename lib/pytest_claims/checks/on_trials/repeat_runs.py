@@ -41,7 +41,8 @@ class RepeatRuns:
         self._run_new(plan, sample, runner)
         repeats = defaultdict(list)
         for planned in plan:
-            results = self._results[_trial_names(_as_sequence(planned, sample))]
+            names = _trial_names(_as_sequence(planned, sample))
+            results = self._results[names]
             for turn, result in enumerate(results):
                 repeat = RepeatedTrial(planned.trials[turn], planned.trials[:turn], result)
                 repeats[planned.keyed].append(repeat)
@@ -49,18 +50,19 @@ class RepeatRuns:
 
     def _run_new(self, plan: list[PlannedRepeat], sample: TrialSample, runner: Runner) -> None:
         """Run the planned repeats that no earlier check has run, and keep their results."""
-        to_run = {}
+        sequence_by_names = {}
         for planned in plan:
             sequence = _as_sequence(planned, sample)
             names = _trial_names(sequence)
             if names not in self._results:
-                to_run[names] = sequence
+                sequence_by_names[names] = sequence
                 self._announce(sample.first_seed(planned.trials[0]))
-        # A cache on disk would serve the repeat what it has served the check, right or wrong.
+        # The runner takes all the sequences in one call. Caches are off, since a cache on disk
+        # would serve the repeat what it has served the check, right or wrong.
         new_results = runner.run_outside_sample(
-            ProcessKind.REPEAT, list(to_run.values()), without_caches=True
+            ProcessKind.REPEAT, list(sequence_by_names.values()), without_caches=True
         )
-        self._results.update(zip(to_run, new_results, strict=True))
+        self._results.update(zip(sequence_by_names.keys(), new_results, strict=True))
 
 
 def _as_sequence(planned: PlannedRepeat, sample: TrialSample) -> TrialSequence:

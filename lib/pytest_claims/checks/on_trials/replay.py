@@ -29,7 +29,8 @@ def replay_seed(
     `buffer` has what the claim's earlier checks have replayed, which is not run or shown again.
     `producer` marks the new results, which are added to `buffer`.
     """
-    # The producer in a key only decides who may borrow a result, and a replay borrows none.
+    # The keys need no producer: in a key it only decides who may borrow a result, and a replay
+    # borrows none. The runner does get the real one, with which it marks the new results.
     keyed_of = engine.key_experiments(
         question.experiments, producer="", has_fixed_seeds=question.has_fixed_seeds
     )
@@ -39,7 +40,8 @@ def replay_seed(
             if buffer.seeds(keyed):  # an earlier check has replayed this experiment
                 continue
             draw = keyed.draws[seed]
-            if draw.is_example and number == 0:  # all experiments get the same example
+            is_first_experiment = number == 0
+            if draw.is_example and is_first_experiment:  # all get the same example, so show it once
                 yield f"{draw.label} = {_abridged(draw.example)}"
             result = runner.run_one(keyed, seed)
             buffer.add(keyed, seed, result)

@@ -50,7 +50,11 @@ class ResultsRead:
         self._keyed_of |= keyed_of
 
     def has_noted_key(self, experiment: Experiment) -> bool:
-        """Tell whether this very object has been matched with a check's results. No key is made."""
+        """Tell whether it is already known under which key the experiment's results were read.
+
+        A figure asks this to learn whether it may need new trials. The answer is False for another
+        call of `trial` with the same arguments, until a look-up has matched it with those results.
+        """
         return experiment in self._keyed_of
 
     def seeds_of(self, experiments: Sequence[Experiment]) -> list[int]:
@@ -80,18 +84,19 @@ class ResultsRead:
     def _keyed(self, experiment: Experiment) -> KeyedExperiment:
         """Return the key under which to look for the experiment's results in the buffer.
 
-        That is the key that a check has noted. Any other experiment is keyed now, and so finds the
-        results of an identical one, as from a second call of `trial` with the same arguments.
+        An experiment that a check has read keeps the key that the check noted. Any other is keyed
+        now. So if a figure calls `trial(train, rate=0.1)` anew, it gets the same key as the check's
+        own `trial(train, rate=0.1)`, and finds those results.
         """
         if experiment in self._keyed_of:
             return self._keyed_of[experiment]
-        keyed = self._most_read_variant(self._key_experiment(experiment))
+        keyed = self._variant_with_most_results(self._key_experiment(experiment))
         # A key without results is not remembered, since a later check may read under another.
         if self.buffer.seeds(keyed):
             self._keyed_of[experiment] = keyed
         return keyed
 
-    def _most_read_variant(self, plain: KeyedExperiment) -> KeyedExperiment:
+    def _variant_with_most_results(self, plain: KeyedExperiment) -> KeyedExperiment:
         """Return `plain`, or its variant that keeps all properties if that has more results."""
         # A trial that returns a dataclass leaves its slow or huge properties out of the result. A
         # check that needs one abandons the plain key, and reads its whole sample under the other.

@@ -22,12 +22,12 @@ from pytest_claims.trials.scheduling.runner import Runner, TrialSequence
 
 __tracebackhide__ = True
 
-# How far outside the runs a result may lie and still be explained, in multiples of the distance
-# from the lowest run to the highest. The strict reach is for a difference that could change the
+# The width of the runs is the distance from the lowest to the highest. A result that is explained
+# may lie this many widths outside them. The strict limit is for a difference that could change the
 # verdict. The lenient one is for any other, so that an outlier among timings is not taken for
 # state. Both are judgements.
-_STRICT_REACH = 0.5
-_LENIENT_REACH = 10
+_STRICT_WIDTHS = 0.5
+_LENIENT_WIDTHS = 10
 # Differences are measured in tolerances, so a difference of up to this is negligible.
 _ONE_TOLERANCE = 1
 
@@ -73,10 +73,11 @@ class RunsAlone:
         process_kind: ProcessKind = ProcessKind.FRESH,
         without_caches: bool = False,
     ) -> list[TrialResult]:
-        """Run the draws in order in one process. Return a result for each run of `self.draw`.
+        """Run the draws in order in one process, and return only the results on `self.draw`.
 
-        The results are not added to the runs. `without_caches` turns off the cache of Hugging
-        Face's `datasets`.
+        The draws [A, T, A, T], where T is `self.draw`, give the two results of T. Those show how
+        earlier trials affect T, and are not added to the runs alone. `without_caches` turns off the
+        cache of Hugging Face's `datasets`.
         """
         sequence = TrialSequence(self._keyed, draws)
         (results,) = self._runner.run_outside_sample(
@@ -106,37 +107,43 @@ class RunsAlone:
     def can_explain(self, result: TrialResult) -> bool:
         """Tell whether the runs vary enough that the result could have been one of them.
 
-        A result that could change the verdict must lie nearer to them than any other.
+        Runs from 10 to 12 explain a result from 9 to 13. If the difference is too small to change
+        the verdict, the limit is much wider.
         """
         distance_outside, width_of_runs = self._distance_and_width(result)
-        reach = _STRICT_REACH if self.could_change_verdict(result) else _LENIENT_REACH
-        return _is_within_reach(distance_outside, width_of_runs, reach)
+        max_widths = _STRICT_WIDTHS if self.could_change_verdict(result) else _LENIENT_WIDTHS
+        return _is_near_runs(distance_outside, width_of_runs, max_widths)
 
     def are_far_from(self, result: TrialResult) -> bool:
-        """Tell whether the result lies beyond even the lenient reach of the runs."""
+        """Tell whether the result lies beyond even the lenient limit around the runs."""
         distance_outside, width_of_runs = self._distance_and_width(result)
-        return not _is_within_reach(distance_outside, width_of_runs, _LENIENT_REACH)
+        return not _is_near_runs(distance_outside, width_of_runs, _LENIENT_WIDTHS)
 
     def _distance_and_width(self, result: TrialResult) -> tuple[Values, Values]:
-        """Measure how far the result lies outside the runs, and how far those lie apart.
+        """Measure how far the result lies outside the runs, and how far apart the runs lie.
 
-        Both arrays have an entry for each number that the check reads.
+        Runs from 10 to 12 and a result of 15 give 3 and 2, if the tolerance is 1. Both arrays have
+        an entry for each number that the check reads.
         """
-        of_result, *of_runs = self._differences([result, *self._results])
-        lowest = np.min(of_runs, axis=0)
-        highest = np.max(of_runs, axis=0)
-        distance_outside = np.maximum(lowest - of_result, of_result - highest)  # negative inside
+        result_numbers, *numbers_by_run = self._differences([result, *self._results])
+        lowest = np.min(numbers_by_run, axis=0)
+        highest = np.max(numbers_by_run, axis=0)
+        distance_outside = np.maximum(
+            lowest - result_numbers, result_numbers - highest
+        )  # negative inside
         return distance_outside, highest - lowest
 
     def could_change_verdict(self, result: TrialResult) -> bool:
         """Tell whether the result differs from the runs by enough to matter to the check.
 
-        It matters if the same difference on every seed would use up half of the sample's lead over
-        the margin. With a mean of 3 and `by=1`, that is a difference of 1 or more.
+        It matters if the same difference on every seed would move the sample's mean halfway to the
+        margin. With a mean of 3 and `by=1`, that is a difference of 1 or more.
         """
         sample = self._sample
-        of_result, *of_runs = sample.observe_with(self.seed, self._keyed, [result, *self._results])
-        difference = of_result.value - np.mean([run.value for run in of_runs])
+        result_observation, *run_observations = sample.observe_substitutes(
+            self.seed, self._keyed, [result, *self._results]
+        )
+        difference = result_observation.value - np.mean([run.value for run in run_observations])
         sample_mean = np.mean([observation.value for observation in sample.observations])
         distance_to_margin = min(abs(sample_mean - end) for end in sample.question.region)
         return bool(abs(difference) >= distance_to_margin / 2)
@@ -144,12 +151,15 @@ class RunsAlone:
     def _differences(self, results: list[TrialResult]) -> Values:
         """Return a row for each result, with its differences from the first in tolerances."""
         try:
-            return self._agreement.differences_in_tolerances(self._keyed, self._position, results)
+            return self._agreement.scaled_differences(self._keyed, self._position, results)
         except Exception as error:
             raise ClaimError(f"A repeat's result can't be read. {describe_error(error)}") from None
 
 
-def _is_within_reach(distance_outside: Values, width_of_runs: Values, reach: float) -> bool:
-    """Tell whether each number lies outside the runs by at most `reach` times their width."""
-    allowed = _ONE_TOLERANCE + reach * width_of_runs
+def _is_near_runs(distance_outside: Values, width_of_runs: Values, max_widths: float) -> bool:
+    """Tell whether no number lies further outside the runs than `max_widths` times their width.
+
+    One tolerance is allowed on top of that, since a difference so small is negligible anyway.
+    """
+    allowed = _ONE_TOLERANCE + max_widths * width_of_runs
     return bool((distance_outside <= allowed).all())

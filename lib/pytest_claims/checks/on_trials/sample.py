@@ -32,7 +32,7 @@ Operands = tuple[float, ...]  # the raw numbers that a check reads of one experi
 
 
 class TrialOrigin(NamedTuple):
-    """Where one trial of a sample ran, from which the repeat tells what may have affected it.
+    """Where and when one trial of a sample ran, which shows what else could have affected it.
 
     Attributes
     ----------
@@ -61,9 +61,10 @@ class TrialSample:
     Attributes
     ----------
     keyed_of
-        The keyed form of each experiment of the question.
+        Maps each experiment of the question to its keyed experiment.
     keyed_experiments
-        Those keyed forms, with one for each key: experiments that have the same key run once.
+        The keyed experiments that have to run. Two identical calls of `trial` are two entries in
+        `keyed_of`, but they have the same key, and so only one entry here.
     seeds
         The seed at each position.
     observations
@@ -92,20 +93,27 @@ class TrialSample:
         self.uses: list[TrialUse] = []
         self._buffer = buffer
         self._run_id = run_id
+
         # The trials that were read, by the experiment's key and then by the name of the draw.
         self._origins: dict[str, dict[str, TrialOrigin]] = {key: {} for key in by_key}
         self._seconds = dict.fromkeys(by_key, 0.0)  # the total time of each key's trials
         # The files and variables that each key's trials were seen to read, for the record.
-        self._read_states: dict[str, Dependencies] = {key: {} for key in by_key}
+        self._dependencies: dict[str, Dependencies] = {key: {} for key in by_key}
+
         # The quantity behind each operand of an observation, which is the same on every seed.
         self._operand_sources: list[BaseQuantity] = []
+
+        # On examples: how many were skipped as exact copies of earlier ones, and how many were not.
         self._copies_skipped = 0
         self._distinct_examples: int | None = None  # known only once the list has run out
 
     # Reading
 
     def seeds_to_read(self, block: int) -> Iterator[int]:
-        """Return the seeds to read, in order and up to the budget, without copies of examples."""
+        """Return the seeds to read, in order and up to the budget.
+
+        If a list holds the same example twice, the second copy is no new evidence, and is skipped.
+        """
         in_order = self.question.seeds_in_order(block)
         example_draws = self._example_draws()
         # With the seeds of `reproduces`, or with groups, the author has said what is to be read.
@@ -119,7 +127,8 @@ class TrialSample:
     ) -> Iterator[int]:
         """Yield the indices of examples that are no exact copies of earlier ones, up to the budget.
 
-        If the list ends first, note how many distinct examples it has, for `question_as_read`.
+        The record needs two counts, which are kept as the indices are read. `_copies_skipped` grows
+        with each copy. `_distinct_examples` is set only if the list ends before the budget does.
         """
         count = 0
         for index in indices:
@@ -150,31 +159,32 @@ class TrialSample:
         by_key = {}
         for keyed, result in zip(self.keyed_experiments, results, strict=True):
             self._buffer.add(keyed, seed, result)
-            self._note_origin(keyed, keyed.draws[seed], result)
+            self._note_trial(keyed, keyed.draws[seed], result)
             by_key[keyed.key] = result
         self.seeds.append(seed)
         evaluator = self._evaluator_of(by_key)
         observation = make_observation(self.question, seed, evaluator)
         self.observations.append(observation)
+        # Every seed has the same sources, so the latest seed's stand for all.
         self._operand_sources = [operand.quantity for operand in evaluator.operands]
         return observation
 
-    def _note_origin(self, keyed: KeyedExperiment, draw: Draw, result: TrialResult) -> None:
-        """Note that this trial gives the result at the sample's next position.
+    def _note_trial(self, keyed: KeyedExperiment, draw: Draw, result: TrialResult) -> None:
+        """Note a trial's origin, use, time and dependencies, and the position that it fills.
 
-        A trial that is new to the sample is also added to `uses` and to the total time. A batch
-        serves several positions, and is new only at the first.
+        A batch fills several positions, and all but the position is noted only the first time.
         """
         origins = self._origins[keyed.key]
         if draw.name not in origins:
             use = TrialUse.from_result(keyed, draw, result, self._run_id)
             self.uses.append(use)
             self._seconds[keyed.key] += result.seconds
-            self._read_states[keyed.key].update(result.read_states)
+            self._dependencies[keyed.key].update(result.read_states)
             origins[draw.name] = TrialOrigin(
                 result.producer, result.process, result.turn, is_reused=use.reused, positions=[]
             )
-        origins[draw.name].positions.append(len(self.seeds))
+        position = len(self.seeds)  # `add` has not appended this seed yet
+        origins[draw.name].positions.append(position)
 
     def observe(self, seed: int, results: dict[str, TrialResult]) -> Observation:
         """Evaluate the question on one seed's results, given by key, without adding them."""
@@ -198,15 +208,16 @@ class TrialSample:
         reads only one example of each, the observations pass through as they are.
         """
         examples = self.question.examples
-        groups = examples.groups if examples and self.question.is_by_group else None
-        if groups is None or self.question.verb == "usually":
+        averages_groups = self.question.is_by_group and self.question.verb != "usually"
+        if not averages_groups or not examples or examples.groups is None:
             yield from observations
             return
-        group_sizes = np.bincount(groups)  # `groups` has the number of each example's group
+        group_of_example = examples.groups
+        group_sizes = np.bincount(group_of_example)
         members: list[Observation] = []
         for observation in observations:
             members.append(observation)
-            group = groups[observation.seed]
+            group = group_of_example[observation.seed]
             if len(members) == group_sizes[group]:
                 yield mean_of_group(members)
                 members = []
@@ -233,7 +244,7 @@ class TrialSample:
         """Return how long all the experiment's trials took together."""
         return self._seconds[keyed.key]
 
-    def observe_with(
+    def observe_substitutes(
         self, seed: int, keyed: KeyedExperiment, results: Iterable[TrialResult]
     ) -> list[Observation]:
         """Return what the check would have seen on a seed, had `keyed` given each of `results`.
@@ -287,8 +298,12 @@ class TrialSample:
             self.question, max_seeds=available, seeds_before_support=seeds_before_support
         )
 
-    def with_basis(self, check: Check) -> Check:
-        """Add a basis to a check whose examples are in groups, or had copies that were skipped."""
+    def with_basis_and_unit(self, check: Check) -> Check:
+        """Return the check with a basis, if its observations are not simply its examples.
+
+        That is so if the examples are in groups, in which case the unit is set too, or if copies of
+        examples were skipped.
+        """
         examples = self.question.examples
         if examples is None:
             return check
@@ -300,9 +315,13 @@ class TrialSample:
         return replace(check, basis=self._basis_of_distinct_examples(len(examples)))
 
     def _basis_of_distinct_examples(self, list_length: int) -> Basis:
-        """Count each example and its copies as one group. An unread example counts as distinct."""
+        """Return a basis that counts the list's distinct examples.
+
+        The record has no kind of basis for copies, so an example with its copies counts as a group.
+        """
         if self._distinct_examples is not None:
             return Basis(kind="groups", noun="example", count=self._distinct_examples)
+        # The list was not read to its end, so the unread examples are taken to be distinct.
         return Basis(kind="groups", noun="example", count=list_length - self._copies_skipped)
 
     def notes_on_copies(self) -> list[str]:
@@ -314,7 +333,10 @@ class TrialSample:
         ]
 
     def _unit_of_groups(self, check: Check) -> str | None:
-        """Return a grouped check's unit: the author's, or else "%" if each example is yes or no."""
+        """Return the unit of a check on groups: the author's own, or else "%" for a yes or no.
+
+        If each example gives a yes or no, the mean of a group is its share of yeses.
+        """
         if check.unit:
             return check.unit
         if check.is_share:
@@ -329,7 +351,7 @@ class TrialSample:
                 call=keyed.experiment.text,
                 unshared=keyed.why_unshared,
                 seconds=self.seconds(keyed),
-                inputs=input_digests(keyed, self._read_states[keyed.key]),
+                inputs=input_digests(keyed, self._dependencies[keyed.key]),
             )
             for keyed in self.keyed_experiments
         ]

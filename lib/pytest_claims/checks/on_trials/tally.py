@@ -79,7 +79,8 @@ class Tally:
         evidence = self.yes_or_no_evidence
         # An experiment that ignores its seed may give 1 every time. That is one result, which an
         # exact rule would count as many independent wins.
-        if not identical.seems_to_ignore_seed(question, self.observations):
+        may_use_exact_rule = not identical.seems_to_ignore_seed(question, self.observations)
+        if may_use_exact_rule:
             exact = exact_question(question, evidence)  # None unless the values are yes or no
             if exact is not None:
                 return exact
@@ -90,7 +91,8 @@ class Tally:
     def _needs_skew_allowance(self, values_by_side: Sequence[Values]) -> bool:
         """Tell whether the interval should be widened, in case the values are skewed.
 
-        It should if a side is constant, or if the values have a long tail against the claim.
+        It should if a side is constant, or if the values have a long tail that points
+        towards a boundary of the claimed region.
         """
         # The skews of two varying sides tend to cancel in their difference, but against a constant
         # side they don't.

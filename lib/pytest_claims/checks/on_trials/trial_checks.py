@@ -80,7 +80,8 @@ class TrialChecks:
     def __init__(self, engine: Engine, announce: Announce, usage: TrialUsage | None = None) -> None:
         """`engine` runs and stores trials, and `announce` shows each seed in the progress line.
 
-        The trials are counted in `usage`, if the claim has one already.
+        The trials are counted in `usage`, or else in a new `TrialUsage`. A tuning passes the
+        claim's own, so that its trials and those of the checks add up to one total.
         """
         self._engine = engine
         self._settings = engine.settings
@@ -93,8 +94,9 @@ class TrialChecks:
     def begin_verb(self, call_name: str) -> None:
         """Start a new call of a verb, with a new producer, since the set-up may have changed.
 
-        `call_name`, such as "test_a.py::test_b#0", goes into the keys of local experiments. No
-        other call then shares their results, but the same call in a later run can reuse them.
+        `call_name` is like "test_a.py::test_b#0", for the first call in that test. It goes into the
+        keys of local experiments, so that no other call shares their results. Unlike the producer
+        it is the same in every run, so the same call can reuse them later.
         """
         self._call_name = call_name
         self._producer = os.urandom(8).hex()
@@ -115,9 +117,9 @@ class TrialChecks:
             refuse_undecidable(question, question.max_seeds)
         sample, verification = self._verified_sample(question)
         self._note_what_was_read(question, sample)
-        check, check_sample = self._conclude(sample, verification, with_remarks)
-        check = replace(check, seconds=time.perf_counter() - started)
-        return DecidedCheck(check, check_sample)
+        decided = self._conclude(sample, verification, with_remarks)
+        timed_check = replace(decided.check, seconds=time.perf_counter() - started)
+        return decided._replace(check=timed_check)
 
     def replay(self, question: Question, seed: int) -> Iterator[str]:
         """Run one seed in place of deciding the question, and yield lines that show its results."""
@@ -133,7 +135,8 @@ class TrialChecks:
     def _verified_sample(self, question: Question) -> _VerifiedSample:
         """Read and verify samples until one can be used.
 
-        The new keys remove the cause of starting again for good, so the loop ends.
+        Each new start gives some experiment a key under which it borrows nothing, or leaves no
+        property out. Neither can be needed again and again, so the loop ends.
         """
         outcome = self._try_sample(question, self._key_all(question))
         while isinstance(outcome, _StartAgain):
@@ -141,7 +144,7 @@ class TrialChecks:
         return outcome
 
     def _try_sample(self, question: Question, keyed_of: _KeyedOf) -> _VerifiedSample | _StartAgain:
-        """Read one sample under these keys, and verify it."""
+        """Read and verify one sample under these keys, or return new keys to start again with."""
         with self._sampling(question, keyed_of) as (sample, runner):
             try:
                 verification = self._read_and_verify(sample, runner)
@@ -152,23 +155,28 @@ class TrialChecks:
 
             self._announcer.replay_command = None  # no one seed is to blame for an error from here
             verification.notes += self._notes_on_equal_revisions(sample)
-            if _needs_new_runs(question):
-                self._refuse_cycles(sample, runner)
-                verification.notes += canned_results.notes_on_constants(sample)
+            verification.notes += self._refuse_or_note_canned_results(sample, runner)
             return _VerifiedSample(sample, verification)
+
+    def _refuse_or_note_canned_results(self, sample: TrialSample, runner: Runner) -> list[str]:
+        """Refuse results that have a cycle. Return notes on results picked from constants."""
+        if not _counts_seeds_as_new_runs(sample.question):
+            return []
+        self._refuse_cycles(sample, runner)
+        return canned_results.notes_on_constants(sample)
 
     def _key_all(self, question: Question) -> _KeyedOf:
         """Key the question's experiments, as the set-up stands now."""
-        # These are the functions that `map` and `combine` apply to the results. The engine refuses
-        # a gate if one of them has been edited since the revision.
-        functions: list[Any] = []
+        # The author's functions in `map` and `combine` are not part of any key. The engine needs
+        # them only to refuse a gate if one of them has been edited since the revision.
+        mapped_functions: list[Any] = []
         for side in question.sides:
-            functions += side.functions
+            mapped_functions += side.functions
         return self._engine.key_experiments(
             question.experiments,
             self._call_name,
             has_fixed_seeds=question.has_fixed_seeds,
-            functions=functions,
+            functions=mapped_functions,
         )
 
     def _key_one(self, experiment: Experiment) -> KeyedExperiment:
@@ -181,13 +189,12 @@ class TrialChecks:
     ) -> Iterator[tuple[TrialSample, Runner]]:
         """Provide an empty sample, and a runner whose processes end with the `with` block.
 
-        On entry, `read` and the progress line are told of the new sample. On exit, the runner's
-        counts are added to `usage`. An error in the block is raised as `Aborted`, with a check that
-        holds the values read by then.
+        An error in the block is raised as `Aborted`, with a check that holds the values read by
+        then.
         """
         sample = TrialSample(question, keyed_of, self.read.buffer, self._settings.run_id)
         runner = Runner(self._engine, sample.keyed_experiments, self._producer)
-        self.read.note_keys(keyed_of)
+        self.read.note_keys(keyed_of)  # so that figures find the results under the same keys
         self._announcer.begin_sample(question)
         try:
             with runner:
@@ -198,18 +205,19 @@ class TrialChecks:
             check = _check_so_far(sample, error, self._announcer.replay_command)
             raise Aborted(check, error) from None
         finally:
-            self.usage.add_counts(runner)
+            self.usage.add_repeats_and_calls(runner)
 
     def _read_and_verify(self, sample: TrialSample, runner: Runner) -> Verification:
         """Fill the sample until its rule is satisfied, and then verify it.
 
-        If a borrowed result has caused an error, ask for it to be recomputed in place of raising.
+        If reading fails because of a borrowed result, nothing is raised and nothing is verified.
+        The `Verification` then only names the experiment that has to be computed again.
         """
         self._refuse_known_state_in_files(sample)
         try:
             self._fill(sample, runner)
         except Exception:
-            to_blame = self._borrowed_result_to_blame(sample, runner)
+            to_blame = self._experiment_with_bad_borrowed_result(sample, runner)
             if to_blame is None:
                 raise
             return Verification(to_recompute=[to_blame])
@@ -229,7 +237,7 @@ class TrialChecks:
         for keyed in sample.keyed_experiments:
             self._engine.file_state.refuse_blamed(keyed)
 
-    def _borrowed_result_to_blame(
+    def _experiment_with_bad_borrowed_result(
         self, sample: TrialSample, runner: Runner
     ) -> KeyedExperiment | None:
         """After an error, return the experiment whose borrowed result has caused it, or None.
@@ -287,7 +295,7 @@ class TrialChecks:
         is_noisy = "noise" in verification.causes
 
         notes = list(verification.notes)
-        if with_remarks or is_noisy:
+        if with_remarks or is_noisy:  # noise is reported even for a part of another check
             notes += concluded.notes_on_noise_and_skew(is_noisy=is_noisy)
         if with_remarks:
             results_vary = self.read.any_result_varies(sample.question.experiments, sample.seeds)
@@ -297,7 +305,7 @@ class TrialChecks:
 
         check, check_sample = concluded.decided_check()
         check = replace(
-            sample.with_basis(check),
+            sample.with_basis_and_unit(check),
             verified=verification.main_cause is None,
             unverified_cause=verification.main_cause,
             experiments=sample.experiment_entries(),
@@ -306,7 +314,7 @@ class TrialChecks:
         return DecidedCheck(check, check_sample)
 
 
-def _needs_new_runs(question: Question) -> bool:
+def _counts_seeds_as_new_runs(question: Question) -> bool:
     """Tell whether the check takes each seed for a new run, so that canned results would mislead.
 
     `reproduces` infers nothing from its seeds, and examples are counted once each.

@@ -10,7 +10,7 @@ from pytest_claims.trials.scheduling.runner import Runner
 
 
 class TrialUse(NamedTuple):
-    """One use of a trial's result by a check or a figure.
+    """One entry of `TrialUsage.uses`: a check or a figure has read one trial's result.
 
     Attributes
     ----------
@@ -47,7 +47,7 @@ class TrialUse(NamedTuple):
 
 @dataclass
 class TrialUsage:
-    """The trials that all the checks and figures of one claim have used.
+    """The totals of one claim: all the trials that its checks and figures have used.
 
     Attributes
     ----------
@@ -64,7 +64,7 @@ class TrialUsage:
     repeated: int = 0
     calls: int = 0
 
-    def add_counts(self, runner: Runner) -> None:
+    def add_repeats_and_calls(self, runner: Runner) -> None:
         """Add a finished runner's counts to `repeated` and `calls`.
 
         `uses` is left to the caller, which knows which of the runner's results were read.

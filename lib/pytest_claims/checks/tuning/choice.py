@@ -22,8 +22,9 @@ def choose(
     run_column: str | None = None,
     verified: bool | None = None,
 ) -> ChoiceEntry:
-    """Choose the first candidate with the best mean score, and refuse if all have diverged.
+    """Choose the candidate with the best mean score, and refuse if all have diverged.
 
+    If several tie for the best mean, each is marked `is_best`, and the first of them is chosen.
     `seeds`, `run_column` and `verified` say how the scores came about, and only go into the entry.
     """
     means = [_mean_unless_diverged(scores) for scores in scores_by_candidate]

@@ -32,23 +32,28 @@ _FEWEST_RUNS_FOR_A_CHECK = 2
 
 @dataclass(frozen=True)
 class TuningRuns:
-    """The recorded runs on which a choice was made: those with one of `cells` in `run_column`."""
+    """The recorded runs on which a choice was made.
+
+    For the seeds 0, 1 and 2, `run_column` is "seed" and `cells` is {0, 1, 2}.
+    """
 
     by: tuple[str, ...]  # the columns that pair the candidates' rows
     run_column: str  # the one among them that numbers the runs
     cells: frozenset[Hashable]
 
     def run_column_in(self, query: FrameQuery) -> str | None:
-        """Name the column in which a query has the cells of these runs, or None if it has none.
+        """Name the column that numbers the runs in another query, or None if there is none.
 
-        That is `run_column` itself, or the column at the same place in the query's own `by`. A
-        rival from another file may have by="run" where the candidates have by="seed".
+        That is usually `run_column` itself. But a rival from another file may have by="run" where
+        the candidates have by="seed". Columns of `by` are then matched by their order.
         """
         if self.run_column in (*query.by, *query.task):
             return self.run_column
+        # `query.task` holds the column given to `.across`, which tells tasks apart and not runs.
         by_without_task = [name for name in query.by if name not in query.task]
         if query.paired and len(by_without_task) == len(self.by):
-            return by_without_task[self.by.index(self.run_column)]
+            place_in_by = self.by.index(self.run_column)
+            return by_without_task[place_in_by]
         return None
 
 
@@ -57,25 +62,29 @@ def choose_on_first_runs(
 ) -> tuple[ChoiceEntry, TuningRuns]:
     """Score each candidate on the first runs that all have. Return the choice, and those runs.
 
-    `scores` are the tuning's own, with the winner of any inner `best_of` put in. `root` is the
-    folder in which relative paths are looked up.
+    `scores` has one quantity for each candidate, such as its column "val_loss", with the winner of
+    any inner `best_of` put in. `root` is the folder in which relative paths are looked up.
     """
     chooser = RowChooser(Path(root))
     run_column = _find_run_column(tuning, scores, chooser)
     runs_by_candidate = [_distinct_cells(score, run_column, chooser) for score in scores]
     first_runs = _first_common_runs(tuning, runs_by_candidate, run_column)
-    tuning_runs = TuningRuns(_by_of(scores), run_column, frozenset(first_runs))
+    tuning_runs = TuningRuns(_pairing_columns(scores), run_column, frozenset(first_runs))
 
-    scores_by_candidate = [_scores_on(tuning_runs, score, chooser) for score in scores]
+    score_values_by_candidate = [_scores_on(tuning_runs, score, chooser) for score in scores]
     seeds = [_as_stored_cell(cell) for cell in first_runs]
-    choice = choose(tuning, scores_by_candidate, seeds, run_column=run_column)
+    choice = choose(tuning, score_values_by_candidate, seeds, run_column=run_column)
     runs_of_winner = runs_by_candidate[tuning.names.index(choice.chosen)]
     _refuse_too_few_runs_left(choice, len(runs_of_winner))
     return choice, tuning_runs
 
 
 def without_tuning_runs(quantity: Quantity, all_tuning_runs: Sequence[TuningRuns]) -> Quantity:
-    """Return the quantity on those of its rows that are not paired with any of the tuning runs."""
+    """Return the quantity without the rows of the runs on which a choice was made.
+
+    If a winner was chosen on the seeds 0 to 2, those seeds are left out of the winner, and also out
+    of a rival that is paired with it by seed.
+    """
     is_trials_or_plain_number = bool(quantity.experiments) or not quantity.inputs
     if is_trials_or_plain_number or not all_tuning_runs:
         return quantity
@@ -92,14 +101,14 @@ def _leaving_out(all_tuning_runs: Sequence[TuningRuns], query: FrameQuery) -> Fr
     return query
 
 
-def _by_of(scores: Sequence[Quantity]) -> tuple[str, ...]:
+def _pairing_columns(scores: Sequence[Quantity]) -> tuple[str, ...]:
     """Return the columns of `by`, which `best_of` has made sure are the same in all scores."""
     return scores[0].columns[0].frame.by
 
 
 def _find_run_column(tuning: Tuning, scores: Sequence[Quantity], chooser: RowChooser) -> str:
     """Return the one column of `by` in which a candidate's runs differ, and refuse several."""
-    by = _by_of(scores)
+    by = _pairing_columns(scores)
     varying_columns = []
     for name in by:
         if any(len(_distinct_cells(score, name, chooser)) > 1 for score in scores):
@@ -111,8 +120,10 @@ def _find_run_column(tuning: Tuning, scores: Sequence[Quantity], chooser: RowCho
             "to set aside. Tune one task at a time, with .where, or average the tasks for each "
             'seed, with recorded(..., by="seed", average=True).'
         )
-    # If none varies, each candidate has a single run, which is refused later as too few.
-    return varying_columns[0] if varying_columns else by[-1]
+    if varying_columns:
+        return varying_columns[0]
+    # Each candidate has a single run, which is refused later as too few. Any column will do.
+    return by[-1]
 
 
 def _distinct_cells(score: Quantity, name: str, chooser: RowChooser) -> set[Hashable]:
@@ -150,25 +161,30 @@ def _as_stored_cell(cell: Hashable) -> int | str:
 
 def _scores_on(tuning_runs: TuningRuns, score: Quantity, chooser: RowChooser) -> Scores:
     """Read a candidate's score in each of the tuning runs. An empty cell gives NaN."""
-    is_tuning_run = partial(_is_among, tuning_runs.cells, tuning_runs.run_column)
-    in_tuning_runs = with_rows_changed(score, partial(_with_test, test=is_tuning_run))
-    with_empty_cells = with_inputs_changed(in_tuning_runs, _counting_empty_cells)
-
-    readings = read_side(with_empty_cells, chooser)
+    tuning_score = _restricted_to(tuning_runs, score)
+    readings = read_side(tuning_score, chooser)
     _refuse_dependent_runs(readings)
-    evaluator = evaluator_of(pairing.align(readings, notes=[])).accepting(Accepted.ANYTHING)
-    values = evaluator.read(with_empty_cells, read_numbers).value
+    aligned_columns = pairing.align(readings, notes=[])
+    evaluator = evaluator_of(aligned_columns).accepting(Accepted.ANYTHING)  # even NaN or infinity
+    values = evaluator.read(tuning_score, read_numbers).value
     if values.ndim != 1:
         raise ClaimError(f"{score} must give a single value for each row.")
     return list(values.tolist())
 
 
-def _counting_empty_cells(column: ColumnQuery) -> ColumnQuery:
+def _restricted_to(tuning_runs: TuningRuns, score: Quantity) -> Quantity:
+    """Return the score on only the rows of the tuning runs, with NaN for any empty cell."""
+    is_tuning_run = partial(_is_among, tuning_runs.cells, tuning_runs.run_column)
+    in_tuning_runs = with_rows_changed(score, partial(_with_test, test=is_tuning_run))
+    return with_inputs_changed(in_tuning_runs, _with_nan_for_empty_cells)
+
+
+def _with_nan_for_empty_cells(column: ColumnQuery) -> ColumnQuery:
     """Return the column with NaN for its empty cells, unless `fillna` has given them a value.
 
     This holds even after `.dropna()`, or a candidate could win by the one run that it survived.
     """
-    if column.empty_value is None:
+    if column.empty_value is None:  # the author has not called `fillna`
         return replace(column, empty_value=math.nan)
     return column
 
@@ -187,7 +203,10 @@ def _is_not_among(cells: frozenset[Hashable], column: str, row: Mapping[str, Any
 
 
 def _refuse_dependent_runs(readings: Sequence[ColumnReading]) -> None:
-    """Refuse folds, groups and rows in time, of which those set aside would tell of the rest."""
+    """Refuse to tune on rows that depend on each other: folds, groups, or rows in time.
+
+    The rows that are left for the check would share the luck of the rows on which the winner won.
+    """
     are_grouped = any(reading.query.grouping_columns for reading in readings)
     if are_grouped or pairing.cross_validation_k(readings):
         raise ClaimError(

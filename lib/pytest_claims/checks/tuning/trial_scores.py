@@ -60,7 +60,8 @@ class TrialScorer:
             return stored_choice
         choice = self._run_and_choose(tuning, scores)
         if choice.verified:
-            return choice
+            return choice  # the trials are repeatable, so every claim will make this same choice
+        # Another claim could get other scores and another winner, so all must agree on one choice.
         return self._store_unless_another_was_first(note_name, choice)
 
     def replay(self, tuning: Tuning, scores: Sequence[Quantity], seed: int) -> Iterator[str]:
@@ -81,6 +82,8 @@ class TrialScorer:
                 aborted.error.add_note(_note_on_error(aborted.error, tuning, name, score))
                 raise
             are_all_verified = are_all_verified and bool(decided.check.verified)
+            # Read the scores again, since the check saw 0 for a diverged run. Here such a run
+            # counts as infinite, by which `choose` knows that it has diverged.
             values = self._checks.read.values_of(_with_diverged_as(math.inf, score), seeds)
             scores_by_candidate.append([np.asarray(value).item() for value in values])
         return choose(tuning, scores_by_candidate, seeds, verified=are_all_verified)
@@ -98,7 +101,10 @@ class TrialScorer:
         return None if note is None else msgspec.convert(json.loads(note), ChoiceEntry)
 
     def _store_unless_another_was_first(self, note_name: str, choice: ChoiceEntry) -> ChoiceEntry:
-        """Store the choice and return it, or return the one that a worker has stored meanwhile."""
+        """Return the choice that all claims of the run are to use: the first that was stored.
+
+        That is `choice`, unless another worker has stored its own while this claim's trials ran.
+        """
         store = self._engine.store
         while True:
             with store.try_lock(note_name) as has_lock:
@@ -110,23 +116,32 @@ class TrialScorer:
 
 
 def seeds_of(tuning: Tuning) -> list[int]:
-    """List the tuning seeds on which this tuning scores its candidates."""
-    end = _count_seeds_with_inner(tuning)
-    return [tuning_seed_at(position) for position in range(end - tuning.seed_count, end)]
+    """List the tuning seeds on which this tuning scores its candidates.
 
-
-def _count_seeds_with_inner(tuning: Tuning) -> int:
-    """Count the tuning seeds of a tuning and of those inside its candidates.
-
-    An outer tuning goes on where the inner ones have stopped. On their seeds it would see the luck
-    of their winners again, and so favour the candidate that was tuned the most.
+    They follow the seeds of any `best_of` inside its candidates. If that inner one takes the first
+    3 tuning seeds and this one needs 2, it gets the 4th and the 5th.
     """
-    taken_by_inner = max((_count_seeds_with_inner(inner) for inner in tuning.inner), default=0)
+    end = _count_seeds_including_inner(tuning)
+    start = end - tuning.seed_count
+    return [tuning_seed_at(position) for position in range(start, end)]
+
+
+def _count_seeds_including_inner(tuning: Tuning) -> int:
+    """Count the tuning seeds that a tuning and the tunings inside its candidates use together.
+
+    Inner tunings all start at the same seed, so the longest of them counts. The outer tuning needs
+    further seeds. On the inner ones' seeds it would see the luck of their winners again, and so
+    favour the candidate that was tuned the most.
+    """
+    taken_by_inner = max((_count_seeds_including_inner(inner) for inner in tuning.inner), default=0)
     return taken_by_inner + tuning.seed_count
 
 
 def _question_on(score: Quantity, seeds: Sequence[int]) -> Question:
-    """Make the question that reads and verifies one candidate's trials. Its verdict is not used."""
+    """Make the question that reads and verifies one candidate's trials. Its verdict is not used.
+
+    The verb is `reproduces`, since that verb reads exactly the seeds that it is given.
+    """
     # A check ends at the first value that is not finite, but a tuning has to go on. The repeat
     # still compares the true scores, since they are the operands.
     side = _with_diverged_as(0.0, score)
@@ -143,6 +158,7 @@ def _with_diverged_as(value: float, score: Quantity) -> Quantity:
 def _note_on_error(error: BaseException, tuning: Tuning, name: str, score: Quantity) -> str:
     """Say which candidate was being scored, and point to `on=` if that may be missing."""
     note = f"Raised while {tuning.text} scored the candidate {name}."
+    # Without `on=`, the score is the experiment itself, and so has the same text.
     scores_whole_result = str(score) == score.experiments[0].text
     if scores_whole_result and type(error) is ClaimError:  # and not a StateError, say
         note += ' To score a part of each result, give best_of its key, as in on="val_loss".'

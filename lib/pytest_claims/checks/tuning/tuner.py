@@ -46,10 +46,12 @@ class Tuner:
     def tuned(self, quantities: Sequence[Quantity]) -> list[Quantity]:
         """Return the quantities with a winner in the place of each `best_of`.
 
-        They are taken to be rivals, so all leave out the recorded runs that any was chosen on.
+        The quantities are taken to be rivals: recorded runs on which any of them was tuned are left
+        out of them all. An error in a tuning trial is raised as it is, and not as `Aborted`, since
+        there is no check to abort.
         """
         try:
-            return self._with_winners(quantities, tunings_of(quantities))
+            return self._choose_and_put_in_winners(quantities, tunings_of(quantities))
         except Aborted as aborted:
             error = aborted.error
         raise error  # outside the handler, so that `Aborted` is not chained to it
@@ -59,12 +61,13 @@ class Tuner:
 
         An error in a tuning trial is raised as `Aborted`.
         """
+        # A table's cell also leaves out the runs on which other cells of its column were tuned.
         tunings = [*question.tunings, *question.tunings_of_column]
         if not tunings:
             return question
         _refuse_tuning_seeds(question)
         try:
-            sides = self._with_winners(question.sides, tunings)
+            sides = self._choose_and_put_in_winners(question.sides, tunings)
         except Aborted as aborted:
             raise _as_error_of(question, aborted) from None
         return replace_fields(question, sides=sides)
@@ -77,10 +80,13 @@ class Tuner:
                 lines += self._trial_scorer.replay(tuning, self.tuned(tuning.scores), seed)
         return lines
 
-    def _with_winners(
+    def _choose_and_put_in_winners(
         self, quantities: Sequence[Quantity], tunings: Sequence[Tuning]
     ) -> list[Quantity]:
-        """Put the winners of these tunings into the quantities, and leave out the tuning runs."""
+        """Replace each of these tunings by its winner, and leave out the recorded tuning runs.
+
+        Any tuning that has no choice yet is carried out first.
+        """
         winners = {tuning: tuning.names.index(self._choice(tuning).chosen) for tuning in tunings}
         tuning_runs = [self._tuning_runs_of[tuning] for tuning in tunings if tuning.is_recorded]
         return [
@@ -92,7 +98,8 @@ class Tuner:
         """Return a tuning's choice, and make it first if the claim has not done so yet."""
         if tuning in self._choice_of:
             return self._choice_of[tuning]
-        scores = self._with_winners(tuning.scores, tuning.inner)
+        # A candidate may contain a `best_of` of its own, which has to be settled first.
+        scores = self._choose_and_put_in_winners(tuning.scores, tuning.inner)
         if tuning.is_recorded:
             choice, tuning_runs = recorded_scores.choose_on_first_runs(tuning, scores, self._root)
             self._tuning_runs_of[tuning] = tuning_runs
@@ -115,7 +122,11 @@ def with_choices(check: Check, choices: list[ChoiceEntry]) -> Check:
 
 
 def with_tunings_of_columns(table: TableRequest) -> TableRequest:
-    """Tell the question of each cell which tunings of recorded runs its column has."""
+    """Tell each cell of a table about all the tunings of recorded runs in its column.
+
+    If one cell is tuned on the seeds 0 to 2, every cell of the column has to leave those seeds out.
+    Otherwise the cells would have different runs, and could not be compared in pairs.
+    """
     tunings_by_column: dict[int, list[Tuning]] = defaultdict(list)
     for (_, column), question in table.questions.items():
         for tuning in question.tunings:
@@ -149,5 +160,6 @@ def _refuse_tuning_seeds(question: Question) -> None:
 def _as_error_of(question: Question, aborted: Aborted) -> Aborted:
     """Make the error of a tuning trial that of the question, and keep its command to replay."""
     of_question = Aborted(unanswered_check(question), aborted.error)
+    # The command is added only now, or `Aborted` would note it on the error a second time.
     of_question.check = replace(of_question.check, replay=aborted.check.replay)
     return of_question
