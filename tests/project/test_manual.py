@@ -1,7 +1,7 @@
 """Each page of the manual, followed in an empty folder. See "Writing docs" in development.md."""
 
 import os
-import textwrap
+import re
 from importlib.util import find_spec
 
 import matplotlib
@@ -14,6 +14,19 @@ from reader import Reader
 DOCS = ROOT / "docs"
 FOLDERS = ("tutorials", "recipes", "reference", "explanations")
 PAGES = sorted(page for folder in FOLDERS for page in (DOCS / folder).glob("*.md"))
+PAGES.append(ROOT / "README.md")
+
+# Why a block can't run in a test. A page may give no other reason in its comment "not run".
+REASONS_NOT_TO_RUN = {
+    "it downloads a model",
+    "it is a formula",
+    "it is a line of a crontab",
+    "it needs GitHub Actions",
+    "it needs two GPUs",
+    "tests/frames/test_recipes.py runs it on what the tool writes",
+    "the tests do not install MLflow",
+    "these tests are one of the commands, so CI runs them",
+}
 
 # Read before a scratch project moves HOME. Without it, each new interpreter lists the fonts again.
 FONT_CACHE = matplotlib.get_cachedir()
@@ -46,12 +59,24 @@ def require(modules):
 
 
 @pytest.mark.forks
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(DOCS).as_posix())
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_page(follow, page):
     try:
         follow(page.read_text(encoding="utf-8"))
     except PageError as error:
         raise pytest.fail.Exception(f"{page.name}: {error}", pytrace=False) from None
+
+
+def test_a_block_is_left_out_only_for_a_listed_reason():
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert set(re.findall(r"<!--\s*not run:\s*(.*?)\s*-->", manual, re.S)) == REASONS_NOT_TO_RUN
+
+
+def test_ci_runs_the_commands_of_the_readme():
+    first_block = read_page((ROOT / "README.md").read_text(encoding="utf-8")).steps[0]
+    commands = [line.partition("#")[0].strip() for line in first_block.content.splitlines()]
+    assert commands == ["make claims", "make test"]
+    assert set(commands) <= set((ROOT / ".ci/run").read_text().splitlines())
 
 
 EVERY_CONVENTION = """
@@ -144,7 +169,7 @@ def test_a_page_with_every_convention(follow):
 )
 def test_a_faulty_page_fails(follow, page, complaint):
     with pytest.raises(PageError, match=complaint):
-        follow(textwrap.dedent(page))
+        follow(page)
 
 
 def test_the_parts_of_an_output_come_in_order():
