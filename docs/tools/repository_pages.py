@@ -78,7 +78,10 @@ def with_site_links(markdown, source):
 
 
 def as_markdown(path):
-    """Show Markdown as it is, another file as code, and a folder as its README and its files."""
+    """Show a README or the changelog as it is, and any other file as code.
+
+    A folder is shown as its README, with a list of its files.
+    """
     title = f"# {path.relative_to(ROOT).as_posix()}"
     if path.is_dir():
         readme = path / "README.md"
@@ -86,7 +89,7 @@ def as_markdown(path):
         links = [f"- [`{entry.name}`]({entry.name})" for entry in entries_of(path)]
         return "\n".join([introduction, "", "## Files", "", *links])
     text = path.read_text(encoding="utf-8")
-    if path.suffix == ".md":
+    if path.name in ("README.md", "CHANGELOG.md"):
         return text
     language = LANGUAGE_OF_SUFFIX.get(path.suffix, "text")
     # Source code would crowd the manual out of the search's results.
