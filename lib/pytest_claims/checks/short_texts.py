@@ -49,21 +49,26 @@ def _with_bare_columns_if_long(side: BaseQuantity) -> str:
 def _experiments_shown(sides: Sequence[BaseQuantity], texts: list[str]) -> list[Experiment]:
     """List the experiments that a reader sees in `texts`, and so must be able to tell apart.
 
-    An ordinary side shows all its experiments. A summary across many tasks shows only the first.
+    The text of an ordinary side has the call of each of its experiments. The text of a summary
+    across many tasks has only the first task's call, so for a summary the texts are searched.
     """
     all_texts = " ".join(texts)
     experiments = []
     for side in sides:
         for experiment in side.experiments:
-            if not side.summaries or experiment.text in all_texts:
+            is_shown = not side.summaries or experiment.text in all_texts
+            if is_shown:
                 experiments.append(experiment)
     return experiments
 
 
-def _call_with_differing_arguments(experiment: Experiment, others: list[Experiment]) -> str:
-    """Write the experiment's call with only the arguments that tell it from the others."""
+def _call_with_differing_arguments(experiment: Experiment, shown: list[Experiment]) -> str:
+    """Write the call with only the arguments in which some other `shown` experiment differs.
+
+    Beside `train(depth=2, lr=0.1)`, `train(depth=8, lr=0.1)` becomes `train(depth=8, ...)`.
+    """
     differing: set[str] = set()
-    for other in others:
+    for other in shown:  # this includes the experiment itself, which adds no argument
         differing.update(experiment.differing_arguments(other))
     return experiment.text_with_only(differing)
 

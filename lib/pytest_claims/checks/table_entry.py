@@ -45,7 +45,10 @@ def empty_entry(table: TableRequest, key: str) -> TableEntry:
 
 
 def filled_entry(table: TableRequest, key: str, measured: MeasuredCells) -> TableEntry:
-    """Return the table's entry with its cells, and with its ranking if it has asked for one."""
+    """Make the table's entry in the record, from the measurement of each cell in `measured`.
+
+    A table with `overall="rank"` also gets its last column of mean ranks, and its ranking.
+    """
     columns = [_Column(table, number, measured) for number in range(len(table.columns))]
     cells: _Cells = {}
     for column in columns:
@@ -53,9 +56,9 @@ def filled_entry(table: TableRequest, key: str, measured: MeasuredCells) -> Tabl
 
     ranking = None
     if table.overall == "rank":
-        ranked = _rank(table, cells, measured)
-        cells |= _cells_of_mean_ranks(table, key, ranked)
-        ranking = _ranking_by_names(ranked, table.rows)
+        ranked_rows = _rank_by_means(table, cells, measured)
+        cells |= _cells_of_mean_ranks(table, key, ranked_rows)
+        ranking = _ranking_by_names(ranked_rows, table.rows)
     return replace(
         empty_entry(table, key),
         paired=all(column.are_tests_paired() for column in columns),
@@ -79,55 +82,65 @@ class _Column:
     measured: MeasuredCells
 
     def cells(self, table_key: str) -> _Cells:
-        """Make the column's cells. Published numbers take the unit of the measured cells."""
+        """Make the column's cells: first the measured ones, and then the published ones.
+
+        The published cells come last because they take their unit from the measured cells.
+        """
         bold = self._bold_positions()
         default_unit = self._default_unit()
         cells = {
             position: self._measured_cell(position, default_unit, is_bold=position in bold)
-            for position in self._positions()
-            if position in self.measured
+            for position in self._measurements()
         }
-        measured_cells = list(cells.values())
+        unit_sources = list(cells.values())
         for position in self._positions():
             if position in self.table.published:
-                cells[position] = self._published_cell(position, table_key, measured_cells)
+                cells[position] = self._published_cell(position, table_key, unit_sources)
         return cells
 
     def are_tests_paired(self) -> bool:
         """Tell whether all the column's tests for bold are paired, as on the same seeds."""
+        # Two samples have an equal `pairing` if their values pair up one by one.
         pairings = {sample.pairing for sample in self._tested_samples().values()}
         return len(pairings) <= 1
 
     def _positions(self) -> list[CellPosition]:
         return [(row, self.number) for row in range(len(self.table.rows))]
 
+    def _measurements(self) -> MeasuredCells:
+        """Return the measurements of this column alone. A published or missing cell has none."""
+        positions = [position for position in self._positions() if position in self.measured]
+        return {position: self.measured[position] for position in positions}
+
     def _given_unit(self, position: CellPosition) -> str | None:
         """Return the unit that the author has given to a cell's quantity."""
         return self.table.questions[position].sides[0].unit
 
     def _default_unit(self) -> str | None:
-        """Return the unit for cells that were given none: "%" if all are a yes or no, else None.
+        """Return the unit for the cells that the author gave none, or None if they get none.
 
-        A measurement takes values of only 0 and 1 for a yes or no. But an accuracy that is 1 on
-        every run must not be shown as 100% beside one of 0.91.
+        A measurement whose values are all 0 or 1 picks the unit "%" by itself. The column uses that
+        only if all its cells without a given unit have picked it. Otherwise an accuracy that is 1
+        on every run would be shown as 100% beside one of 0.91.
         """
-        found = set()
-        for position in self._positions():
-            decided = self.measured.get(position)
-            if decided and not decided.check.diverged and not self._given_unit(position):
-                found.add(decided.check.unit)
-        return found.pop() if len(found) == 1 else None
+        automatic_units = {
+            check.unit
+            for position, (check, _sample) in self._measurements().items()
+            if not check.diverged and not self._given_unit(position)
+        }
+        do_all_agree = len(automatic_units) == 1
+        return automatic_units.pop() if do_all_agree else None
 
     def _tested_samples(self) -> dict[CellPosition, CheckSample]:
         """Return the sample of each cell that takes part in the tests for bold."""
-        if self.table.best[self.number] is None:
+        wants_bold = self.table.best[self.number] is not None
+        if not wants_bold:
             return {}
-        samples = {}
-        for position in self._positions():
-            decided = self.measured.get(position)
-            if decided and decided.sample and kind_of_cell(decided.check) == "mean":
-                samples[position] = decided.sample
-        return samples
+        return {
+            position: sample
+            for position, (check, sample) in self._measurements().items()
+            if sample and kind_of_cell(check) == "mean"  # a single or diverged run has no spread
+        }
 
     def _bold_positions(self) -> set[CellPosition]:
         """Find the tested cells that no other beats."""
@@ -146,13 +159,16 @@ class _Column:
         if check.diverged:
             return self._diverged_cell(position)
         count, noun = check.observations  # such as (30, "seed")
-        # A summary is one number, which has no standard deviation. Its standard error stands in.
-        spread = check.basis.error if check.basis and check.is_summary else check.sd
+        sd = check.sd
+        if check.basis and check.is_summary:
+            # A summary such as F1 is one number, and has no standard deviation. The cell holds the
+            # standard error instead, which the check has stored in its basis.
+            sd = check.basis.error
         return Cell(
             key=check.key,
             kind=kind_of_cell(check),
             mean=check.mean,
-            sd=spread,
+            sd=sd,
             interval=check.interval,
             count=count,
             noun=noun,
@@ -163,7 +179,7 @@ class _Column:
         )
 
     def _diverged_cell(self, position: CellPosition) -> Cell:
-        """Make a cell whose measurement is not of its quantity, but of how many runs diverged."""
+        """Make a cell that shows how many of its runs have diverged, and no mean."""
         check = self.measured[position].check
         return Cell(
             key=check.key,
@@ -197,32 +213,38 @@ def _negated(sample: CheckSample) -> CheckSample:
 # The ranking
 
 
-def _rank(table: TableRequest, cells: _Cells, measured: MeasuredCells) -> RankedRows:
-    """Rank the rows over the author's columns, at the alpha that goes with the table's level."""
+def _rank_by_means(table: TableRequest, cells: _Cells, measured: MeasuredCells) -> RankedRows:
+    """Rank the table's rows by their means in each column but the overall one.
+
+    No cell is missing, since a table with `overall="rank"` has been refused if it lacks one.
+    """
     shape = (len(table.rows), len(table.given_columns))
-    scores = np.zeros(shape)
+    merits = np.zeros(shape)
     roundings = np.zeros(shape)
     for position, cell in cells.items():
         _row, column = position
         sample = measured[position].sample if position in measured else None
-        scores[position] = _score(cell, table.best[column])
-        roundings[position] = _rounding(cell, sample)
-    return rank_rows(scores, roundings, alpha=1 - table.level)
+        merits[position] = _merit(cell, table.best[column])
+        roundings[position] = _rounding_of_mean(cell, sample)
+    return rank_rows(merits, roundings, alpha=1 - table.level)
 
 
-def _score(cell: Cell, best: BestDirection | None) -> float:
+def _merit(cell: Cell, best: BestDirection | None) -> float:
     """Return a number that is higher for a better cell. One with a diverged run is the worst."""
     if cell.mean is None:
         return -math.inf
     return -cell.mean if best == "lowest" else cell.mean
 
 
-def _rounding(cell: Cell, sample: CheckSample | None) -> float:
-    """Return how far floating-point arithmetic may have moved a cell's mean."""
-    if cell.mean is None:
+def _rounding_of_mean(cell: Cell, sample: CheckSample | None) -> float:
+    """Return how far floating-point arithmetic may have moved a cell's mean.
+
+    `sample` is None for a published cell, whose only value is the number that the author typed.
+    """
+    if cell.mean is None:  # a run has diverged
         return 0.0
-    of_values = sample.rounding if sample else float(rounding_in(cell.mean))
-    return of_values + _ROUNDING_OF_A_MEAN * abs(cell.mean)
+    rounding_of_values = sample.rounding if sample else float(rounding_in(cell.mean))
+    return rounding_of_values + _ROUNDING_OF_A_MEAN * abs(cell.mean)
 
 
 def _cells_of_mean_ranks(table: TableRequest, table_key: str, ranked: RankedRows) -> _Cells:

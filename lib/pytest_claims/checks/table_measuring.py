@@ -25,21 +25,25 @@ Decide = Callable[[Question], DecidedCheck]
 MeasuredCells = dict[CellPosition, DecidedCheck]
 
 
-def measure_cells(table: TableRequest, name: str, key: str, decide: Decide) -> MeasuredCells:
-    """Decide the question of each cell, under a label such as "main: ours, wine".
+def measure_cells(
+    table: TableRequest, table_name: str, table_key: str, decide: Decide
+) -> MeasuredCells:
+    """Measure each cell of a table, under a label such as "main: ours, wine".
 
-    `name` is the table's label or a stand-in such as "table 1", and `key` is its record key. A row
-    gets no overall cell if it has a single or a diverged run, since that leaves it no spread.
+    In that label, "main" is the `table_name`. `table_key` is the record key of the table.
+
+    A row gets no overall cell if any of its cells has a single run or a diverged run, since the
+    overall cell would then have no spread.
     """
     measured = {}
     rows_without_spread = set()
-    for position, question in table.questions.items():
+    for position, question in table.questions.items():  # the overall column comes last
         row, column = position
         is_overall = column not in table.given_columns
         if is_overall and row in rows_without_spread:
             continue
-        label = f"{name}: {table.name_of_cell(position)}"
-        measured[position] = decide(replace(question, table=key, label=label))
+        label = f"{table_name}: {table.name_of_cell(position)}"
+        measured[position] = decide(replace(question, table=table_key, label=label))
         if kind_of_cell(measured[position].check) != "mean":
             rows_without_spread.add(row)
     return measured
@@ -57,24 +61,28 @@ def measure_or_count_diverged(question: Question, decide: Decide) -> DecidedChec
     try:
         return decide(question)
     except (Aborted, NotFinite) as failure:
-        # A summary is one number, and so has no value on each run that could be counted.
-        if not _is_about_a_diverged_run(failure) or question.summaries:
+        if not _is_about_a_diverged_run(failure):
             raise
+        if question.summaries:
+            raise  # a summary is one number, and has no value on each run that could be counted
         counted = _count_diverged(question, decide)
         if counted is None:
-            raise
+            raise  # the cell's own values are all finite, so there is nothing to count
         return counted
 
 
 def _is_about_a_diverged_run(failure: Aborted | NotFinite) -> bool:
     """Tell whether a check has failed on a value that is infinite or NaN."""
+    # `Aborted` wraps the error that has ended a check.
     cause = failure.error if isinstance(failure, Aborted) else failure
     return isinstance(cause, NotFinite)
 
 
 def question_on_divergence(question: Question) -> Question:
     """Turn the measurement of a quantity into that of the share of its runs that have diverged."""
-    has_diverged = ~cast(Quantity, np.isfinite(question.sides[0]))
+    # Given a quantity, a NumPy function returns another quantity, which its types don't say.
+    is_finite = cast(Quantity, np.isfinite(question.sides[0]))
+    has_diverged = ~is_finite
     # The share gets a key of its own, or a history would take it for a sudden change of the mean.
     return replace(
         question,
@@ -87,7 +95,8 @@ def question_on_divergence(question: Question) -> Question:
 def _count_diverged(question: Question, decide: Decide) -> DecidedCheck | None:
     """Measure the share of a cell's runs that have diverged, and note their number in the check.
 
-    Returns None if the cell's own values are all finite. `1 / loss` is, where `loss` is infinite.
+    Returns None if the cell's own values are all finite. For example, a cell of `1 / loss` has the
+    finite value 0 on a run whose `loss` is infinite.
     """
     check, sample = decide(question_on_divergence(question))
     count = int(np.count_nonzero(sample.values)) if sample else 0

@@ -69,21 +69,24 @@ def as_bounds(bounds: object, region: Interval) -> Interval:
     if low >= high or math.isinf(high - low):
         raise ClaimError(f"The bounds must be (low, high) with low < high, not {bounds!r}.")
     region_low, region_high = region
-    if region_low < low and high < region_high:
+    are_inside_region = region_low < low and high < region_high
+    are_outside_region = high <= region_low or region_high <= low
+    if are_inside_region:
         raise ClaimError(f"This check can't fail: all of bounds={bounds!r} is inside the margin.")
-    if high <= region_low or region_high <= low:
+    if are_outside_region:
         raise ClaimError(f"This check can't pass: all of bounds={bounds!r} is outside the margin.")
     return low, high
 
 
 def as_sides(*arguments: object) -> list[Quantity]:
-    """Return a check's sides as quantities.
+    """Convert the arguments of a verb, such as `accuracy` and 0.9, to quantities.
 
-    At least one side must vary, which means that it has inputs. A side that is no quantity must be
-    a single number.
+    Each argument must be a quantity or a single number, and at least one must come from `trial` or
+    `recorded`.
     """
     sides = [as_quantity(argument) for argument in arguments]
-    if not any(side.inputs for side in sides):
+    are_all_plain_values = not any(side.inputs for side in sides)
+    if are_all_plain_values:
         raise ClaimError(
             f"A check needs a quantity made with trial or recorded, but got only plain values: "
             f"{', '.join(map(str, sides))}. They don't vary with the seed, so use assert."
@@ -108,8 +111,11 @@ def as_seeds(seeds: Iterable[int]) -> list[int]:
         raise ClaimError(
             f"The argument seeds may hold at most {MAX_SEEDS:,} seeds, and these are more."
         )
-    are_seeds = all(is_whole(seed) and 0 <= seed < _SEEDS_BELOW for seed in listed)
-    if not listed or not are_seeds or len(set(listed)) < len(listed):
+    are_all_valid = all(is_whole(seed) and 0 <= seed < _SEEDS_BELOW for seed in listed)
+    if not listed or not are_all_valid:
+        raise _bad_seeds_error(seeds)
+    has_duplicates = len(set(listed)) < len(listed)
+    if has_duplicates:
         raise _bad_seeds_error(seeds)
     return [int(seed) for seed in listed]
 

@@ -56,20 +56,29 @@ class LineMeasurer:
     decide: Callable[[Question], DecidedCheck]
 
     def measure(self, request: LineRequest, key: str, label: str) -> MeasuredLine:
-        """Measure every point of a line. Its check gets this record key and this label."""
+        """Measure every point of a line, and make the one check that stands for the line.
+
+        That check gets the record key `key` and the label `label`.
+        """
         started = time.perf_counter()
         questions = [replace_fields(each, key=key, label=label) for each in request.questions]
         with naming_line(request.name):
-            if request.x is None:
-                parts = [self._measure_whole_line(questions[0])]
-            else:
-                parts = list(map(self._measure_one_point, questions, request.x))
-            check = _check_of_line([part.last_check for part in parts])
-            if not check.diverged:
+            pieces = self._measure_points(request, questions)
+            check = _check_of_line([piece.last_check for piece in pieces])
+            if not check.diverged:  # a diverged check has no mean in the unit of the line
                 check = with_unit_checked(questions[-1], check)
         choices = self.tuner.choices_in(questions[-1])
         check = replace(check, choices=choices, seconds=time.perf_counter() - started)
-        return MeasuredLine(_line_entry(request.name, parts, check), check)
+        return MeasuredLine(_line_entry(request.name, pieces, check), check)
+
+    def _measure_points(
+        self, request: LineRequest, questions: list[Question]
+    ) -> list[MeasuredPoints]:
+        """Measure a line's points: all at once, or one at a time if they were given as a dict."""
+        if request.x is None:  # the line is a single quantity, and so has a single question
+            return [self._measure_whole_line(questions[0])]
+        pairs = zip(questions, request.x, strict=True)
+        return [self._measure_one_point(question, x) for question, x in pairs]
 
     def _measure_whole_line(self, question: Question) -> MeasuredPoints:
         """Measure a quantity that holds all the points: a log, or an array from each trial."""
@@ -80,23 +89,28 @@ class LineMeasurer:
 
     def _measure_one_point(self, question: Question, x: X) -> MeasuredPoints:
         """Measure one point of a line that was given as a dict."""
-        if not question.is_recorded and not question.summaries:
-            return measure_on_trials(self.tuner.tuned_question(question), self.trials, x)
-        check = measure_or_count_diverged(question, self.decide).check
-        return MeasuredPoints([point_of_check(check, x)], check)
+        if question.is_recorded or question.summaries:
+            # This is measured as the cell of a table is. `decide` sees to any `best_of` itself.
+            check = measure_or_count_diverged(question, self.decide).check
+            return MeasuredPoints([point_of_check(check, x)], check)
+        return measure_on_trials(self.tuner.tuned_question(question), self.trials, x)
 
 
 def replayed_questions(curve: CurveRequest, curve_name: str) -> list[Question]:
     """List the questions that `--claims-replay` runs for a curve, each under its line's label.
 
-    A replay shows the trials' results and then one number. Of a whole line, that is how many of its
-    points have diverged.
+    A replay prints the trials' results, and then the value of the question's side, which must be
+    one number. A point of a dict is one number already. A quantity that holds a whole line is not,
+    so its replay counts the diverged points instead.
     """
     questions = []
     for line in curve.lines:
         label = f"{curve_name}: {line.name}"
         for question in line.questions:
-            sides = question.sides if line.x else [question.sides[0].map(count_diverged_points)]
+            sides = question.sides
+            holds_whole_line = not line.x
+            if holds_whole_line:
+                sides = [sides[0].map(count_diverged_points)]
             questions.append(replace_fields(question, label=label, sides=sides))
     return questions
 
@@ -108,33 +122,34 @@ def count_diverged_points(points: Any) -> int:
 
 
 def _check_of_line(checks: list[Check]) -> Check:
-    """Return the last point's check, with the notes and experiments of all the line's points.
+    """Merge the checks of a line's points into one check, which stands for the line.
 
-    It is verified only if they all are.
+    It has the numbers of the last point, and the notes and experiments of all points, each once. If
+    any point is unverified, so is the line, for the same cause as the first such point.
     """
     notes = dict.fromkeys(note for check in checks for note in check.notes)
     experiments = {entry.call: entry for check in checks for entry in check.experiments}
     unverified = [check for check in checks if check.is_unverified]
-    least_verified = unverified[0] if unverified else checks[-1]
+    source_of_verified = unverified[0] if unverified else checks[-1]
     return replace(
         checks[-1],
         notes=list(notes),
         experiments=list(experiments.values()),
-        verified=least_verified.verified,
-        unverified_cause=least_verified.unverified_cause,
+        verified=source_of_verified.verified,
+        unverified_cause=source_of_verified.unverified_cause,
     )
 
 
-def _line_entry(name: str, parts: list[MeasuredPoints], check: Check) -> CurveLine:
-    """Join the measured parts of a line to its entry in the record. `check` stands for the line."""
-    points = [point for part in parts for point in part.points]
+def _line_entry(name: str, pieces: list[MeasuredPoints], check: Check) -> CurveLine:
+    """Make a line's entry in the record, from its points and the `check` that stands for it."""
+    points = [point for piece in pieces for point in piece.points]
     _, noun = check.observations  # such as (30, "seed")
     return CurveLine(
         name=name,
         key=check.key,
         noun=noun,
         unverified=check.is_unverified,
-        longest_run_end=parts[-1].longest_run_end,
+        longest_run_end=pieces[-1].longest_run_end,
         x=[point.x for point in points],
         means=[point.mean for point in points],
         sds=[point.sd for point in points],

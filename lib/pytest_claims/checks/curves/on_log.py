@@ -31,7 +31,7 @@ def measure_log(question: Question, counter: str, root: str) -> MeasuredPoints:
         raise ClaimError(f"{quantity} combines trials with recorded runs. Give each a line.")
     chooser = RowChooser(Path(root))
     log = read_whole_log(quantity.columns, counter, chooser, max_steps=MAX_POINTS)
-    run_count = log.sources[0].runs
+    run_count = log.sources[0].runs  # every column has the same runs
     refuse_too_few_runs(quantity, run_count, needed=2)
 
     measured = measure_points(question, _evaluate_in_log(quantity, log, run_count))
@@ -39,18 +39,29 @@ def measure_log(question: Question, counter: str, root: str) -> MeasuredPoints:
         noun="run", counts=[run_count], sources=log.sources, contents=array_digests(log.values)
     )
     check = replace(measured.last_check, rows=counted, notes=chooser.notes)
+    return MeasuredPoints(measured.points, check, _end_of_longer_runs(log))
+
+
+def _end_of_longer_runs(log: WholeLog) -> int | float | None:
+    """Return the last step of the longest run, or None if all runs end at the same step.
+
+    A line stops where its shortest run does, so reports say if other runs went on.
+    """
     is_cut_short = log.shortest_run_end < log.longest_run_end
-    longest_run_end = _as_step(log.longest_run_end) if is_cut_short else None
-    return MeasuredPoints(measured.points, check, longest_run_end)
+    return _as_step(log.longest_run_end) if is_cut_short else None
 
 
 def _evaluate_in_log(quantity: Quantity, log: WholeLog, run_count: int) -> RunValues:
-    """Compute the quantity for every run and step. It is evaluated on them all as one column."""
+    """Compute the quantity for every run at every step.
+
+    The log has an array of runs by steps for each column. A quantity is evaluated on flat columns,
+    so 3 runs of 100 steps are flattened to 300 rows, and the result is folded back to 3 by 100.
+    """
     row_count = run_count * len(log.steps)
     evaluator = Evaluator(
         result_of=lambda column: log.values[column].ravel(),
         rows=row_count,
-        accepted=Accepted.ANYTHING,
+        accepted=Accepted.ANYTHING,  # even NaN and infinity, which mark a diverged run
     )
     try:
         evaluated = evaluator.read(quantity, read_numbers)

@@ -3,8 +3,9 @@
 The problem: a check reads one finite number on each seed, and a line may have a thousand, some of
 them NaN. Yet its trials should be shared, repeated and guarded as those of any check are.
 
-The approach: an ordinary check reads a stand-in, which is one finite number. That runs the trials,
-and shows that no state has affected them. The points are then taken from the results that it read.
+The approach: an ordinary check first reads a "proxy", a quantity that uses the same trials but
+gives one finite number on each seed. That check runs the trials, and shows that no state has
+affected them. The points are then taken from the results that it has read.
 """
 
 from collections import defaultdict
@@ -50,25 +51,47 @@ class _PointsOnSeed(NamedTuple):
 
 
 def measure_on_trials(question: Question, trials: TrialChecks, x: X | None) -> MeasuredPoints:
-    """Measure the question's quantity as the one point at `x`, or without `x` as a whole line."""
-    quantity = question.sides[0]
-    stand_in = _with_evaluation(quantity, partial(_evaluate_stand_in, quantity, x))
-    stand_in_question = replace_fields(question, sides=[stand_in])
-    stand_in_check = trials.decide(stand_in_question, with_remarks=False).check
+    """Run the trials of the question's quantity, and measure the points that they give.
 
-    seeds = trials.read.by_check[-1].seeds  # those that the stand-in's check has just read
-    as_points = _with_evaluation(quantity, lambda seed: Evaluated(_read_points(quantity, x, seed)))
-    by_seed = dict(zip(seeds, trials.read.values_of(as_points, seeds), strict=True))
+    With an `x`, the quantity is one number on each seed, and gives the single point at that x. With
+    None, the quantity is an array or a dict on each seed, and gives all the points of a line.
+    """
+    quantity = question.sides[0]
+    proxy_check, seeds = _run_trials_by_proxy(question, trials, x)
+    by_seed = _points_by_seed(quantity, x, trials, seeds)
     _refuse_unlike_points(question, by_seed)
     runs = _as_run_values(question, by_seed)
 
     measured = measure_points(question, runs)
-    check = _with_facts_of_trials(measured.last_check, stand_in_check)
+    check = _with_trials_of_proxy(measured.last_check, proxy_check)
     results_vary = trials.read.any_result_varies(question.experiments, seeds)
-    if not results_vary and _ignores_its_seed(question, runs):
+    if not results_vary and _seems_to_ignore_its_seed(question, runs):
         note = f"No result varied with the seed. Check that {quantity} uses its seed."
         check = replace(check, notes=[*check.notes, note])
     return MeasuredPoints(measured.points, check)
+
+
+def _run_trials_by_proxy(
+    question: Question, trials: TrialChecks, x: X | None
+) -> tuple[Check, Sequence[int]]:
+    """Run the question's trials by measuring the proxy. Return that check and all its seeds."""
+    quantity = question.sides[0]
+    proxy = _with_evaluation(quantity, partial(_evaluate_proxy, quantity, x))
+    check = trials.decide(replace_fields(question, sides=[proxy]), with_remarks=False).check
+    read_by_this_check = trials.read.by_check[-1]
+    return check, read_by_this_check.seeds
+
+
+def _points_by_seed(
+    quantity: Quantity, x: X | None, trials: TrialChecks, seeds: Sequence[int]
+) -> dict[int, _PointsOnSeed]:
+    """Compute the quantity's points on each seed, from the trials that have already run."""
+
+    def evaluate_points(evaluator: Evaluator) -> Evaluated:
+        return Evaluated(_read_points(quantity, x, evaluator))
+
+    points = trials.read.values_of(_with_evaluation(quantity, evaluate_points), seeds)
+    return dict(zip(seeds, points, strict=True))
 
 
 def _with_evaluation(quantity: Quantity, evaluate: Callable[[Evaluator], Evaluated]) -> Quantity:
@@ -76,10 +99,12 @@ def _with_evaluation(quantity: Quantity, evaluate: Callable[[Evaluator], Evaluat
     return Quantity(str(quantity), quantity.inputs, evaluate, quantity.functions)
 
 
-def _evaluate_stand_in(quantity: Quantity, x: X | None, evaluator: Evaluator) -> Evaluated:
-    """Give the last value on this seed, or 0 if that has diverged.
+def _evaluate_proxy(quantity: Quantity, x: X | None, evaluator: Evaluator) -> Evaluated:
+    """Compute the proxy on one seed: the last point's value, or 0 if that has diverged.
 
-    The stretches of the values become operands, so that the repeat compares them too.
+    State might change only the earlier points, and the repeat must notice that too. The repeat
+    compares the evaluator's operands, so the points are cut into stretches, such as epochs 1 to 10
+    and 11 to 20, and each stretch is added to the operands.
     """
     values = _read_points(quantity, x, evaluator).values
     for stretch in np.array_split(values, _STRETCHES):
@@ -89,11 +114,16 @@ def _evaluate_stand_in(quantity: Quantity, x: X | None, evaluator: Evaluator) ->
 
 
 def _read_points(quantity: Quantity, x: X | None, evaluator: Evaluator) -> _PointsOnSeed:
-    """Evaluate the quantity on one seed: as the one point at `x`, or else as a whole line."""
+    """Evaluate the quantity on one seed, allowing NaN and infinity, and give each value its x.
+
+    With an `x`, the quantity must be one number, which is the point at that x. With None, it holds
+    a whole line: [0.9, 0.5] has its points at 1 and 2, and {10: 0.9, 20: 0.5} at 10 and 20.
+    """
     evaluated = quantity.evaluate(evaluator.accepting(Accepted.ANYTHING))
     raw_values = evaluated.value
     keys = evaluated.labels or labels_of(raw_values)  # the index of a pandas Series
-    if x is None and _is_dict_of_numbers(raw_values):
+    is_whole_line = x is None
+    if is_whole_line and _is_dict_of_numbers(raw_values):
         keys = tuple(raw_values)
         raw_values = list(raw_values.values())
     values = read_numbers(raw_values, quantity, Accepted.ANYTHING)
@@ -123,7 +153,11 @@ def _as_one_point(quantity: Quantity, value: Values) -> Values:
 def _as_whole_line(
     quantity: Quantity, keys: Sequence[object] | None, values: Values
 ) -> tuple[list[X], Values]:
-    """Return a line's x and its values, from left to right. Without `keys`, x counts from 1."""
+    """Return the x of a line's points and their values, both in order from left to right.
+
+    `keys` are those of a dict, or the index of a pandas Series. The keys (20, 10) with the values
+    [0.5, 0.9] give [10, 20] and [0.9, 0.5]. A plain list has no keys, and its x counts from 1.
+    """
     if values.ndim != 1:
         given = describe(values) if values.ndim else "one number"
         raise ClaimError(
@@ -136,8 +170,9 @@ def _as_whole_line(
     position_by_x = {x: position for position, x in enumerate(as_x(keys))}
     if len(position_by_x) < len(keys):
         raise ClaimError(f"{quantity} has the same x twice in its index. Give each point its own")
-    in_order = left_to_right(list(position_by_x))
-    return in_order, values[[position_by_x[x] for x in in_order]]
+    ordered_x = left_to_right(list(position_by_x))
+    positions = [position_by_x[x] for x in ordered_x]
+    return ordered_x, values[positions]
 
 
 def _refuse_unlike_points(question: Question, by_seed: dict[int, _PointsOnSeed]) -> None:
@@ -165,15 +200,23 @@ def _as_run_values(question: Question, by_seed: dict[int, _PointsOnSeed]) -> Run
     on_seeds = list(by_seed.values())
     values = np.array([points.values for points in on_seeds])
     are_conditions = all(points.are_conditions for points in on_seeds)
-    operands = [
-        np.concatenate([np.ravel(on_seed) for on_seed in operand])
-        for operand in zip(*(points.operands for points in on_seeds), strict=True)
-    ]
+    operands = _operands_of_all_seeds(on_seeds)
     examples = question.examples
     if examples is None or examples.groups is None:
         return RunValues(on_seeds[0].x, values, are_conditions, operands)
-    group_means = _means_of_groups(values, [examples.groups[index] for index in by_seed])
+    # On examples, a "seed" is the index of an example.
+    group_of_row = [examples.groups[example_index] for example_index in by_seed]
+    group_means = _means_of_groups(values, group_of_row)
     return RunValues(on_seeds[0].x, group_means, are_conditions=False, operands=operands)
+
+
+def _operands_of_all_seeds(on_seeds: list[_PointsOnSeed]) -> list[Values]:
+    """Gather each operand's numbers on all seeds into one flat array: two arrays for `a - b`."""
+    operands_by_seed = [points.operands for points in on_seeds]
+    return [
+        np.concatenate([np.ravel(on_seed) for on_seed in one_operand])
+        for one_operand in zip(*operands_by_seed, strict=True)
+    ]
 
 
 def _means_of_groups(values: Values, group_of_row: list[int]) -> Values:
@@ -185,21 +228,24 @@ def _means_of_groups(values: Values, group_of_row: list[int]) -> Values:
         return np.array([np.mean(rows, axis=0) for rows in rows_by_group.values()])
 
 
-def _with_facts_of_trials(check: Check, stand_in_check: Check) -> Check:
-    """Copy into a point's measurement which trials were read, and what their repeat has found."""
+def _with_trials_of_proxy(check: Check, proxy_check: Check) -> Check:
+    """Copy from the proxy's check which trials were read, and whether their repeat agreed."""
     return replace(
         check,
-        seeds=stand_in_check.seeds,
-        basis=stand_in_check.basis,
-        experiments=stand_in_check.experiments,
-        verified=stand_in_check.verified,
-        unverified_cause=stand_in_check.unverified_cause,
-        notes=stand_in_check.notes,
+        seeds=proxy_check.seeds,
+        basis=proxy_check.basis,
+        experiments=proxy_check.experiments,
+        verified=proxy_check.verified,
+        unverified_cause=proxy_check.unverified_cause,
+        notes=proxy_check.notes,
     )
 
 
-def _ignores_its_seed(question: Question, runs: RunValues) -> bool:
-    """Tell whether all seeds gave the very same values. A yes or no may rightly do so."""
-    if question.examples is not None or are_zero_or_one(runs.values):
-        return False
-    return bool(np.isfinite(runs.values).all() and (runs.values == runs.values[0]).all())
+def _seems_to_ignore_its_seed(question: Question, runs: RunValues) -> bool:
+    """Tell whether all seeds gave the very same finite values, where they should have differed."""
+    if question.examples is not None:
+        return False  # the trials vary by their example, and not by a seed
+    if are_zero_or_one(runs.values):
+        return False  # a yes or no may rightly be the same on every seed
+    first_run = runs.values[0]
+    return bool(np.isfinite(runs.values).all() and (runs.values == first_run).all())

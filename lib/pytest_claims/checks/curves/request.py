@@ -24,11 +24,14 @@ MAX_LINES = 20
 MAX_POINTS = 10_000  # of one line
 
 # Matches the end of a quantity's text, such as "train()['loss']" or "log['loss'].dropna()".
-_ENDS_IN_A_PICK = re.compile(r"\['(?P<key>[^']+)'\](\.dropna\(\)|\.fillna\([^()]*\))?$")
+_ENDS_IN_A_KEY = re.compile(r"\['(?P<key>[^']+)'\](\.dropna\(\)|\.fillna\([^()]*\))?$")
 
 
 class CurveAxes(NamedTuple):
-    """What the author has said of a curve's axes, in the keywords of the same names."""
+    """The keywords of `claim.curve` that describe its axes, not yet checked.
+
+    `x` and `y` are the names of the axes, such as "epoch" and "loss", or None if not given.
+    """
 
     x: object
     y: object
@@ -51,7 +54,11 @@ class LineRequest:
 
 @dataclass(frozen=True)
 class CurveRequest:
-    """A curve that a claim has asked for. `CurveEntry` describes the fields that it has too."""
+    """A curve that a claim has asked for, before any of its lines is measured.
+
+    `x_name` and `y_name` say what the axes show, and `level` is the confidence level of each
+    point's range. `references` has the height of each horizontal line, by the line's name.
+    """
 
     label: str | None
     x_name: str
@@ -83,26 +90,30 @@ class CurveRequest:
 def ask_curve(
     blank: Question, *, lines: object, seeds: int | None, axes: CurveAxes, level: object
 ) -> CurveRequest:
-    """Lay out the curve of `Claim.curve`, and raise ClaimError for misuse."""
+    """Check the arguments of `Claim.curve`, and make the questions of its lines.
+
+    `blank` is a question that has the curve's label and no sides yet. In `lines`, a plain number,
+    as in {"chance": 0.5}, is a horizontal line, which needs no question.
+    """
     template = replace(blank, level=as_level(level))
-    requests = []
+    line_requests = []
     references = {}
     for name, line in _lines_by_name(lines).items():
         with naming_line(name):
             if isinstance(line, Real):
                 references[name] = as_plain_number("for its height", line)
             else:
-                requests.append(_ask_line(template, name, line, seeds, axes))
-    _refuse_unfit_lines(requests, seeds)
-    _refuse_mixed_x((line.x for line in requests if line.x), axes.log_x)
+                line_requests.append(_ask_line(template, name, line, seeds, axes))
+    _refuse_unfit_lines(line_requests, seeds)
+    _refuse_mixed_x((line.x for line in line_requests if line.x), axes.log_x)
     return CurveRequest(
         label=blank.label,
         x_name="" if axes.x is None else str(axes.x),
-        y_name=_name_of_y(requests) if axes.y is None else str(axes.y),
+        y_name=_name_of_y(line_requests) if axes.y is None else str(axes.y),
         log_x=bool(axes.log_x),
         log_y=bool(axes.log_y),
         level=template.level,
-        lines=requests,
+        lines=line_requests,
         references=references,
     )
 
@@ -171,7 +182,11 @@ def _ask_measurement(template: Question, quantity: object, seeds: int | None) ->
 
 
 def as_x(keys: Sequence[object]) -> list[X]:
-    """Return the keys of a line's points as numbers if they all are, and otherwise as names."""
+    """Convert the keys of a line's points to their places along the x axis.
+
+    If all keys are numbers, they stay numbers: [1.0, 2.5] gives [1, 2.5]. Otherwise all become
+    names: [1, "all"] gives ["1", "all"].
+    """
     refuse_too_few_or_many_points(len(keys))
     numbers = [key for key in keys if isinstance(key, Real) and not isinstance(key, bool)]
     if len(numbers) < len(keys):
@@ -214,29 +229,39 @@ def _refuse_unfit_lines(lines: list[LineRequest], seeds: int | None) -> None:
 
 def _refuse_mixed_x(x_of_lines: Iterable[list[X]], log_x: bool) -> None:
     """Refuse names along a logarithmic axis, and lines at names beside lines at numbers."""
-    are_names = {isinstance(x[0], str) for x in x_of_lines}
-    if len(are_names) > 1:
+    kinds = {"names" if isinstance(x[0], str) else "numbers" for x in x_of_lines}
+    if len(kinds) > 1:
         raise ClaimError(
             "Some lines have their points at numbers, and others at names. Use one kind for all."
         )
-    if log_x and are_names == {True}:
+    if log_x and kinds == {"names"}:
         raise ClaimError("log_x=True needs points at numbers, and these are at names.")
 
 
 def _name_of_y(lines: list[LineRequest]) -> str:
-    """Return the name that all the quantities share, or else the key that they all pick, or ""."""
+    """Choose a name for the y axis, where the author has given none.
+
+    It is the name that `.named` has given to all the quantities, or else the key that they all end
+    in, such as "loss" for `a["loss"]` and `b["loss"]`. If they share neither, it is "".
+    """
     quantities = _quantities_of(lines)
     given_names = {quantity.name for quantity in quantities}
-    picked_keys = {_picked_key(quantity) for quantity in quantities}
-    for names in given_names, picked_keys:
-        if len(names) == 1 and None not in names:
-            return on_one_line(names.pop())
+    final_keys = {_final_key(quantity) for quantity in quantities}
+    if _is_one_shared_name(given_names):
+        return on_one_line(given_names.pop())
+    if _is_one_shared_name(final_keys):
+        return on_one_line(final_keys.pop())
     return ""
 
 
-def _picked_key(quantity: Quantity) -> str | None:
-    """Return "loss" for a quantity such as `runs["loss"]`, and None if its last step is no pick."""
-    match = _ENDS_IN_A_PICK.search(str(quantity))
+def _is_one_shared_name(names: set[str | None]) -> bool:
+    """Tell whether all quantities have the same name. None stands for a quantity without one."""
+    return len(names) == 1 and None not in names
+
+
+def _final_key(quantity: Quantity) -> str | None:
+    """Return the key that a quantity ends in: "loss" for `runs["loss"]`, and None for `a - 1`."""
+    match = _ENDS_IN_A_KEY.search(str(quantity))
     return match["key"] if match else None
 
 

@@ -16,32 +16,45 @@ _DIGEST_LENGTH = 8
 
 
 def content_digests(readings: Sequence[ColumnReading]) -> dict[str, str]:
-    """Return a digest of what was read from each frame, by the frame's title, such as its path."""
-    parts_by_title: dict[str, list[str]] = defaultdict(list)
+    """Digest what a check has read from each frame, as in {"runs.csv": "3fa2b81c"}.
+
+    A digest covers the values of the counted rows, and their cells in the columns that say which
+    run, group or task a row belongs to.
+    """
+    digests_by_title: dict[str, list[str]] = defaultdict(list)
     for reading in readings:
-        rows = reading.counted_rows
-        query = reading.query
-        parts = parts_by_title[reading.frame.title]
-        parts.append(_digest_values(reading.cells, rows))
-        for name in (*query.by, *query.grouping_columns, *query.task):
-            parts.append(_digest_as_text(reading.frame[name], rows))
-    return {title: sha(parts)[:_DIGEST_LENGTH] for title, parts in parts_by_title.items()}
+        digests_by_title[reading.frame.title] += _digests_of_columns(reading)
+    return {title: sha(digests)[:_DIGEST_LENGTH] for title, digests in digests_by_title.items()}
+
+
+def _digests_of_columns(reading: ColumnReading) -> list[str]:
+    """Digest the counted rows: in the column of values, and in each column that labels them."""
+    rows = reading.counted_rows
+    query = reading.query
+    digests = [_digest_values(reading.cells, rows)]
+    for name in (*query.by, *query.grouping_columns, *query.task):
+        digests.append(_digest_as_text(reading.frame[name], rows))
+    return digests
 
 
 def array_digests(values_by_column: Mapping[ColumnQuery, Array]) -> dict[str, str]:
-    """Return the digests for a curve, which reads an array of numbers from each column.
+    """Digest the arrays of numbers that a curve has read from the columns of its logs.
 
-    They are by the text of each column's query, such as "recorded('log.csv')".
+    The columns of one query share a digest, as in {"recorded('log.csv')": "3fa2b81c"}.
     """
-    parts_by_query: dict[str, list[str]] = defaultdict(list)
+    digests_by_query: dict[str, list[str]] = defaultdict(list)
     for column, values in values_by_column.items():
-        parts_by_query[column.frame.text].append(sha(values.tolist()))
-    return {query: sha(parts)[:_DIGEST_LENGTH] for query, parts in parts_by_query.items()}
+        digests_by_query[column.frame.text].append(sha(values.tolist()))
+    return {query: sha(digests)[:_DIGEST_LENGTH] for query, digests in digests_by_query.items()}
 
 
 def _digest_values(cells: ColumnCells, rows: Array) -> str:
-    """Digest the cells that a check computes with: as numbers if they are, which is quicker."""
-    if cells.texts:
+    """Digest the cells that a check computes with.
+
+    A column without any text is digested as an array of numbers, which is quicker.
+    """
+    has_text = bool(cells.texts)
+    if has_text:
         return _digest_as_text(cells, rows)
     return sha(cells.numbers[rows].tobytes())
 

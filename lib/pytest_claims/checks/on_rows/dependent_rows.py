@@ -32,7 +32,11 @@ __tracebackhide__ = True
 
 
 class RowSample(NamedTuple):
-    """A sample with its origin: the differences of paired sides, or one independent side."""
+    """The values that a check judges, with the recorded rows that they come from.
+
+    Paired sides make one sample, which holds their differences. Two independent sides make a sample
+    each.
+    """
 
     values: Values
     source: grouping.SourceRows | None  # the row of each value, or None if they are from trials
@@ -40,8 +44,8 @@ class RowSample(NamedTuple):
     groups: Groups | None = None  # the group or period of each value, once those are looked up
 
 
-class StandingCheck(NamedTuple):
-    """The check that stands once any dependence between its rows is allowed for."""
+class CorrectedCheck(NamedTuple):
+    """A check whose error allows for any dependence between its rows, with its estimate."""
 
     check: Check
     estimate: Estimate | None  # None if each row is still one observation
@@ -53,37 +57,41 @@ def allow_for_dependence(
     readings: Sequence[ColumnReading],
     samples: Sequence[RowSample],
     rounding: float,
-) -> StandingCheck:
-    """Decide a check again if its rows are folds or in groups.
+) -> CorrectedCheck:
+    """Decide a check again with a corrected error, if its rows are folds or are in groups.
 
-    `by_rows` is the check with each row as one observation. There is one sample, or one for each of
-    two independent sides. Raises ClaimError if the rows cluster in groups that were not named.
+    `by_rows` is the check that has counted each row as one observation. It is returned as it is if
+    the rows are neither. `samples` has one sample, or one for each of two independent sides.
+
+    Raises ClaimError if the rows cluster in groups that the author has not named.
     """
     if question.verb == "reproduces":  # it infers nothing, so it has no error to correct
-        return StandingCheck(by_rows, estimate=None)
+        return CorrectedCheck(by_rows, estimate=None)
     if question.folds:
         only_sample = samples[0]  # folds are always compared in pairs, which makes one sample
         return _allow_for_folds(question, by_rows, only_sample, question.folds, rounding)
 
     samples = [_with_named_groups(sample) for sample in samples]
-    estimate = _estimate(samples)
-    if any(sample.groups is not None for sample in samples):
+    # Even without named groups, the search for unnamed ones needs this estimate to compare with.
+    estimate = _estimate_in_groups(samples)
+    has_named_groups = any(sample.groups is not None for sample in samples)
+    if has_named_groups:
         by_groups = _check_by_groups(question, by_rows, samples, estimate, rounding)
-        standing = StandingCheck(by_groups, estimate)
+        corrected = CorrectedCheck(by_groups, estimate)
     else:
-        standing = StandingCheck(by_rows, estimate=None)
-    refuse_unnamed_groups(question, standing.check, estimate, _other_groupings(samples, readings))
-    return standing
+        corrected = CorrectedCheck(by_rows, estimate=None)
+    refuse_unnamed_groups(question, corrected.check, estimate, _other_groupings(samples, readings))
+    return corrected
 
 
 def _allow_for_folds(
     question: Question, by_rows: Check, sample: RowSample, folds: int, rounding: float
-) -> StandingCheck:
+) -> CorrectedCheck:
     """Decide the question again, with the wider error that folds have."""
     _refuse_counting_folds(question)
     estimate = Estimate.of_folds(sample.runs_id, sample.values, folds)
     by_folds = estimates.check_of_estimate(question, estimate, rounding, sd=by_rows.sd)
-    return StandingCheck(by_folds, estimate)
+    return CorrectedCheck(by_folds, estimate)
 
 
 def _refuse_counting_folds(question: Question) -> None:
@@ -102,8 +110,11 @@ def _with_named_groups(sample: RowSample) -> RowSample:
     return sample._replace(groups=grouping.named_groups([sample.source]))
 
 
-def _estimate(samples: Sequence[RowSample]) -> Estimate:
-    """Estimate the mean of the first sample less that of any second, each in its own groups."""
+def _estimate_in_groups(samples: Sequence[RowSample]) -> Estimate:
+    """Estimate the mean of one sample, or the first sample's mean minus the second's.
+
+    A sample's error comes from leaving out each of its groups, or each row if it has no groups.
+    """
     means = []
     for sample in samples:
         sample_id = estimates.id_of_sample(sample.runs_id, sample.groups)
@@ -114,30 +125,34 @@ def _estimate(samples: Sequence[RowSample]) -> Estimate:
 def _other_groupings(
     samples: Sequence[RowSample], readings: Sequence[ColumnReading]
 ) -> Iterator[Regrouped]:
-    """Estimate again for each column that would put some sample into other groups."""
+    """Yield what the check would have estimated if the author had named other groups.
+
+    Each column that could group the rows, such as "patient", is tried in turn. A column that
+    changes the groups of no sample is skipped.
+    """
     for group_by in grouping.possible_groupings(readings):
-        regrouped_samples = []
-        new_groups = []
-        for sample in samples:
-            groups = _new_groups(sample, group_by)
-            if groups is None:
-                regrouped_samples.append(sample)
-            else:
-                regrouped_samples.append(sample._replace(groups=groups))
-                new_groups.append(groups)
-        if new_groups:  # those of the first sample stand for both
-            yield Regrouped(group_by, new_groups[0], _estimate(regrouped_samples))
+        groups_by_sample = [_groups_if_new(sample, group_by) for sample in samples]
+        new_groups = [groups for groups in groups_by_sample if groups is not None]
+        if not new_groups:
+            continue
+        regrouped_samples = [
+            sample if groups is None else sample._replace(groups=groups)
+            for sample, groups in zip(samples, groups_by_sample, strict=True)
+        ]
+        # `Regrouped` has room for the groups of only one sample, and gets the first.
+        yield Regrouped(group_by, new_groups[0], _estimate_in_groups(regrouped_samples))
 
 
-def _new_groups(sample: RowSample, group_by: grouping.GroupBy) -> Groups | None:
-    """Group a sample's rows by `group_by`, or return None if that merges nothing new."""
+def _groups_if_new(sample: RowSample, group_by: grouping.GroupBy) -> Groups | None:
+    """Return the group of each row by `group_by`, or None if that changes nothing."""
     if sample.source is None:
-        return None
+        return None  # trials have no columns to group by
     groups = grouping.coarser_groups(sample.source, group_by, sample.groups)
-    if groups is None or sample.groups is None:
-        return groups
+    if groups is None:
+        return None  # `group_by` merges no observations, or merges them all
     # Periods of time that are tried may be the very ones that the author has named.
-    return None if np.array_equal(groups, sample.groups) else groups
+    are_named_already = sample.groups is not None and np.array_equal(groups, sample.groups)
+    return None if are_named_already else groups
 
 
 def _check_by_groups(
@@ -147,32 +162,35 @@ def _check_by_groups(
     estimate: Estimate,
     rounding: float,
 ) -> Check:
-    """Decide the question with each group as one observation, as `estimate` has counted them.
+    """Decide the question again, with each group of rows as one observation.
 
-    The t test gives the verdict. For a yes or no, an exact test must confirm it.
+    The t test on `estimate`, whose error allows for the groups, gives the verdict. For a yes or no,
+    an exact test must confirm that verdict. `by_rows` is the check that ignored the groups. It
+    supplies what reports say of single rows: their standard deviation, their unit, and whether
+    their mean is a share.
     """
-    basis = estimates.with_error(_checked_basis(samples), estimate)
+    basis = estimates.with_standard_error(_basis_of_groups(samples), estimate)
     check = replace(estimates.check_of_estimate(question, estimate, rounding), basis=basis)
     if by_rows.yes_or_no or question.verb == "usually":
         check = _confirmed_exactly(question, check, by_rows, samples)
     if by_rows.is_share:
         check = marked_as_share(check)
-    return replace(check, sd=by_rows.sd, unit=by_rows.unit)  # reports still describe single rows
+    return replace(check, sd=by_rows.sd, unit=by_rows.unit)
 
 
-def _checked_basis(samples: Sequence[RowSample]) -> Basis:
-    """Name and count the groups for the record, and refuse a sample that has too few."""
-    grouped = [
+def _basis_of_groups(samples: Sequence[RowSample]) -> Basis:
+    """Describe the groups for the record, as "40 passages", say. Refuse too few groups."""
+    groups_and_queries = [
         (sample.groups, sample.source.reading.query)
         for sample in samples
         if sample.source and sample.groups is not None
     ]
-    _, first_query = grouped[0]
+    _, first_query = groups_and_queries[0]
     noun = grouping.noun_of_groups(first_query)
-    for groups, query in grouped:
+    for groups, query in groups_and_queries:
         estimates.refuse_too_few_groups(groups, noun, query.text)
     # The record holds one count, so two samples give their larger.
-    count = max(count_groups(groups) for groups, _ in grouped)
+    count = max(count_groups(groups) for groups, _ in groups_and_queries)
     return Basis(kind="groups", noun=noun, count=count)
 
 

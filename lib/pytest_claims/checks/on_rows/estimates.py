@@ -24,9 +24,11 @@ MIN_GROUPS = 5
 
 
 def id_of_sample(rows_id: Hashable, groups: Groups | None) -> Hashable:
-    """Return a value that is equal for two samples if they have the same rows in the same groups.
+    """Combine the id of some rows with their groups into the id of a sample.
 
-    Two estimates whose samples have equal ids are paired. `rows_id` is equal for the same rows.
+    `rows_id` is any value that is equal for the same rows in the same order. Two samples then get
+    equal ids if they also have the same groups, and only then are their estimates compared in
+    pairs.
     """
     grouping = b"" if groups is None else groups.tobytes()
     return rows_id, grouping
@@ -40,7 +42,10 @@ def first_less_second(estimates: Sequence[Estimate]) -> Estimate:
 
 
 def conclude_estimate(question: Question, estimate: Estimate, rounding: float) -> Conclusion:
-    """Judge an estimate by the t test. `reproduces` and `measure` infer nothing, and need none."""
+    """Give the verdict on an estimate: by the t test, if the verb tests anything.
+
+    `reproduces` only asks whether the estimate lies in the region, and `measure` asks nothing.
+    """
     if question.verb == "reproduces":
         return FixedSeedsRule(question.region).conclude(np.array([estimate.value]), rounding)
     if question.verb == "measure":
@@ -55,7 +60,8 @@ def check_of_estimate(
 ) -> Check:
     """Judge an estimate, and return the question's check. Refuse an author's `bounds=`.
 
-    `sd` is the standard deviation of the rows, if each row has a value.
+    `sd` is the standard deviation of the rows, which the record keeps. It is None where the rows
+    have no values of their own, as for a metric.
     """
     _refuse_bounds(question)
     check = concluded_check(
@@ -66,11 +72,12 @@ def check_of_estimate(
         sd=sd,
     )
     if question.verb == "reproduces":
-        return check
-    return replace(check, test="t")  # even a yes or no gets the t test here
+        return check  # that verb uses no statistical test
+    # The record names the test. An estimate always gets the t test, even that of a yes or no.
+    return replace(check, test="t")
 
 
-def with_error(basis: Basis, estimate: Estimate) -> Basis:
+def with_standard_error(basis: Basis, estimate: Estimate) -> Basis:
     """Add the estimate's standard error and degrees of freedom to a basis, for the record."""
     return replace(basis, error=estimate.error, freedom=estimate.freedom)
 
@@ -99,7 +106,9 @@ def refuse_too_few_groups(groups: Groups, noun: str, subject: str) -> None:
             f"{subject} has {count} {nouns}, and a check by groups needs {MIN_GROUPS}. For a claim "
             "about just these, use across."
         )
-    if effective_count(group_sizes) < 2:
+    # Groups of 28, 1 and 1 rows are worth little more than one group.
+    worth_in_equal_groups = effective_count(group_sizes)
+    if worth_in_equal_groups < 2:
         raise ClaimError(
             f"One {noun} has {group_sizes.max():,} of the {len(groups):,} rows of {subject}, so it "
             "outweighs the others, and there are too few groups in effect. To count each once, "

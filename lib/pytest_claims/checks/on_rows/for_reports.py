@@ -21,7 +21,11 @@ _NOT_A_LETTER_OR_DIGIT = re.compile(r"[\W_]")
 
 
 def evenly_spaced(sorted_values: Values) -> list[float]:
-    """Return all the sorted values, or if they are too many to keep, some at even steps of rank."""
+    """Pick at most `MAX_KEPT_VALUES` of the sorted values, for the record to keep.
+
+    A small sample is kept whole. Of a sample five times too large, about every fifth value is kept,
+    from the lowest to the highest.
+    """
     kept_count = min(len(sorted_values), MAX_KEPT_VALUES)
     positions = np.linspace(0, len(sorted_values) - 1, kept_count).round().astype(int)
     return list(sorted_values[positions].tolist())
@@ -37,9 +41,11 @@ def noun_of_row(query: FrameQuery) -> str:
     - a word made from the names of the `by` columns, if the rows are averaged by them;
     - "row".
     """
-    if query.step_choice is not None and not query.by:
+    picks_one_step_of_each_run = query.step_choice is not None
+    if picks_one_step_of_each_run and not query.by:
         return "run"
     if len(query.by) == 1:
+        # Without its punctuation, a column "Data_Set" matches "dataset".
         plain_name = _NOT_A_LETTER_OR_DIGIT.sub("", query.by[0]).lower()
         known_noun = _ROW_NOUNS.search(plain_name)
         if known_noun:

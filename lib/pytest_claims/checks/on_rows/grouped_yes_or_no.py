@@ -43,8 +43,11 @@ def confirm(
 ) -> Check:
     """Combine the t test on groups, `by_groups`, with the exact test on rows, `by_rows`.
 
-    A verdict stands only if both give it. But a lone sample may come down to one answer for each
-    group. The groups are independent, so an exact test on those answers then decides alone.
+    A verdict stands only if both tests give it.
+
+    The exception is a single sample in which each group is all yes or all no, so that the group is
+    really one answer. The groups are independent, so an exact test on one answer per group decides
+    alone.
     """
     values, groups = samples[0]
     if len(samples) == 1 and groups is not None:
@@ -68,30 +71,35 @@ def confirm_in_time(
         for values, periods in samples
     ]
     exact = _exact_check(question, thinned_samples, by_periods)
-    if by_periods.identical:
-        return exact  # the t test has no spread to go by, as when every row is a yes
+    t_test_has_no_spread = by_periods.identical  # as when every row is a yes
+    if t_test_has_no_spread:
+        return exact
     return _where_both_agree(question, by_periods, exact)
 
 
 def _one_answer_per_group(values: Values, groups: Groups) -> Values | None:
-    """Return the one value of each group, or None if those can't stand for the rows.
+    """Reduce each group to its one answer, or return None if that would lose something.
 
-    They can if the rows within each group agree, and the groups' mean is that of the rows. For
-    that, the groups must all have the same size, or else all the same value.
+    The values [1, 1, 0, 0] in the groups [0, 0, 1, 1] give [1, 0]. Nothing is lost if the rows
+    within each group agree, and the mean of the answers is the mean of the rows.
     """
     _, first_row_of_each_group = np.unique(groups, return_index=True)
     answers = values[first_row_of_each_group]
     answer_of_each_rows_group = answers[groups]
     rows_agree_with_their_group = (values == answer_of_each_rows_group).all()
     group_sizes = np.bincount(groups)
-    has_same_mean = group_sizes.min() == group_sizes.max() or values.min() == values.max()
+    are_groups_of_one_size = group_sizes.min() == group_sizes.max()
+    are_all_values_equal = values.min() == values.max()
+    has_same_mean = are_groups_of_one_size or are_all_values_equal
     return answers if rows_agree_with_their_group and has_same_mean else None
 
 
 def _exact_check(question: Question, samples: Sequence[Values], by_t_test: Check) -> Check:
-    """Decide the question by its exact rule, taking the values of these samples as independent.
+    """Decide the question by its exact rule, on samples that were shrunk to independent values.
 
-    The samples are thinned or merged, so the estimate and the basis stay those of `by_t_test`.
+    Each sample has one answer per group, or is what `streaks.thinned` has left of rows in time.
+    Reports should still describe the real rows, so the check takes its mean and its basis from
+    `by_t_test`.
     """
     conclusion, exact_range = _test_exactly(question, samples)
     conclusion = conclusion._replace(
@@ -110,10 +118,12 @@ def _test_exactly(question: Question, samples: Sequence[Values]) -> tuple[Conclu
     if len(samples) == 1:
         exact_range = ranges.range_of(samples[0], _bounds_of(question), question.level)
         return rule.conclude(samples[0], rounding=0.0), exact_range
+
     first, second = samples
     exact_range = ExactPValues.of_independent(first, second).interval(_tail_of_range(question))
     if isinstance(rule, ExactTest):
         return rule.compare(first, second, rounding=0.0), exact_range
+    # Any other rule is that of a measurement, which has nothing to decide.
     return Conclusion("measured"), exact_range
 
 
@@ -145,7 +155,10 @@ def _spanning(first: StoredInterval, second: StoredInterval, bounds: Interval) -
 
 
 def _bounds_of(question: Question) -> Interval:
-    """Return the least and the greatest possible value. Those of `usually` are 0 and 1."""
+    """Return the least and the greatest value that a row can have.
+
+    A question of `usually` has no `bounds`, since its rows are always 0 or 1.
+    """
     return question.bounds or (0.0, 1.0)
 
 

@@ -71,20 +71,30 @@ def decide_independent(
     sides = _obtain_sides(question, readings_by_side, trials, notes)
     readings = [reading for of_side in readings_by_side for reading in of_side]
     evaluated = [side.evaluated for side in sides]
-    question = exact_question(question, yes_or_no_evidence(question, evaluated)) or question
+    question = _with_exact_rule_if_yes_or_no(question, evaluated)
 
+    # First decide with each row as one observation.
     # The values are sorted so that not even the rounding of a sum depends on the order of the rows.
     first, second = (np.sort(side.values) for side in evaluated)
     rounding = sum(side.rounding for side in evaluated)
-    conclusion = _conclude(question, first, second, rounding)
+    conclusion = _compare_samples(question, first, second, rounding)
     notes += notes_on_skew_and_margin(question, [first, second], evaluated, conclusion)
     means, difference = _means_and_difference(first, second)
     by_rows = _check_by_rows(question, conclusion, first, second, difference)
 
+    # Then decide again if the rows are in groups.
     samples = _unpaired_samples(sides)
     check = allow_for_dependence(question, by_rows, readings, samples, rounding).check
+
+    # The verdict stands. The rest describes it for the record.
     rows = _count_rows(first, second, sides, readings)
-    return replace(_with_facts_on_trials(check, sides), estimate=difference, means=means, rows=rows)
+    return replace(_with_trials_of_side(check, sides), estimate=difference, means=means, rows=rows)
+
+
+def _with_exact_rule_if_yes_or_no(question: Question, sides: Sequence[EvaluatedSide]) -> Question:
+    """Set the question up for an exact rule if its values are yes or no, or else leave it alone."""
+    exact = exact_question(question, yes_or_no_evidence(question, sides))
+    return question if exact is None else exact
 
 
 def _means_and_difference(first: Values, second: Values) -> tuple[list[float], float]:
@@ -109,7 +119,10 @@ def _count_rows(
     sides: Sequence[_IndependentSide],
     readings: Sequence[ColumnReading],
 ) -> CountedRows:
-    """Count the two sorted samples for the record, and pick the values that it keeps of each."""
+    """Say for the record how many values each side has, and keep some of them for the plot.
+
+    `first` and `second` are the sorted values of the two sides.
+    """
     # Rows that follow each other in time are not separate runs, so sentences don't call them that.
     are_in_time = bool(grouping.time_column(readings))
     return CountedRows(
@@ -142,13 +155,13 @@ def _obtain_sides(
     notes: list[str],
 ) -> list[_IndependentSide]:
     """Get the values of both sides, from their recorded rows or by running their trials."""
-    # This comes before any trial runs, since trials may take long.
+    # Trials may take long, so any fault in the recorded rows is refused before they run.
     aligned_by_side = _align_recorded_sides(question, readings_by_side, notes)
     sides = []
     for quantity, readings, aligned in zip(
         question.sides, readings_by_side, aligned_by_side, strict=True
     ):
-        if aligned is None:
+        if aligned is None:  # this side has no recorded rows
             sides.append(_run_trials(question, quantity, trials))
         else:
             evaluated = evaluate_side(quantity, aligned)
@@ -182,7 +195,9 @@ def _run_trials(question: Question, side: Quantity, trials: TrialChecks) -> _Ind
     return _IndependentSide(EvaluatedSide(sample.values, sample.rounding), trial_check=check)
 
 
-def _conclude(question: Question, first: Values, second: Values, rounding: float) -> Conclusion:
+def _compare_samples(
+    question: Question, first: Values, second: Values, rounding: float
+) -> Conclusion:
     """Compare the samples by the question's rule, with each row as one observation.
 
     A measurement has nothing to decide. Its conclusion only notes if both samples are constant.
@@ -191,6 +206,7 @@ def _conclude(question: Question, first: Values, second: Values, rounding: float
     if isinstance(rule, TTest | ExactTest):
         return rule.compare(first, second, rounding)
     # Any other rule is that of a measurement.
+    # Its conclusion on one sample is `identical` if all the values of that sample are the same.
     neither_varies = all(rule.conclude(sample, rounding).identical for sample in (first, second))
     return Conclusion("measured", identical=neither_varies)
 
@@ -207,7 +223,8 @@ def _check_by_rows(
     )
     if question.is_yes_or_no:
         return shown_as_yes_or_no(check, default_unit=PERCENT)
-    return replace(check, test="welch", never_varied=never_varied([first, second]))
+    is_each_side_constant = never_varied([first, second])  # reports warn of a constant side
+    return replace(check, test="welch", never_varied=is_each_side_constant)
 
 
 def _range_of_difference(question: Question, first: Values, second: Values) -> Interval:
@@ -218,15 +235,16 @@ def _range_of_difference(question: Question, first: Values, second: Values) -> I
     return ranges.difference_range(first, second, question.level)
 
 
-def _with_facts_on_trials(check: Check, sides: Sequence[_IndependentSide]) -> Check:
-    """Add the experiments, the notes and the result of the repeat, if a side is made of trials."""
-    for side in sides:
-        if side.trial_check is not None:
-            return replace(
-                check,
-                experiments=side.trial_check.experiments,
-                notes=side.trial_check.notes,
-                verified=side.trial_check.verified,
-                unverified_cause=side.trial_check.unverified_cause,
-            )
-    return check
+def _with_trials_of_side(check: Check, sides: Sequence[_IndependentSide]) -> Check:
+    """If a side is made of trials, add its experiments, its notes, and whether it is verified."""
+    trial_checks = [side.trial_check for side in sides if side.trial_check is not None]
+    if not trial_checks:
+        return check
+    trial_check = trial_checks[0]  # there is only one, since the other side is recorded
+    return replace(
+        check,
+        experiments=trial_check.experiments,
+        notes=trial_check.notes,
+        verified=trial_check.verified,
+        unverified_cause=trial_check.unverified_cause,
+    )

@@ -70,13 +70,13 @@ class MetricSample:
         return len(self.columns[0])
 
     def coarser_groups(self, group_by: grouping.GroupBy) -> Groups | None:
-        """Return the group of each row by `group_by`, which is a column or its periods of time.
+        """Return the group of each row by `group_by`, such as the column "patient".
 
-        Returns None unless that gives several groups, and fewer than the sample counts already.
-        Plain arrays have no other columns to group by.
+        Returns None if those groups are not worth trying: if they merge none of the sample's
+        present observations, or if they merge all into one.
         """
         if self.source is None:
-            return None
+            return None  # plain arrays have no other columns to group by
         return grouping.coarser_groups(self.source, group_by, self.groups)
 
     def regrouped(self, group_by: grouping.GroupBy) -> "MetricSample":
@@ -85,11 +85,12 @@ class MetricSample:
         return self if coarser is None else replace(self, groups=coarser)
 
     @cached_property
-    def plain_estimate(self) -> Score:
-        """The estimate from leaving out each row or group in turn, which suits a smooth metric.
+    def leave_one_out_estimate(self) -> Score:
+        """The metric, with the error that comes from leaving out each row or group in turn.
 
-        It is a `Score`: an `Estimate` that allows for limits that the metric can't pass, such as 0
-        and 1 for F1. The author does not declare those limits, so they are guessed.
+        This suits a smooth metric, but not a quantile. The result is a `Score`, which is an
+        `Estimate` whose interval allows for the metric's limits, such as 0 and 1 for F1. The author
+        does not declare those limits, so they are guessed.
         """
         sample_id = id_of_sample(self.rows_id, self.groups)
         estimate = jackknife(sample_id, self.value_on, self.row_count, self.groups)
@@ -97,27 +98,35 @@ class MetricSample:
 
     def estimate_by_halves(self) -> Estimate:
         """Estimate the metric from random halves of its rows or groups, which suits a quantile."""
-        return jackknife_by_halves(self.plain_estimate, self.value_on, self.row_count, self.groups)
+        return jackknife_by_halves(
+            self.leave_one_out_estimate, self.value_on, self.row_count, self.groups
+        )
 
     def is_a_quantile(self) -> bool:
         """Tell whether the metric acts as a median or another quantile of any of its columns."""
         return any(self._is_quantile_of_column(position) for position in range(len(self.columns)))
 
     def _is_quantile_of_column(self, position: int) -> bool:
-        """Nudge one column's numbers, to see if the metric follows only one or two of them."""
+        """Tell whether the metric acts as a quantile of its argument at `position`.
+
+        `is_quantile_of` finds out by changing that column's numbers slightly, and calling the
+        metric again. A mean follows all the numbers, whereas a median follows only the middle one
+        or two.
+        """
         metric_of_column = partial(self._value_with_column, position)
         try:
-            # Warnings about nudged numbers would only puzzle the author.
+            # Warnings about the changed numbers would only puzzle the author.
             with warnings.catch_warnings(action="ignore"):
                 return is_quantile_of(self.columns[position], metric_of_column)
-        except ClaimError:  # the metric rejects nudged numbers, as in a column of classes
+        except ClaimError:  # the metric rejects changed numbers, such as a class of 1.001
             return False
 
     def _value_with_column(self, position: int, column: Values) -> float:
         """Call the metric's function on all rows, with `column` as the argument at `position`."""
         columns = list(self.columns)
         columns[position] = column
-        return replace(self, columns=columns).value_on(np.ones(self.row_count, bool))
+        all_rows = np.ones(self.row_count, bool)
+        return replace(self, columns=columns).value_on(all_rows)
 
     def value_on(self, is_kept: NDArray[np.bool_]) -> float:
         """Call the metric's function on the rows for which `is_kept` is true.
@@ -169,13 +178,13 @@ def _on_which_rows(is_kept: NDArray[np.bool_]) -> str:
     return f"with {(~is_kept).sum():,} of its rows left out, which its error needs"
 
 
-class MetricColumns:
-    """The input columns of a check's metrics, aligned row by row.
+class MetricSamples:
+    """All the metrics of one check, each with the rows that it is computed on.
 
     Attributes
     ----------
     samples
-        The rows of each metric.
+        One sample for each metric.
     readings
         The recorded columns of all the metrics.
     """
@@ -185,14 +194,14 @@ class MetricColumns:
         self.readings = readings
 
     @property
-    def counts(self) -> list[int]:
+    def row_counts(self) -> list[int]:
         """The number of rows of each metric."""
         return [sample.row_count for sample in self.samples]
 
     @property
     def count(self) -> int:
         """The number of rows that reports quote: the most that any metric has."""
-        return max(self.counts)
+        return max(self.row_counts)
 
     @property
     def noun(self) -> str:
@@ -202,18 +211,22 @@ class MetricColumns:
 
     @property
     def basis(self) -> Basis:
-        """What one observation is, for the record: a group if any metric has groups, or a row."""
+        """What the check counts as its observations, for the record: "500 rows" or "40 passages".
+
+        They are groups if any metric has groups, and otherwise rows.
+        """
         groupings = [sample.groups for sample in self.samples if sample.groups is not None]
         if not groupings:
             return Basis(kind="metric", noun=self.noun, count=self.count)
-        group_count = count_groups(groupings[-1])  # the record has room for only one count
+        group_count = count_groups(groupings[-1])  # the record has room for one metric's count
         return Basis(kind="metric", noun=_noun_of_group(self.samples), count=group_count)
 
     def groups_to_try(self, group_by: grouping.GroupBy) -> Groups | None:
-        """Group the rows by a column or by its periods, to look for groups that were not named.
+        """Return the group of each row by `group_by`, or None if no metric is worth grouping so.
 
-        Returns the group of each row, for the first metric in which that merges some rows. Returns
-        None if it merges none in any metric.
+        This serves the search for groups that the author has not named. The metrics may have
+        different rows, and the groups are those of the first metric in which `group_by` merges
+        some.
         """
         for sample in self.samples:
             groups = sample.coarser_groups(group_by)
@@ -230,42 +243,49 @@ class MetricColumns:
         """
         return any(sample.is_a_quantile() for sample in self.samples)
 
-    def plain_estimates(self) -> dict[Summary, Estimate]:
+    def leave_one_out_estimates(self) -> dict[Summary, Estimate]:
         """Estimate each metric by leaving out each row or group in turn, even a quantile."""
-        return {sample.metric: sample.plain_estimate for sample in self.samples}
+        return {sample.metric: sample.leave_one_out_estimate for sample in self.samples}
 
     def estimates(self, group_by: grouping.GroupBy | None = None) -> dict[Summary, Estimate]:
-        """Estimate each metric: from random halves if any is a quantile, or else row by row.
+        """Estimate each metric with its error, in the groups that the author has named.
 
-        With `group_by`, a metric whose rows it merges gets those groups in place of the author's.
+        With `group_by`, a metric gets the groups of that column instead, if they merge any of its
+        observations. The errors come from leaving out each row or group in turn, or from random
+        halves if any metric is a quantile.
         """
         samples = self.samples
         if group_by:
             samples = [sample.regrouped(group_by) for sample in samples]
         if self.has_a_quantile:
             return {sample.metric: sample.estimate_by_halves() for sample in samples}
-        return {sample.metric: sample.plain_estimate for sample in samples}
+        return {sample.metric: sample.leave_one_out_estimate for sample in samples}
 
 
 def read_metrics(
     metrics: Sequence[Metric], chooser: RowChooser, *, are_tasks: bool
-) -> MetricColumns:
-    """Read and align the columns of the metrics, and refuse one that has too few rows or groups.
+) -> MetricSamples:
+    """Read the columns of a check's metrics, and make a sample for each metric.
 
-    `are_tasks` says that the metrics score the tasks of an `across`, whose rows may differ.
+    Refuses folds, and a metric that has too few rows or groups.
+
+    `are_tasks` says that each metric scores one task of an `across`. Two such metrics are not the
+    two sides of a comparison, and so need not have the same rows.
     """
     readings_of = {metric: _read_columns(metric, chooser) for metric in metrics}
     all_readings = [reading for readings in readings_of.values() for reading in readings]
     _refuse_folds(all_readings)
     if not are_tasks and _are_two_paired_sides(metrics, readings_of, all_readings):
         # Paired metrics need the same rows, so each is aligned with the columns of both.
-        readings_of = dict.fromkeys(metrics, all_readings)
+        readings_to_align = dict.fromkeys(metrics, all_readings)
+    else:
+        readings_to_align = readings_of
 
-    samples = _make_samples(readings_of, chooser.notes)
+    samples = _make_samples(readings_to_align, chooser.notes)
     group_noun = _noun_of_group(samples)
     for sample in samples:
         _refuse_too_small(sample, group_noun)
-    return MetricColumns([_with_sentences_scored(sample) for sample in samples], all_readings)
+    return MetricSamples([_with_sentences_scored(sample) for sample in samples], all_readings)
 
 
 def _read_columns(metric: Metric, chooser: RowChooser) -> list[ColumnReading]:
@@ -301,7 +321,8 @@ def _make_samples(
     """Make the sample of each metric in `readings_of`, and add any remarks to `notes`."""
     samples = []
     for metric, readings in readings_of.items():
-        if metric.parts:  # its arguments are recorded quantities, and not plain arrays
+        has_recorded_arguments = bool(metric.parts)  # as opposed to plain arrays
+        if has_recorded_arguments:
             samples.append(_sample_of_recorded(metric, readings, notes))
         else:
             samples.append(_sample_of_arrays(metric, all_metrics=list(readings_of)))
@@ -311,8 +332,9 @@ def _make_samples(
 def _sample_of_arrays(metric: Metric, all_metrics: Sequence[Metric]) -> MetricSample:
     """Make the sample of a metric whose columns were given as plain arrays.
 
-    Metrics whose arrays have the same length are taken to be of the same rows, and are paired by
-    position. So the length serves as their id, and they share any `group=` that one of them has.
+    Plain arrays don't say which rows they are. So two metrics on arrays of the same length, as in
+    `metric(f1, y, ours)` and `metric(f1, y, theirs)`, are taken to have the same rows. The length
+    serves as the id of those rows, and a `group=` that one of the metrics has applies to both.
     """
     row_count = len(metric.arrays[0])
     # If the arrays are in fact unrelated, pairing does no harm: the pairs are just uncorrelated.
@@ -333,13 +355,14 @@ def _sample_of_recorded(
 ) -> MetricSample:
     """Make the sample of a metric whose columns are recorded, and add any remarks to `notes`."""
     aligned = _align_columns(metric, readings, notes)
-    # Two metrics of the same rows get the same id and the same order, so that they can be paired.
+    # `order` rearranges the aligned rows. Two metrics of the same rows get the same id, and end up
+    # with their rows in the same order, so that they can be paired.
     rows_id, order = pairing.identify_runs(readings[0], aligned)
     evaluator = evaluator_of(aligned)
     columns = []
     for part in metric.parts:
-        column = np.asarray(part.evaluate(evaluator).value)[order]
-        columns.append(_as_integers_if_whole(column))
+        argument = np.asarray(part.evaluate(evaluator).value)
+        columns.append(_as_integers_if_whole(argument[order]))
     source = grouping.source_rows(readings, aligned, order)
     return MetricSample(metric, columns, rows_id, grouping.named_groups([source]), source)
 
@@ -402,9 +425,11 @@ def _refuse_too_small(sample: MetricSample, group_noun: str) -> None:
 
 
 def _with_sentences_scored(sample: MetricSample) -> MetricSample:
-    """For a metric such as BLEU, replace the texts by the counts that each sentence contributes.
+    """Speed up a metric on sentences, such as BLEU, by scoring each sentence just once.
 
-    The jackknife calls the metric hundreds of times, and each call then only adds up those counts.
+    The sample's columns of text are replaced by one column with each sentence's counts, such as its
+    matching words. The jackknife calls the metric hundreds of times, and each call then only adds
+    up those counts. The sample of any other metric is returned as it is.
     """
     metric = sample.metric
     if not isinstance(metric.fn, SentenceScorer):

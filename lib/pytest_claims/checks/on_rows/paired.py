@@ -83,23 +83,29 @@ def decide_paired(
     """Answer the question from the `readings` of all its sides, and add any remarks to `notes`."""
     rows = _pair_rows(question, readings, notes)
     evidence = yes_or_no_evidence(question, rows.sides)
-    question = _adapt_to_rows(question, readings, evidence)
+    question = _with_folds_or_exact_rule(question, readings, evidence)
 
     by_rows = _check_as_independent_rows(question, rows, evidence, notes)
     sample = _as_row_sample(question, rows)
     check, estimate = allow_for_dependence(question, by_rows, readings, [sample], rows.rounding)
 
-    # The verdict stands. The rest describes it for the record.
-    check = _with_kept_values(check, rows)
-    check = replace(
-        check,
-        condition=_condition_for_record(question, rows, is_grouped=check.basis is not None),
+    return DecidedCheck(
+        check=_with_details_for_reports(question, check, rows),
+        sample=CheckSample(sample.values, sample.runs_id, rows.rounding, estimate),
+    )
+
+
+def _with_details_for_reports(question: Question, check: Check, rows: _PairedRows) -> Check:
+    """Add to a decided check what reports say and plot of its rows. The verdict stays as it is."""
+    is_grouped = check.basis is not None
+    return replace(
+        _with_kept_values(check, rows),
+        condition=_condition_for_record(question, rows, is_grouped=is_grouped),
         means=_means_of_two_sides(rows),
-        never_varied=_constant_sides(question, rows),
+        never_varied=_which_sides_are_constant(question, rows),
         tasks=_task_sizes(question, rows),
         rows=_count_rows(question, rows),
     )
-    return DecidedCheck(check, CheckSample(sample.values, sample.runs_id, rows.rounding, estimate))
 
 
 def _pair_rows(
@@ -110,6 +116,7 @@ def _pair_rows(
     Refuses rows that are too few for a verdict, and differences beyond the author's `bounds=`.
     """
     aligned = pairing.align(readings, notes)
+    # `reproduces` needs no spread, and the cell of a table may show a single run.
     accepts_single_run = question.verb == "reproduces" or question.is_cell
     runs_needed = 1 if accepts_single_run else 2
     refuse_too_few_runs(question.sides[0], aligned.count, runs_needed)
@@ -117,16 +124,16 @@ def _pair_rows(
 
     is_condition = question.verb == "usually"
     sides = [evaluate_side(side, aligned, is_condition=is_condition) for side in question.sides]
-    differences = _first_less_any_second(sides)
+    differences = _differences_of(sides)
     _refuse_values_out_of_bounds(question, differences)
     rounding = sum(side.rounding for side in sides)
     return _PairedRows(readings, aligned, sides, differences, np.sort(differences), rounding)
 
 
-def _first_less_any_second(sides: Sequence[EvaluatedSide]) -> Values:
-    """Subtract the second side from the first in each row. With one side, nothing is subtracted."""
+def _differences_of(sides: Sequence[EvaluatedSide]) -> Values:
+    """Return the first side minus the second in each row, or the only side as it is."""
     with np.errstate(over="ignore"):  # `read_numbers` refuses an overflow in plainer words
-        second_or_zero = sum(side.values for side in sides[1:])
+        second_or_zero = sum(side.values for side in sides[1:])  # the sum of no sides is 0
         differences: Values = read_numbers(sides[0].values - second_or_zero, "The difference")
     return differences
 
@@ -143,12 +150,16 @@ def _refuse_values_out_of_bounds(question: Question, values: Values) -> None:
         )
 
 
-def _adapt_to_rows(
+def _with_folds_or_exact_rule(
     question: Question, readings: Sequence[ColumnReading], evidence: YesOrNoEvidence
 ) -> Question:
-    """Set the question's number of folds, or else give it the exact rule if it is a yes or no."""
+    """Tell the question what the rows have turned out to be, so that it gets the right rule.
+
+    Folds of a cross-validation get a corrected t test, even if they are yes or no. Other rows that
+    are yes or no get an exact rule. For any others, the question stays as it is.
+    """
     question = replace_fields(question, folds=pairing.cross_validation_k(readings))
-    if question.folds:  # they get a corrected t test, even for a yes or no
+    if question.folds:
         return question
     exact = exact_question(question, evidence)
     return question if exact is None else exact
@@ -178,36 +189,41 @@ def _conclude(question: Question, rows: _PairedRows) -> Conclusion:
 def _looks_like_copies_of_one_run(condition: EvaluatedSide) -> bool:
     """Tell whether a condition tests the same numbers in every run, as if the seed was ignored.
 
-    Operands that are only 0 or 1 do not show this, since a yes or no may rightly never vary.
+    An example is `loss < 0.5` where `loss` is 0.31 in every run. Columns that are always 0 or
+    always 1 don't count, since a yes or no may rightly never vary.
     """
-    are_constant = all((operand == operand[0]).all() for operand in condition.operands)
-    if not are_constant:
+    is_each_column_constant = all((operand == operand[0]).all() for operand in condition.operands)
+    if not is_each_column_constant:
         return False
     finite_operands = [operand[np.isfinite(operand)] for operand in condition.operands]
     return not are_zero_or_one(*finite_operands)
 
 
 def _as_row_sample(question: Question, rows: _PairedRows) -> RowSample:
-    """Return the differences, each with the row of the frame that it comes from.
-
-    A table compares cells of the same runs in pairs. So a cell's sample gets an id for its runs,
-    and an order that all cells of those runs share.
-    """
-    if question.table:
+    """Return the differences as a sample, which knows the row of the frame behind each value."""
+    is_cell_of_table = bool(question.table)
+    if is_cell_of_table:
+        # A table compares two cells in pairs if they are of the same runs. Such cells get the same
+        # id here, and have their values put in the same order.
         runs_id, order = pairing.identify_runs(rows.readings[0], rows.aligned)
     else:
-        runs_id = None
+        runs_id = None  # the sample is compared with no other
         order = np.arange(rows.aligned.count)
     source = grouping.source_rows(rows.readings, rows.aligned, order)
     return RowSample(rows.differences[order], source, runs_id)
 
 
 def _with_kept_values(check: Check, rows: _PairedRows) -> Check:
-    """Add the values that the record keeps. Its field `seeds` needs a number for each."""
-    pair_numbers = rows.aligned.pair_numbers  # the rows' seeds, or other whole numbers in `by`
-    if pair_numbers is not None and rows.aligned.count <= MAX_KEPT_VALUES:
-        return replace(check, seeds=list(pair_numbers), values=rows.differences.tolist())
-    values = evenly_spaced(rows.sorted_differences)  # all of them, unless they are too many
+    """Store the differences in the check's `values`, and a number for each in its `seeds`.
+
+    If `by=` names a column of whole numbers, such as seeds, each value is stored with its number.
+    Otherwise, or if there are too many rows to keep, the values are sorted, thinned out if need be,
+    and numbered 0, 1, 2, ...
+    """
+    by_numbers = rows.aligned.pair_numbers
+    if by_numbers is not None and rows.aligned.count <= MAX_KEPT_VALUES:
+        return replace(check, seeds=list(by_numbers), values=rows.differences.tolist())
+    values = evenly_spaced(rows.sorted_differences)
     return replace(check, seeds=list(range(len(values))), values=values)
 
 
@@ -234,14 +250,14 @@ def _means_of_two_sides(rows: _PairedRows) -> list[float]:
     return means
 
 
-def _constant_sides(question: Question, rows: _PairedRows) -> list[bool]:
-    """Tell for each side whether it is the same in every row, so that reports can warn of it.
+def _which_sides_are_constant(question: Question, rows: _PairedRows) -> list[bool]:
+    """Tell for each of two sides whether it is the same in every row, so that reports can warn.
 
-    For `usually(a > b)`, the answers are about `a` and `b`. The list is empty for any other single
-    side, and for a yes or no, which may rightly be constant.
+    [False, True] says that the second side never varied. For `usually(a > b)`, the two answers are
+    about `a` and `b`. Any other check with one side gives an empty list.
     """
     if question.is_yes_or_no:
-        return []
+        return []  # a yes or no may rightly be constant
     parts_of_condition = rows.sides[0].compared  # the values of `a` and `b` in `usually(a > b)`
     if parts_of_condition:
         return never_varied(parts_of_condition)
@@ -249,16 +265,17 @@ def _constant_sides(question: Question, rows: _PairedRows) -> list[bool]:
 
 
 def _task_sizes(question: Question, rows: _PairedRows) -> list[TaskSize]:
-    """Return each row's difference with the name of its task, for the plot of the check.
+    """List the difference on each task, such as 0.02 on "wine", for the plot of the check.
 
-    With `recorded(..., by="dataset", average=True)`, each row is the average of one task, and is
-    named by its cells in the `by` columns. The list is empty for other rows, for too many tasks,
-    and for `usually`, which has no differences.
+    The rows are tasks if they are averages, as with `recorded(..., by="dataset", average=True)`.
+    Each is named by its cells in the `by` columns. The list is empty if there is no such plot.
     """
     reading = rows.readings[0]
-    are_few_averages = reading.query.average and rows.aligned.count <= MAX_TASKS_SHOWN
-    if not are_few_averages or question.verb == "usually":
+    are_rows_tasks = reading.query.average
+    if not are_rows_tasks or rows.aligned.count > MAX_TASKS_SHOWN:
         return []
+    if question.verb == "usually":
+        return []  # its rows are yes or no, and not differences
     frame_rows = rows.aligned.rows_of[reading.column]
     sizes = []
     for row, difference in zip(frame_rows, rows.differences.tolist(), strict=True):

@@ -37,14 +37,15 @@ def decide(question: Question, root: str, trials: TrialChecks) -> DecidedCheck:
     """
     started = time.perf_counter()
     chooser = RowChooser(Path(root))
-    notes = chooser.notes  # each of the steps below adds to this list
+    notes = chooser.notes  # remarks for the report, which the chooser and the steps below add to
     readings_by_side = [read_side(side, chooser) for side in question.sides]
     readings = [reading for of_side in readings_by_side for reading in of_side]
 
     if _are_independent(question, readings):
-        _refuse_unfit_independent_sides(*readings_by_side)
+        first_side, second_side = readings_by_side
+        _refuse_unfit_independent_sides(first_side, second_side)
         check = decide_independent(question, readings_by_side, trials, notes)
-        sample = None
+        sample = None  # there are two samples, and no single one of differences
     else:
         _refuse_averages_of_unlike_rows(readings_by_side)
         check, sample = decide_paired(question, readings, notes)
@@ -86,9 +87,10 @@ def _refuse_unfit_independent_sides(
 
 
 def _refuse_averages_of_unlike_rows(readings_by_side: Sequence[Sequence[ColumnReading]]) -> None:
-    """Refuse two paired sides whose averages are over different members, such as other languages.
+    """Refuse two paired sides whose averages were taken over different kinds of rows.
 
-    Sides that are not averaged need no such test, since pairing matches them row by row.
+    For example, one side may average each seed over French and German, and the other over French
+    alone. Sides that are not averaged need no such test, since pairing matches them row by row.
     """
     if len(readings_by_side) != 2:
         return

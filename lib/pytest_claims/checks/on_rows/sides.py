@@ -71,15 +71,17 @@ def evaluate_side(
     Raises ClaimError if a value is not finite, or if the side does not give one value per row.
     """
     evaluator = evaluator_of(aligned)
+    read_values = read_conditions if is_condition else read_numbers
     try:
-        evaluated = evaluator.read(side, read_conditions if is_condition else read_numbers)
+        evaluated = evaluator.read(side, read_values)
     except NotFinite as error:
         # If a column itself holds the infinity, its message can name the row.
         message = aligned.infinity_message or f"{error}. {error.advice}"
         raise NotFinite(message, error.value) from None
-    # A plain number, which has no inputs, is repeated to this shape. Any other side must have it.
+
     one_per_row = (aligned.count,)
-    if side.inputs and evaluated.value.shape != one_per_row:
+    is_plain_number = not side.inputs  # which is repeated for each row below
+    if not is_plain_number and evaluated.value.shape != one_per_row:
         raise ClaimError(f"{side} must give a single value for each row.")
     return EvaluatedSide(
         values=np.broadcast_to(evaluated.value, one_per_row).astype(float),
@@ -92,8 +94,8 @@ def evaluate_side(
 
 def yes_or_no_evidence(question: Question, sides: Sequence[EvaluatedSide]) -> YesOrNoEvidence:
     """Gather the facts that show whether the sides are yes or no."""
-    # A plain number has no inputs. It is left out, since `a` in `greater(a, 0.5)` can be a
-    # condition although 0.5 is none.
+    # In `greater(a, 0.5)`, only `a` has to be a condition. So the plain number, which is a quantity
+    # without inputs, is not asked.
     varying_sides = [
         side for quantity, side in zip(question.sides, sides, strict=True) if quantity.inputs
     ]
@@ -122,7 +124,7 @@ def notes_on_skew_and_margin(
     sides: Sequence[EvaluatedSide],
     conclusion: Conclusion,
 ) -> list[str]:
-    """Write the report's notes on skewed values and on a doubtful margin, if any are due.
+    """Write the report's warnings on skewed values, and on a margin too wide to fail, if due.
 
     `samples` are what the rule has judged: one array if the sides are paired, and otherwise two.
     """

@@ -48,21 +48,28 @@ _ADVICE = (
 def refuse_too_few_moving_rows(
     question: Question, estimate: Estimate, rounding: float, *, has_continuous_column: bool
 ) -> None:
-    """Refuse a metric or a share that a handful of rows decide, since its error is then unknown."""
-    if not is_moved_by_too_few_rows(
-        estimate, rounding, has_continuous_column=has_continuous_column
-    ):
-        return
-    count = _count_moving_rows(estimate, rounding, has_continuous_column)
+    """Refuse an estimate that only a handful of rows decide, since its error is then unknown.
+
+    An example is the recall of a class that has three rows: leaving out any other row does not move
+    it. `has_continuous_column` says that a metric reads numbers such as probabilities, and not only
+    classes.
+    """
+    if is_moved_by_too_few_rows(estimate, rounding, has_continuous_column=has_continuous_column):
+        count = _count_moving_rows(estimate, rounding, has_continuous_column)
+        raise _too_few_moving_rows_error(question, count)
+
+
+def _too_few_moving_rows_error(question: Question, count: float) -> ClaimError:
+    """Make the error for a result that only about `count` rows move."""
     subject = " and ".join(_short_text(side) for side in question.varying_sides)
     if count == 0:
-        raise ClaimError(
+        return ClaimError(
             f"Too few rows move the result of {subject}: it stays the same whichever row is left "
             "out, so its error can't be estimated. The score may be perfect, or the sides may "
             f"never differ. {_ADVICE}"
         )
     rows = "row" if round(count) == 1 else "rows"
-    raise ClaimError(
+    return ClaimError(
         f"Too few rows move the result of {subject}: it depends on only about {count:.0f} {rows}, "
         f"and estimating its error takes {_MIN_MOVING_ROWS}. An outcome may be too rare, the sides "
         f"may hardly ever differ, or the metric may not be smooth, as a maximum is not. {_ADVICE}"
@@ -86,17 +93,22 @@ def is_moved_by_too_few_rows(
     `has_continuous_column` says that a metric reads numbers such as probabilities, as an AUC does,
     and not only classes.
     """
+    # There is an array for each sample, with one shift for each of the sample's observations.
     observation_count = sum(len(shifts) for shifts in estimate.shift_arrays)
     needed = min(_MIN_MOVING_ROWS, observation_count / _OBSERVATIONS_PER_MOVING_ROW)
     return _count_moving_rows(estimate, rounding, has_continuous_column) < needed
 
 
 def _count_moving_rows(estimate: Estimate, rounding: float, has_continuous_column: bool) -> float:
-    """Return about how many rows move an estimate: near 1 if one outweighs all the others."""
+    """Return about how many rows move an estimate when they are left out.
+
+    Small moves count for little beside large ones. The moves [1, -1, 1, 0] count as 3 rows, and
+    [10, 1, -1] as little more than 1.
+    """
     moves = _move_of_each_row(estimate)
     if np.abs(moves).max() <= rounding:
         return 0
-    count = effective_count_of_squares(moves)
+    count = effective_count_of_squares(moves)  # each row weighs as much as its move squared
     if has_continuous_column and isinstance(estimate, Score):
         # A class is right or wrong, so rows of classes move a metric by similar amounts. A row with
         # a probability may move it by any amount, and the count above overlooks the small moves.
@@ -110,9 +122,11 @@ def _move_of_each_row(estimate: Estimate) -> Values:
 
 
 def _count_moving_rows_leniently(score: Score, rounding: float) -> float:
-    """Count the rows that move a score, weighting each by its move and not by the move's square.
+    """Count the rows that move a metric's score, giving small moves more weight than usual.
 
-    A few large moves then hide fewer small ones. The score's degrees of freedom allow for them.
+    Each row weighs as much as its move, and not its move squared. So the moves [10, 1, 1] count as
+    1.4 rows, and not as 1.04. This is safe because a score that a few large moves dominate gets few
+    degrees of freedom, and so a wider interval.
     """
     # Moves are measured from the median. A few large shifts would pull the mean away from all the
     # other rows, which would then seem to move too.

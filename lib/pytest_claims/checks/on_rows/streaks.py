@@ -22,10 +22,11 @@ _LOWEST_CAP = 64
 
 
 def thinned(values: Values, periods: Groups, alpha: float) -> Values:
-    """Return a smaller sample, of the size that `values` are worth as independent rows.
+    """Shrink a sample in time to the number of independent rows that it is worth.
 
-    It has about the same share of each outcome. `periods` has the period of each row, and `alpha`
-    is that of the exact test to come.
+    The share of each outcome stays about the same: if 950 ones and 50 zeros are worth 100 rows, the
+    result has 95 ones and 5 zeros. `periods` has the period of each row, and `alpha` is that of the
+    exact test to come.
     """
     kept_count = _effective_sample_size(values, periods, alpha)
     # Cut the sorted values into that many equal slices, and keep the middle value of each.
@@ -34,7 +35,12 @@ def thinned(values: Values, periods: Groups, alpha: float) -> Values:
 
 
 def _effective_sample_size(values: Values, periods: Groups, alpha: float) -> int:
-    """Return how many independent rows say as much as these. Each period is worth at least one."""
+    """Return how many independent rows say as much as these rows in time do.
+
+    That is the number of independent rows that would give the same error, but no more than the cap
+    for unseen streaks, or than the rows that there are. It is at least the number of periods, since
+    those count as independent.
+    """
     row_count = len(values)
     _, rows_per_outcome = np.unique(values, return_counts=True)
     rare_count = row_count - rows_per_outcome.max()  # the rows without the commonest outcome
@@ -47,10 +53,11 @@ def _effective_sample_size(values: Values, periods: Groups, alpha: float) -> int
 
 
 def _cap_for_unseen_streaks(row_count: int, rare_count: int) -> float:
-    """Return the most rows that a sample may be worth, given that it may have missed long streaks.
+    """Return the most independent rows that a sample may be worth, however steady it looks.
 
-    1,000 rows without the rare outcome are worth at most 100. Each row that has it raises the cap
-    by one, since such rows show how long the streaks are.
+    A sample with few rows of the rare outcome can't show how long that outcome's streaks are. So
+    the streaks are assumed to be 10 rows long, and 1,000 rows without the rare outcome are worth at
+    most 100. Each of the `rare_count` rows that do have it raises the cap by one.
     """
     return max(_LOWEST_CAP, row_count / _ROWS_OF_AN_UNSEEN_STREAK) + rare_count
 
@@ -58,13 +65,14 @@ def _cap_for_unseen_streaks(row_count: int, rare_count: int) -> float:
 def _rows_with_same_error(values: Values, periods: Groups, alpha: float) -> float:
     """Return how many independent rows would give as wide an interval as these periods do."""
     row_count = len(values)
-    jackknife = shifts_of_mean(values, periods)  # the mean's error, from leaving out each period
-    discount = _discount_for_few_periods(row_count, jackknife.freedom, alpha)
+    # This has the mean's standard error and degrees of freedom, from leaving out each period.
+    by_periods = shifts_of_mean(values, periods)
+    discount = _discount_for_few_periods(row_count, by_periods.freedom, alpha)
     is_constant = values.min() == values.max()
-    if is_constant or not jackknife.error:
+    if is_constant or not by_periods.error:
         return row_count * discount  # there is no spread to go by
     # The mean of n independent rows has a squared error of variance / n. Solve that for n.
-    equivalent_rows: float = values.var() / jackknife.error**2
+    equivalent_rows: float = values.var() / by_periods.error**2
     return equivalent_rows * discount
 
 
@@ -74,4 +82,5 @@ def _discount_for_few_periods(row_count: int, freedom: float, alpha: float) -> f
     The error comes from a few periods, with `freedom` degrees of freedom, but the exact test takes
     it as known. Fewer rows widen that test's interval by as much as the t test would.
     """
-    return (t_quantile(row_count - 1, alpha) / t_quantile(freedom, alpha)) ** 2
+    ratio_of_widths = t_quantile(row_count - 1, alpha) / t_quantile(freedom, alpha)
+    return ratio_of_widths**2  # an interval twice as wide takes a quarter of the rows

@@ -4,7 +4,7 @@ A side may be arithmetic on summaries, such as `metric(...) / metric(...)`. Its 
 their values. Its error follows from the same arithmetic on their values without each observation.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -37,10 +37,9 @@ def estimate_quantities(
 
 
 def _estimate_quantity(quantity: Quantity, known: Mapping[Summary, Estimate]) -> Estimate:
-    """Do a quantity's arithmetic, such as `a / b`, on the estimates of its summaries."""
-    of_summaries = [_estimate_summary(summary, known) for summary in quantity.summaries]
-    arithmetic = partial(_evaluate, quantity)
-    return _type_of(known).combined(arithmetic, of_summaries)
+    """Estimate a quantity such as `f1_a / f1_b`, from the estimates of the summaries in it."""
+    summary_estimates = [_estimate_summary(summary, known) for summary in quantity.summaries]
+    return _combine(partial(_evaluate_on_arrays, quantity), summary_estimates, known)
 
 
 def estimate_difference(question: Question, known: Mapping[Summary, Estimate]) -> Estimate:
@@ -49,20 +48,30 @@ def estimate_difference(question: Question, known: Mapping[Summary, Estimate]) -
 
 
 def _estimate_summary(summary: Summary, known: Mapping[Summary, Estimate]) -> Estimate:
-    """Look up a summary's estimate, or for an `across` of metrics, average those of its tasks."""
+    """Return the estimate of one summary.
+
+    `known` has every metric, and every `across` of runs. It lacks only an `across` of metrics,
+    whose estimate is the mean of those of its tasks.
+    """
     if summary in known:
         return known[summary]
-    of_tasks = estimate_quantities(summary.parts, known)
-    return _type_of(known).combined(_elementwise_mean, of_tasks)
+    task_estimates = estimate_quantities(summary.parts, known)
+    return _combine(_elementwise_mean, task_estimates, known)
 
 
-def _type_of(known: Mapping[Summary, Estimate]) -> type[Estimate]:
-    """Return `Score` if any of the estimates is one, and otherwise `Estimate`.
+def _combine(
+    arithmetic: Callable[..., Values],
+    estimates: Sequence[Estimate],
+    known: Mapping[Summary, Estimate],
+) -> Estimate:
+    """Apply `arithmetic`, such as a division, to estimates, and return the result with its error.
 
-    A `Score` allows for a metric's limits, such as 0 and 1 for F1, and so must arithmetic on it.
+    The estimate of a metric is a `Score`, which allows for the metric's limits, such as 0 and 1 for
+    F1. If any of the check's `known` estimates is a `Score`, the result is one too.
     """
     has_scores = any(isinstance(estimate, Score) for estimate in known.values())
-    return Score if has_scores else Estimate
+    result_type = Score if has_scores else Estimate
+    return result_type.combined(arithmetic, estimates)
 
 
 def _elementwise_mean(*arrays: Values) -> Values:
@@ -70,11 +79,12 @@ def _elementwise_mean(*arrays: Values) -> Values:
     return np.asarray(np.mean(arrays, axis=0))
 
 
-def _evaluate(quantity: Quantity, *summary_values: Values) -> Values:
+def _evaluate_on_arrays(quantity: Quantity, *summary_values: Values) -> Values:
     """Compute a quantity element by element, given an array of values for each of its summaries.
 
-    `Estimate.combined` passes such arrays, to have all the cases with one observation left out
-    computed at once. A plain number has no summaries, and gives an array of length one.
+    For `a / b`, the arrays [6, 8] and [2, 4] give [3, 2]. Each array holds a summary's value,
+    followed by its value without each observation in turn, so one call computes all those cases. A
+    plain number has no summaries, and gives an array of length one.
     """
     values_of = dict(zip(quantity.summaries, summary_values, strict=True))
     length = len(summary_values[0]) if summary_values else 1
@@ -95,11 +105,13 @@ def sizes_by_task(question: Question, estimates: TaskEstimates) -> list[TaskSize
     except ClaimError:
         # A side may fail on one task, as a ratio to a mean of 0 does. That only costs the plot.
         return []
-    differences = (first - sum(others)).tolist()
-    sizes = [TaskSize(name, mean) for name, mean in zip(names, differences, strict=True)]
+    second_or_zero = sum(others)  # there is at most one other side
+    differences = (first - second_or_zero).tolist()
+    all_sizes = [TaskSize(name, mean) for name, mean in zip(names, differences, strict=True)]
+    # Only the tasks that are shown need a range.
     return [
         TaskSize(size.name, size.mean, _range_on_task(question, estimates, size.name))
-        for size in _lowest_and_highest(sizes)
+        for size in _lowest_and_highest(all_sizes)
     ]
 
 

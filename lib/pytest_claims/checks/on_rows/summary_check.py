@@ -18,8 +18,12 @@ from msgspec.structs import replace
 from pytest_claims.checks.decision import DecidedCheck
 from pytest_claims.checks.on_rows import smoothness
 from pytest_claims.checks.on_rows.contents import content_digests
-from pytest_claims.checks.on_rows.estimates import check_of_estimate, first_less_second, with_error
-from pytest_claims.checks.on_rows.metrics import MetricColumns, read_metrics
+from pytest_claims.checks.on_rows.estimates import (
+    check_of_estimate,
+    first_less_second,
+    with_standard_error,
+)
+from pytest_claims.checks.on_rows.metrics import MetricSamples, read_metrics
 from pytest_claims.checks.on_rows.summary_arithmetic import (
     TaskEstimates,
     estimate_difference,
@@ -55,7 +59,7 @@ __tracebackhide__ = True
 _MAX_SOURCES_SHOWN = 8
 
 # The rows behind a check's summaries. Each class has `readings`, `estimates` and `groups_to_try`.
-_SummaryRows = MetricColumns | TaskSamples
+_SummaryRows = MetricSamples | TaskSamples
 
 
 def decide(question: Question, root: str, trials: TrialChecks) -> DecidedCheck:
@@ -64,7 +68,9 @@ def decide(question: Question, root: str, trials: TrialChecks) -> DecidedCheck:
     `root` is the folder in which relative paths are looked up. `trials` runs any tasks that are
     made of trials.
     """
-    if question.is_by_seed:  # its summaries are all plain means across tasks of seeded trials
+    if question.is_by_seed:
+        # Each summary is a plain mean across tasks of trials, which has a value on every seed. Like
+        # any such quantity, it may be counted by `usually`, or be mixed with other trials.
         _refuse_different_listed_tasks(question)
         return _decide_seed_by_seed(question, trials)
     _refuse_misused_summaries(question)
@@ -100,28 +106,38 @@ def _refuse_misused_summaries(question: Question) -> None:
 
 
 def _kind_of(source: Input) -> str:
-    """Name an input's kind. An `across` of metrics is another kind than an `across` of runs."""
+    """Name the kind of an input, such as "Metric", so that a mixture of kinds can be refused.
+
+    The kind is the input's class, except that an `across` of metrics does not mix with an `across`
+    of runs.
+    """
     if isinstance(source, Across) and source.metrics:
         return "Across of metrics"
     return type(source).__name__
 
 
 def _decide_seed_by_seed(question: Question, trials: TrialChecks) -> DecidedCheck:
-    """Decide a mean across tasks as an ordinary check on trials, and then describe its tasks."""
+    """Decide a mean across tasks of trials as an ordinary check, which reads seed after seed.
+
+    The check then gets what reports show of its tasks: their number, and the size on each.
+    """
     check, sample = trials.decide(question)
     summaries = _across_summaries(question)
-    of_tasks = {summary: _estimate_trial_tasks(summary, check, trials) for summary in summaries}
+    task_estimates = {
+        summary: _estimate_trial_tasks(summary, check, trials) for summary in summaries
+    }
     first = summaries[0]  # all summaries have the same tasks
     basis = basis_of_tasks(first, len(first.tasks), run_counts=[check.size])
-    sizes = sizes_by_task(question, of_tasks) if _has_a_size_on_each_task(question) else []
+    sizes = sizes_by_task(question, task_estimates) if _has_a_size_on_each_task(question) else []
     return DecidedCheck(replace(check, basis=basis, tasks=sizes), sample)
 
 
 def _has_a_size_on_each_task(question: Question) -> bool:
-    """Tell whether the tasks' means are enough to compute the check's size on each task alone."""
+    """Tell whether the check can be computed on each task alone, for the plot task by task."""
     if question.verb == "usually":
         return False  # its size is a share of seeds, which the means don't show
-    # An input outside any `across`, such as a lone trial, has no value on a single task.
+    # Every input must be an `across`. In `across(tasks) - trial(baseline)`, the trial is none, and
+    # has no value on a single task.
     return all(set(side.inputs) == set(side.summaries) for side in question.sides)
 
 
@@ -144,44 +160,50 @@ def _decide_in_one_look(
     rows = _read_rows(question, chooser, trials)
     _refuse_partly_shared_examples(question, rows.readings)
 
-    of_summaries = rows.estimates()
-    of_sides = estimate_quantities(question.sides, of_summaries)
-    difference = first_less_second(of_sides)
-    of_tasks = _task_estimates(question, rows, of_summaries)
-    rounding = _total_rounding(of_sides)
-
+    summary_estimates = rows.estimates()
+    side_estimates = estimate_quantities(question.sides, summary_estimates)
+    difference = first_less_second(side_estimates)
+    task_estimates = _estimate_tasks(question, rows, summary_estimates)
+    rounding = _total_rounding(side_estimates)
     check = _judge(question, rows, difference, rounding)
+
+    # The verdict stands. The rest describes it for the record.
     trial_checks = rows.trial_checks if isinstance(rows, TaskSamples) else []
     check = replace(
         _with_trials_and_notes(check, trial_checks, chooser.notes),
-        means=[side.value for side in of_sides] if len(of_sides) == 2 else [],
+        means=[side.value for side in side_estimates] if len(side_estimates) == 2 else [],
         rows=_count_rows(rows),
-        tasks=sizes_by_task(question, of_tasks) if of_tasks else [],
+        tasks=sizes_by_task(question, task_estimates) if task_estimates else [],
         seconds=time.perf_counter() - started,
     )
     return DecidedCheck(check, _as_check_sample(difference, rounding))
 
 
 def _judge(question: Question, rows: _SummaryRows, estimate: Estimate, rounding: float) -> Check:
-    """Give the verdict. Refuse it if few rows decide it, or if unnamed groups would overturn it."""
+    """Test the estimate of the first side minus the second, and return the check with its verdict.
+
+    Refuses the check if only a few rows decide the estimate, or if the rows cluster in groups that
+    the author has not named, and those would change the verdict.
+    """
     if question.verb != "reproduces":  # that verb needs no standard error
         _refuse_unreliable_error(question, rows, estimate, rounding)
-    basis = with_error(_basis(question, rows), estimate)
+    basis = with_standard_error(_basis(question, rows), estimate)
     check = replace(check_of_estimate(question, estimate, rounding), basis=basis)
     refuse_unnamed_groups(question, check, estimate, _other_groupings(question, rows))
     return check
 
 
-def _total_rounding(of_sides: Sequence[Estimate]) -> float:
+def _total_rounding(side_estimates: Sequence[Estimate]) -> float:
     """Return how far floating-point arithmetic may have moved the difference of the sides."""
-    return float(sum(rounding_in(np.float64(side.value)) for side in of_sides))
+    return float(sum(rounding_in(np.float64(side.value)) for side in side_estimates))
 
 
 def _as_check_sample(estimate: Estimate, rounding: float) -> CheckSample:
     """Wrap an estimate as the sample by which a table compares this cell with others."""
     no_values = np.empty(0)  # a summary has no value for each row
-    runs_id = frozenset(estimate.shifts_by_sample)  # two cells are paired if this is the same
-    return CheckSample(no_values, runs_id, rounding, estimate)
+    # Two cells are compared in pairs if their errors come from the same samples.
+    sample_ids = frozenset(estimate.shifts_by_sample.keys())
+    return CheckSample(no_values, sample_ids, rounding, estimate)
 
 
 def _read_rows(question: Question, chooser: RowChooser, trials: TrialChecks) -> _SummaryRows:
@@ -202,28 +224,33 @@ def _refuse_partly_shared_examples(question: Question, readings: Sequence[Column
     first_side, second_side = question.sides
     first = [reading for reading in readings if reading.column in first_side.columns]
     second = [reading for reading in readings if reading.column in second_side.columns]
-    if not first or not second:
-        return
-    # Two paired metrics need no test here: aligning them has refused any rows that don't match.
-    # With `across`, each task was aligned by itself, so nothing has compared the two sides yet.
-    are_matched_already = not _across_summaries(question) and pairing.are_paired(readings)
-    if not are_matched_already:
+    are_both_recorded = bool(first and second)
+    if are_both_recorded and not _were_sides_aligned_together(question, readings):
         overlap.refuse_partly_shared_examples(first, second)
 
 
-def _task_estimates(
-    question: Question, rows: _SummaryRows, of_summaries: Mapping[Summary, Estimate]
+def _were_sides_aligned_together(question: Question, readings: Sequence[ColumnReading]) -> bool:
+    """Tell whether the two sides were matched row by row, which refuses rows that only one has.
+
+    That is done for two paired metrics. With `across`, each task is aligned only by itself.
+    """
+    return not _across_summaries(question) and pairing.are_paired(readings)
+
+
+def _estimate_tasks(
+    question: Question, rows: _SummaryRows, summary_estimates: Mapping[Summary, Estimate]
 ) -> TaskEstimates:
-    """Estimate each task of each `across`: the mean of its runs, or else its metric.
+    """Return for each `across` in the question the estimate of each of its tasks, by name.
 
     The result is empty if the question has no `across`.
     """
     if isinstance(rows, TaskSamples):
-        return rows.task_estimates
+        return rows.task_estimates  # the tasks are runs, and each has the mean of those
+    # The tasks are metrics, or arithmetic on metrics, and each metric has been estimated already.
     estimates = {}
     for summary in _across_summaries(question):
-        of_tasks = estimate_quantities(summary.parts, of_summaries)
-        estimates[summary] = dict(zip(summary.tasks, of_tasks, strict=True))
+        task_estimates = estimate_quantities(summary.parts, summary_estimates)
+        estimates[summary] = dict(zip(summary.tasks, task_estimates, strict=True))
     return estimates
 
 
@@ -234,7 +261,7 @@ def _refuse_unreliable_error(
 
     That can happen to a metric, and to tasks whose runs are yes or no, if nearly all are alike.
     """
-    if isinstance(rows, MetricColumns):
+    if isinstance(rows, MetricSamples):
         _refuse_unsmooth_metrics(question, rows, estimate, rounding)
     elif rows.are_yes_or_no:
         smoothness.refuse_too_few_moving_rows(
@@ -243,33 +270,30 @@ def _refuse_unreliable_error(
 
 
 def _refuse_unsmooth_metrics(
-    question: Question, columns: MetricColumns, estimate: Estimate, rounding: float
+    question: Question, metrics: MetricSamples, estimate: Estimate, rounding: float
 ) -> None:
     """Refuse metrics whose result only a few rows move, such as a maximum or a perfect score."""
-    if columns.has_a_quantile:
+    if metrics.has_a_quantile:
         # The estimate comes from leaving out half of the rows at a time, which does not show how
         # many single rows move it. So judge the one from leaving out each row in turn.
-        estimate = estimate_difference(question, columns.plain_estimates())
-    is_continuous = smoothness.any_column_is_continuous(columns.samples)
+        estimate = estimate_difference(question, metrics.leave_one_out_estimates())
+    is_continuous = smoothness.any_column_is_continuous(metrics.samples)
     smoothness.refuse_too_few_moving_rows(
         question, estimate, rounding, has_continuous_column=is_continuous
     )
 
 
 def _basis(question: Question, rows: _SummaryRows) -> Basis:
-    """Describe for the record what the check has counted: rows, groups or tasks.
-
-    Metrics within an `across` count as tasks. `halves` records that the error of metrics comes from
-    random halves of the rows, as it does for a quantile.
-    """
+    """Say for the record what the check has counted: "500 rows", "40 passages" or "8 tasks"."""
     if isinstance(rows, TaskSamples):
         return rows.basis
     across_summaries = _across_summaries(question)
-    if across_summaries:
+    if across_summaries:  # each metric scores one task
         first = across_summaries[0]  # all summaries have the same tasks
-        basis = basis_of_tasks(first, len(first.tasks), run_counts=rows.counts)
+        basis = basis_of_tasks(first, len(first.tasks), run_counts=rows.row_counts)
     else:
         basis = rows.basis
+    # `halves` records that the error comes from random halves of the rows, as a quantile needs.
     return replace(basis, halves=rows.has_a_quantile)
 
 

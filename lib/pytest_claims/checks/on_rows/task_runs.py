@@ -46,30 +46,32 @@ class _GroupedTask(NamedTuple):
 
 
 def named_groups(tasks: Sequence[TaskRuns]) -> list[Groups | None]:
-    """Return for each task the groups that the author has named, or None if it has none.
+    """Return for each task the group of each run, by the author's `group=` or `time=`.
 
-    A group that occurs in several tasks has the same number in each. Trials have no groups.
+    A task without groups gets None, as a task of trials always does. A group that occurs in several
+    tasks has the same number in each: two tasks on the passages (a, a, b) and (b, c) give [0, 0, 1]
+    and [1, 2].
     """
     sources = [task.source for task in tasks if task.source]
+    # This is one array, with the runs of all recorded tasks one after another.
     groups = grouping.named_groups(sources) if sources else None
     if groups is None:
         return [None] * len(tasks)
     recorded_tasks = [task for task in tasks if task.source]
-    # `groups` covers only the recorded tasks. A task of trials is not in the dict, and gets None.
     names = [task.name for task in recorded_tasks]
     groups_by_name = dict(zip(names, _split_by_task(groups, recorded_tasks), strict=True))
     return [groups_by_name.get(task.name) for task in tasks]
 
 
 def groups_by_column(tasks: Sequence[TaskRuns], group_by: grouping.GroupBy) -> list[Groups] | None:
-    """Group each task's runs by a column or by its periods, or return None if that is of no use.
+    """Return for each task the group of each run by `group_by`, such as the column "passage".
 
-    This serves the search for groups that the author has not named. The groups are of use if all
-    tasks are recorded, some runs share a group, and each task keeps at least two groups.
+    This serves the search for groups that the author has not named. The result is None if the
+    groups are not worth trying: if no two runs share a group, or if some task has only one group.
     """
     sources = [task.source for task in tasks if task.source]
     if len(sources) < len(tasks):
-        return None
+        return None  # some task is made of trials, which have no columns
     groups = grouping.groups_to_try(sources, group_by)
     if groups is None:
         return None
@@ -90,7 +92,9 @@ def as_task_values(
 ) -> list[TaskValues]:
     """Give each task the form that `across_tasks` takes, with an id for its observations.
 
-    The grouped tasks share one id if some group has runs in several of them.
+    Tasks with equal ids have each observation left out of them all at once. So if a group has runs
+    in several tasks, as one trained model that was scored on each does, all grouped tasks get the
+    same id. Otherwise each task's id follows from its own runs and groups.
     """
     ungrouped = []
     grouped = []
@@ -112,7 +116,11 @@ def _some_group_spans_tasks(groups_by_task: Sequence[Groups]) -> bool:
 
 
 def _as_one_sample(grouped: Sequence[_GroupedTask]) -> list[TaskValues]:
-    """Give all the tasks one id, so that each group is left out of them all at once."""
+    """Give all the tasks one id, so that each group is left out of them all at once.
+
+    The id is made of all the tasks' runs and groups. So another summary on the same runs and groups
+    gets the same id, and is paired with this one.
+    """
     runs_ids = frozenset(task.runs_id for task, _ in grouped)
     all_groups = np.concatenate([groups for _, groups in grouped])
     sample_id = id_of_sample(runs_ids, all_groups)
@@ -120,7 +128,11 @@ def _as_one_sample(grouped: Sequence[_GroupedTask]) -> list[TaskValues]:
 
 
 def as_sample_of_its_own(task: TaskRuns, groups: Groups | None) -> TaskValues:
-    """Take a task apart from all others: with its own id, and any groups numbered from 0."""
+    """Give a task the form that `across_tasks` takes, where it shares no group with other tasks.
+
+    Its groups were numbered across all tasks, and so are numbered afresh: [4, 4, 7] becomes [0, 0,
+    1].
+    """
     if groups is None:
         return TaskValues(task.runs_id, task.values, groups=None)
     renumbered = grouping.renumbered(groups)

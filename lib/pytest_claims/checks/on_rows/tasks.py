@@ -48,12 +48,19 @@ class TaskSamples:
     """
 
     def __init__(self, question: Question, obtained: Mapping[Across, Sequence[TaskRuns]]) -> None:
-        """`obtained` has the runs of each quantity that a summary was given."""
+        """Sort the runs in `obtained` into tasks.
+
+        `obtained` has a `TaskRuns` for each quantity that a summary was given. Usually that is one
+        task. But `runs.across("dataset")` has a single quantity, which is split by that column
+        here.
+        """
         all_runs = [runs for of_summary in obtained.values() for runs in of_summary]
         self.readings = [reading for runs in all_runs for reading in runs.readings]
         self.trial_checks = [runs.trial_check for runs in all_runs if runs.trial_check is not None]
         self._question = question
-        self._tasks_of = {summary: _as_tasks(summary, runs) for summary, runs in obtained.items()}
+        self._tasks_of = {
+            summary: _one_entry_per_task(summary, runs) for summary, runs in obtained.items()
+        }
 
     @cached_property
     def task_estimates(self) -> dict[Across, dict[str, Estimate]]:
@@ -66,17 +73,20 @@ class TaskSamples:
         return {summary: _count_runs(tasks) for summary, tasks in self._tasks_of.items()}
 
     @property
+    def _first_summary(self) -> Across:
+        return next(iter(self._tasks_of))
+
+    @property
     def count(self) -> int:
         """The number of runs that reports quote: those of the first summary, in all its tasks."""
-        first_counts, *_ = self._run_counts_of.values()
-        return sum(first_counts)
+        return sum(self._run_counts_of[self._first_summary])
 
     @property
     def basis(self) -> Basis:
         """The number of tasks and of their runs, for the record."""
-        first, *_ = self._tasks_of  # all summaries have the same tasks
+        task_count = len(self._tasks_of[self._first_summary])  # all summaries have the same tasks
         all_counts = [count for counts in self._run_counts_of.values() for count in counts]
-        return basis_of_tasks(first, len(self._tasks_of[first]), all_counts)
+        return basis_of_tasks(self._first_summary, task_count, all_counts)
 
     def refuse_too_few_runs(self) -> None:
         """Refuse any summary whose tasks have too few runs to give a standard error."""
@@ -118,11 +128,20 @@ class TaskSamples:
         """
         estimates: dict[Summary, Estimate] = {}
         for summary, tasks in self._tasks_of.items():
-            tried = task_runs.groups_by_column(tasks, group_by) if group_by else None
-            groups_by_task = task_runs.named_groups(tasks) if tried is None else tried
-            task_values = task_runs.as_task_values(tasks, groups_by_task)
+            task_values = task_runs.as_task_values(tasks, _groups_of_tasks(tasks, group_by))
             estimates[summary] = across_tasks(task_values, is_iqm=summary.statistic == "iqm")
         return estimates
+
+
+def _groups_of_tasks(
+    tasks: Sequence[TaskRuns], group_by: grouping.GroupBy | None
+) -> Sequence[Groups | None]:
+    """Group each task's runs by `group_by` if that is given and of use, or as the author did."""
+    if group_by:
+        by_column = task_runs.groups_by_column(tasks, group_by)
+        if by_column is not None:
+            return by_column
+    return task_runs.named_groups(tasks)
 
 
 def obtain_tasks(
@@ -134,7 +153,8 @@ def obtain_tasks(
     """
     obtained = {summary: _obtain_runs(question, summary, chooser, trials) for summary in summaries}
     samples = TaskSamples(question, obtained)
-    refuse_different_tasks(samples.task_estimates)
+    task_names_of = {summary: list(tasks) for summary, tasks in samples.task_estimates.items()}
+    refuse_different_tasks(task_names_of)
     if question.verb != "reproduces":  # that verb needs no standard error
         samples.refuse_too_few_runs()
     return samples
@@ -144,8 +164,10 @@ def _obtain_runs(
     question: Question, summary: Across, chooser: RowChooser, trials: TrialChecks
 ) -> list[TaskRuns]:
     """Read or run each quantity that a summary was given."""
-    if summary.column is not None:  # as in `runs.across("dataset")`: one quantity has all tasks
-        return [_read_task("", summary.parts[0], chooser)]
+    if summary.column is not None:
+        # As in `runs.across("dataset")`, one quantity has the runs of all tasks. They get the names
+        # of their tasks later, when they are split by that column.
+        return [_read_task(name="", quantity=summary.parts[0], chooser=chooser)]
     obtained = []
     for name, quantity in zip(summary.tasks, summary.parts, strict=True):
         if quantity.experiments:
@@ -155,9 +177,11 @@ def _obtain_runs(
     return obtained
 
 
-def _as_tasks(summary: Across, obtained: Sequence[TaskRuns]) -> list[TaskRuns]:
-    """Return a summary's tasks in the order of their names, split by its column if it has one."""
-    tasks = obtained if summary.column is None else _split_into_tasks(obtained[0], summary.column)
+def _one_entry_per_task(summary: Across, obtained: Sequence[TaskRuns]) -> list[TaskRuns]:
+    """Return one `TaskRuns` for each task of a summary, in the order of the tasks' names."""
+    tasks = obtained
+    if summary.column is not None:  # the runs of all tasks were read as one
+        tasks = _split_into_tasks(obtained[0], summary.column)
     return sorted(tasks, key=lambda task: task.name)
 
 
@@ -165,9 +189,10 @@ def _run_task(name: str, question: Question, trials: TrialChecks) -> TaskRuns:
     """Run the trials of one task, by deciding a question that measures that task alone."""
     check, sample = trials.decide(question, with_remarks=False)
     assert sample is not None
-    # A seed may affect all tasks alike, so tasks on the same seeds or examples get the same id,
-    # whatever their names. `sample.pairing` stands for those seeds or examples.
-    runs_id = (sample.pairing, len(sample.values))
+    # A seed may affect all tasks alike, so it must be left out of them all at once. For that, tasks
+    # on the same seeds or examples get the same id, whatever their names.
+    id_of_seeds_or_examples = sample.pairing
+    runs_id = (id_of_seeds_or_examples, len(sample.values))
     return TaskRuns(name, sample.values, runs_id, trial_check=check)
 
 
@@ -176,7 +201,8 @@ def _read_task(name: str, quantity: Quantity, chooser: RowChooser) -> TaskRuns:
     readings = [read_column(column, chooser) for column in quantity.columns]
     _refuse_folds(readings)
     aligned = pairing.align(readings, chooser.notes)
-    # The same runs get the same id and order in another summary, so that the two can be paired.
+    # `order` rearranges the aligned rows. If another summary reads the same runs, they get the same
+    # id there and end up in the same order, so that the two summaries can be paired.
     runs_id, order = pairing.identify_runs(readings[0], aligned)
     return TaskRuns(
         name,
@@ -212,8 +238,10 @@ def _question_for_task(question: Question, quantity: Quantity) -> Question:
             question.key, question.label, "reproduces", sides=[quantity], seeds=question.seeds
         )
     measurement = Question(question.key, question.label, "measure", sides=[quantity])
-    seed_count = question.max_seeds  # the author's `seeds=`. Without it, a whole list is read.
-    if measurement.examples is None and not seed_count:
+    seed_count = question.max_seeds  # for one look, this field holds the author's `seeds=`
+    # A task on examples needs no `seeds=`, since it can read all the examples in its list.
+    runs_on_seeds = measurement.examples is None
+    if runs_on_seeds and not seed_count:
         raise ClaimError("Across these tasks, say how many seeds to run on each, as in seeds=10.")
     return as_measurement(measurement, seed_count)
 
