@@ -34,9 +34,10 @@ class Fragility(NamedTuple):
 
 
 def fragility(check: Check, values: Values) -> Fragility | None:
-    """Return the forecast for a fragile check, or None if it is not fragile or has no budget.
+    """Forecast how often a check will run out of seeds, if that is on more than 1% of nights.
 
-    `check` is from the latest night. `values` are pooled from the nights since it last changed.
+    Return None for a check that is safer than that, or that has no budget to run out of. `check` is
+    from the latest night. `values` are pooled from the nights since it last changed.
     """
     rule = check.sequential_rule()
     budget = check.max_seeds
@@ -102,4 +103,5 @@ def _is_hopeless(rule: SequentialRule, values: Values) -> bool:
     That leaves too little room for unlucky nights, which a sufficient budget must decide too.
     """
     # With `n`, the rule forecasts its verdict on n values that look like these.
-    return rule.verdict(values, n=_MAX_PRACTICAL_BUDGET // 2) is None
+    forecast_verdict = rule.verdict(values, n=_MAX_PRACTICAL_BUDGET // 2)
+    return forecast_verdict is None  # still undecided

@@ -37,16 +37,16 @@ class ClaimPair(NamedTuple):
 class CheckPair(NamedTuple):
     """One check, at its last result and in the new record.
 
-    Any plain number on its sides has been moved into its region. So the values can be compared even
-    if the author has edited that number.
+    Both are rewritten by `with_constants_in_region`: for `greater(accuracy, 0.8)`, the values are
+    those of `accuracy` itself. So they can be compared even if the author has edited the 0.8.
     """
 
     claim: ClaimEntry  # in the new record
     was: Check
     now: Check
     differences: Differences
-    has_moved: bool
-    has_got_worse: bool
+    has_moved: bool  # its size has shifted significantly
+    has_got_worse: bool  # its result is more severe, as by going from inconclusive to refuted
 
 
 class DriftedCheck(NamedTuple):
@@ -63,8 +63,10 @@ class RecordComparison:
     nights: list[Record]  # the earlier records, and then the new one
     comparer: NightComparer
 
+    # Claims that the new record has gained or lost.
     added: list[ClaimEntry] = field(default_factory=list)
     removed: list[ClaimEntry] = field(default_factory=list)
+    # Claims and checks that the new record has in common with an earlier one.
     common_claims: list[ClaimPair] = field(default_factory=list)
     common_checks: list[CheckPair] = field(default_factory=list)
     drifted: list[DriftedCheck] = field(default_factory=list)
@@ -97,14 +99,17 @@ class RecordComparison:
 
     @property
     def worse_checks(self) -> list[CheckPair]:
-        """The checks that got worse though their claim did not, as when it was red already."""
+        """The checks that got worse though their claim did not, as when it was red already.
+
+        A check is not listed if a change of the statistical rule explains its new verdict.
+        """
         keys_of_worse_claims = {pair.now.key for pair in self.worse}
         return [
             pair
             for pair in self.common_checks
             if pair.has_got_worse
             and pair.claim.key not in keys_of_worse_claims
-            and not _rule_explains(pair)
+            and not _is_explained_by_change_of_rule(pair)
         ]
 
     @property
@@ -138,11 +143,12 @@ def compare_with_history(earlier: list[Record], new: Record) -> RecordComparison
 
 
 def _enter_claims(comparison: RecordComparison) -> None:
-    """Enter each claim of the last two records in the comparison, as common, added or removed."""
+    """Fill in the comparison's lists of common, added and removed claims."""
     comparer = comparison.comparer
     night = comparison.new_night
     for now in comparison.new.claims:
-        # A claim without a verdict is news only if it had one on the night before.
+        # A claim is compared with its last verdict. But one that has no verdict now is compared
+        # with the night before, so that a skip is news on its first night only.
         since = comparer.last_verdict_before(night, now.key) if now.verdict else night - 1
         was = comparer.claim_on(since, now.key)
         if was is None:
@@ -156,7 +162,11 @@ def _enter_claims(comparison: RecordComparison) -> None:
 
 
 def _enter_check(trend: Trend, comparison: RecordComparison) -> None:
-    """Enter a check of the new record in the comparison, if it has an earlier result."""
+    """Add a check of the new record to `common_checks`, and any new drift of it to `drifted`.
+
+    Nothing is added for a check without an earlier result, or for a claim's code outside its
+    checks.
+    """
     night = comparison.new_night
     differences = comparison.comparer.differences(trend, night)
     was = trend.states.get(differences.since)
@@ -164,52 +174,65 @@ def _enter_check(trend: Trend, comparison: RecordComparison) -> None:
     if was is None or was.check is None or now.check is None:
         return
     has_moved = any(shift.night == night for shift in trend.shifts)
-    pair = CheckPair(now.claim, was.check, now.check, differences, has_moved, _got_worse(trend))
+    pair = CheckPair(
+        claim=now.claim,
+        was=was.check,
+        now=now.check,
+        differences=differences,
+        has_moved=has_moved,
+        has_got_worse=_has_latest_state_got_worse(trend),
+    )
     comparison.common_checks.append(pair)
-    if comparison.new.is_full:  # only a run that covered all claims counts as a night
+    if comparison.new.is_full:  # a history's trends count only runs that covered all claims
         new_drifts = [drift for drift in trend.drifts if drift.flagged == night]
         comparison.drifted += [DriftedCheck(trend, drift) for drift in new_drifts]
 
 
-def _got_worse(trend: Trend) -> bool:
-    """Tell whether a check's last state is worse than the state before it."""
+def _has_latest_state_got_worse(trend: Trend) -> bool:
+    """Tell whether a check's result is more severe on its latest night than on its previous one."""
     *_, was, now = trend.states.values()
     return _severity_of_check(now) > _severity_of_check(was)
 
 
 def _classify_changed_claims(comparison: RecordComparison) -> None:
     """Enter each claim whose status has changed as changed by the rule, as worse, or as other."""
-    for claim in comparison.common_claims:
-        if not _has_new_status(claim.was, claim.now):
+    for claim_pair in comparison.common_claims:
+        if not _has_new_status(claim_pair.was, claim_pair.now):
             continue
-        checks = [pair for pair in comparison.common_checks if pair.claim is claim.now]
-        with_new_verdict = [pair for pair in checks if pair.was.verdict != pair.now.verdict]
-        if with_new_verdict and all(map(_rule_explains, with_new_verdict)):
-            comparison.changed_by_rule.append(claim)
-        elif _has_claim_got_worse(claim.was, claim.now):
-            comparison.worse.append(claim)
+        check_pairs = [pair for pair in comparison.common_checks if pair.claim is claim_pair.now]
+        with_new_verdict = [pair for pair in check_pairs if pair.was.verdict != pair.now.verdict]
+        rule_explains_all = all(map(_is_explained_by_change_of_rule, with_new_verdict))
+        if with_new_verdict and rule_explains_all:
+            comparison.changed_by_rule.append(claim_pair)
+        elif _has_claim_got_worse(claim_pair.was, claim_pair.now):
+            comparison.worse.append(claim_pair)
         else:
-            comparison.other_verdicts.append(claim)
+            comparison.other_verdicts.append(claim_pair)
 
 
 def _has_new_status(was: ClaimEntry, now: ClaimEntry) -> bool:
     """Return whether a claim's status has changed, unless it is refuted as expected both times."""
     if was.is_refuted_as_expected and now.is_refuted_as_expected:
-        return False  # a `claim_beyond` mark may have changed its status, but not its verdict
+        # The mark `claim_beyond` turns the status "finding" into "ruled out", which is no news.
+        return False
     return was.status != now.status
 
 
-def _rule_explains(pair: CheckPair) -> bool:
+def _is_explained_by_change_of_rule(pair: CheckPair) -> bool:
     """Return whether a change of rule can account for a check's new verdict.
 
     The check must ask the same in both records, keep its size, and be inconclusive in just one.
     Another rule may need more or less evidence, but does not turn support into a refutation.
     """
+    # The field `rules` is the edition of this package's statistical rules.
     has_other_rule = pair.was.rules != pair.now.rules or pair.was.min_seeds != pair.now.min_seeds
     asks_the_same = pair.was.region == pair.now.region and pair.was.sides == pair.now.sides
     verdicts = {pair.was.verdict, pair.now.verdict}
-    is_decided_once = verdicts in ({"inconclusive", "supported"}, {"inconclusive", "refuted"})
-    return has_other_rule and asks_the_same and is_decided_once and not pair.has_moved
+    is_inconclusive_in_just_one = verdicts in (
+        {"inconclusive", "supported"},
+        {"inconclusive", "refuted"},
+    )
+    return has_other_rule and asks_the_same and is_inconclusive_in_just_one and not pair.has_moved
 
 
 def _has_claim_got_worse(was: ClaimEntry, now: ClaimEntry) -> bool:
@@ -228,7 +251,10 @@ def _severity_of_claim(claim: ClaimEntry) -> int:
 
 
 def _severity_of_check(state: CheckState) -> int:
-    """Rank a check's result as a claim's is ranked. Runs that diverged count as no verdict."""
+    """Rank a check's result, from 0 if it is not red to 4 for an error.
+
+    A check whose runs diverged ranks 1, like a claim that got no verdict.
+    """
     assert state.check is not None
     if state.check.diverged:
         return _severity_of_verdict(None)

@@ -47,7 +47,8 @@ _MADE_AS_IT_RUNS = {"ClaimEntry.tables", "ClaimEntry.curves"}
 class Differences(NamedTuple):
     """All that differs for one check between the night `since` and a later night.
 
-    Some changes are not found by comparing a field, and have these names:
+    Most changes are named after the field of the record that differs. Four are found in other ways,
+    and have these names in `FieldChange.field`:
 
     - "Record.claims": the claim is new.
     - "ClaimEntry.checks": a check has come or gone, so that `old` or `new` is None.
@@ -59,8 +60,8 @@ class Differences(NamedTuple):
     in_check: list[FieldChange]
     in_claim: list[FieldChange]
     in_run: list[FieldChange]  # in its environment and its settings
-    blind_spots: set[BlindSpot]
-    has_new_seeds: bool
+    blind_spots: set[BlindSpot]  # what may have changed too, without a trace in the records
+    has_new_seeds: bool  # its trials ran on other seeds than on the night `since`
 
     @property
     def changes(self) -> list[FieldChange]:
@@ -76,7 +77,7 @@ class NightComparer:
     """
 
     def __init__(self, nights: list[Record], trends: list[Trend]) -> None:
-        """Index each night's claims, the nights that gave each a verdict, and each one's trends."""
+        """Index the claims and the trends, so that each comparison can look them up quickly."""
         self._nights = nights
         self._claims_by_night = [{claim.key: claim for claim in each.claims} for each in nights]
         self._nights_with_verdict: dict[str, list[int]] = defaultdict(list)  # by the claim's key
@@ -86,12 +87,13 @@ class NightComparer:
                     self._nights_with_verdict[claim.key].append(night)
         self._check_trends: dict[str, list[Trend]] = defaultdict(list)  # by the claim's key
         for trend in trends:
-            if trend.latest is not None:
+            follows_a_check = trend.latest is not None  # and not a claim's code outside its checks
+            if follows_a_check:
                 self._check_trends[trend.claim.key].append(trend)
         # Many checks ask the same of their claim and of their run, so those answers are kept.
         self.run_changes = cache(self._find_run_changes)
         self.claim_changes = cache(self._find_claim_changes)
-        self._nights_of = cache(_nights_of)
+        self._nights_of = cache(_nights_reached_and_estimated)
 
     def claim_on(self, night: int, key: str) -> ClaimEntry | None:
         """Return the claim with this record key as it was on a night, or None if it was absent."""
@@ -106,16 +108,15 @@ class NightComparer:
         """Compare a check on one of its nights, other than night 0, with its last result."""
         now = trend.states[night]
         since = self._night_to_compare_with(trend, night)
-        # Any check of a claim may bear on the code outside its checks.
-        trends = [trend] if now.check else self._check_trends[now.claim.key]
-        pairs = _checks_on_both_nights(trends, since, night)
+        pairs = _checks_on_both_nights(self._trends_that_bear_on(trend, night), since, night)
 
         in_check: list[FieldChange] = []
         blind_spots: set[BlindSpot] = set()
         for old, new in pairs:
             in_check += _changes_in_check(old, new, self._unknown_fields(since, night))
             blind_spots |= _blind_spots_of(old) | _blind_spots_of(new)
-        if not pairs or now.check is None:  # what is read outside a check is not recorded
+        # The records show what was read only for a check, and only if both nights reached it.
+        if not pairs or now.check is None:
             blind_spots.add("inputs")
         if not _is_all_code_known(self._environment(since), self._environment(night)):
             blind_spots.add("code")
@@ -128,10 +129,23 @@ class NightComparer:
             has_new_seeds=any(_has_new_seeds(old, new) for old, new in pairs),
         )
 
-    def _night_to_compare_with(self, trend: Trend, night: int) -> int:
-        """Return the night of a check's last result, or that of its claim's if the check is new.
+    def _trends_that_bear_on(self, trend: Trend, night: int) -> list[Trend]:
+        """Return the trends of the checks whose changes may explain a trend's state on a night.
 
-        A size is compared with the last size, and so not with an error in between.
+        For a check, that is its own trend. For a claim's code outside its checks, it is the trends
+        of all that claim's checks, since the code may use the result of any of them.
+        """
+        state = trend.states[night]
+        return [trend] if state.check else self._check_trends[state.claim.key]
+
+    def _night_to_compare_with(self, trend: Trend, night: int) -> int:
+        """Return the earlier night with which a check's state on `night` is compared.
+
+        That is the first of these that exists:
+
+        1. If the check has a size, the last night with a size. An error in between is passed over.
+        2. The last night that reached the check.
+        3. For a new check, the last night that gave its claim a verdict, or else the night before.
         """
         state = trend.states[night]
         all_nights, nights_with_estimate = self._nights_of(trend)
@@ -151,11 +165,14 @@ class NightComparer:
         """Return what differs in a claim between two nights, apart from the fields of checks."""
         was = self.claim_on(since, key)
         now = self._claims_by_night[night][key]
-        if was is None:
-            records = self._nights[since], self._nights[night]
-            return [FieldChange("Record.claims", *records, old=None, new=now, item=key)]
+        if was is None:  # the claim is new
+            old_record, new_record = self._nights[since], self._nights[night]
+            return [
+                FieldChange("Record.claims", old_record, new_record, old=None, new=now, item=key)
+            ]
         changes = changed_fields(was, now, self._unknown_fields(since, night))
         if not (has_run_to_its_end(was) and has_run_to_its_end(now)):
+            # A table or a curve may be missing only because the claim stopped before making it.
             changes = [change for change in changes if change.field not in _MADE_AS_IT_RUNS]
         changes += changed_published_numbers(was, now)
         for trend in self._check_trends[key]:
@@ -170,7 +187,9 @@ class NightComparer:
         """
         old_run, new_run = self._nights[since].run, self._nights[night].run
         unknown = {*old_run.absent_fields, *new_run.absent_fields}
-        if _maker_of_digests(old_run.environment) != _maker_of_digests(new_run.environment):
+        old_versions = _versions_that_digests_depend_on(old_run.environment)
+        new_versions = _versions_that_digests_depend_on(new_run.environment)
+        if old_versions != new_versions:
             unknown.add("ExperimentEntry.inputs")
         return unknown
 
@@ -178,7 +197,7 @@ class NightComparer:
         return self._nights[night].run.environment
 
 
-def _nights_of(trend: Trend) -> tuple[list[int], list[int]]:
+def _nights_reached_and_estimated(trend: Trend) -> tuple[list[int], list[int]]:
     """Return the nights that reached a trend's check, and those on which it had an estimate."""
     return list(trend.states), list(trend.estimates)
 
@@ -202,13 +221,23 @@ def _checks_on_both_nights(
 
 
 def _added_or_removed(
-    old: CheckState | None, new: CheckState | None, was: ClaimEntry, now: ClaimEntry
+    old_state: CheckState | None,
+    new_state: CheckState | None,
+    old_claim: ClaimEntry,
+    new_claim: ClaimEntry,
 ) -> list[FieldChange]:
-    """Return a change if a check is in only one of two entries of a claim, and surely so."""
-    if new and new.check and old is None and surely_lacks(was, new):
-        return [FieldChange("ClaimEntry.checks", was, now, None, new.check, new.check.key)]
-    if old and old.check and new is None and surely_lacks(now, old):
-        return [FieldChange("ClaimEntry.checks", was, now, old.check, None, old.check.key)]
+    """Return one change if the author has added or removed a check, and otherwise none.
+
+    A state is None if that night did not reach the check. That counts only if the check was surely
+    not in the claim's code, since the claim may also have stopped early.
+    """
+    field = "ClaimEntry.checks"
+    if new_state and new_state.check and old_state is None and surely_lacks(old_claim, new_state):
+        added = new_state.check
+        return [FieldChange(field, old_claim, new_claim, old=None, new=added, item=added.key)]
+    if old_state and old_state.check and new_state is None and surely_lacks(new_claim, old_state):
+        removed = old_state.check
+        return [FieldChange(field, old_claim, new_claim, old=removed, new=None, item=removed.key)]
     return []
 
 
@@ -216,43 +245,54 @@ def _changes_in_check(was: Check, now: Check, unknown: set[str]) -> list[FieldCh
     """Return what differs between two nights' versions of a check, apart from `unknown` fields."""
     if not was.sides or not now.sides:  # a verb was misused, and so asked no question
         return []
-    changes = changed_fields(was, now, unknown | _fields_without_meaning(was, now))
-    if _has_other_rows_without_digest(was, now):
+    changes = changed_fields(was, now, unknown | _fields_that_differ_without_an_edit(was, now))
+    if _do_only_estimates_show_other_rows(was, now):
         changes.append(FieldChange("Check.values", was, now, was.values, now.values))
     return changes
 
 
-def _fields_without_meaning(was: Check, now: Check) -> set[str]:
+def _fields_that_differ_without_an_edit(was: Check, now: Check) -> set[str]:
     """Return the fields in which two versions of a check can differ although nothing was edited."""
     fields = set()
-    if was.mean is None or now.mean is None:
+    lacks_an_estimate = was.mean is None or now.mean is None  # as after an error
+    if lacks_an_estimate:
         fields |= _SET_ONCE_DECIDED
         if not was.experiments or not now.experiments:  # the error came before any trial
             fields.add("Check.experiments")
-    if was.diverged or now.diverged:  # its sides then ask which runs diverged
+    if was.diverged or now.diverged:  # the check then measures how many runs diverged
         fields |= {"Check.sides", "Check.names", "Check.constants"}
-    if now.verb in ("measure", "reproduces"):  # no rule decides these
+    if now.verb in ("measure", "reproduces"):  # the edition of the rules can't affect these
         fields.add("Check.rules")
     return fields
 
 
-def _has_other_rows_without_digest(was: Check, now: Check) -> bool:
-    """Tell whether only the estimates show that two checks have read different recorded rows."""
+def _do_only_estimates_show_other_rows(was: Check, now: Check) -> bool:
+    """Tell whether a check's recorded rows have changed, in records that have no digest of them.
+
+    Older records lack that digest. Another estimate then shows that the rows differ, unless the
+    check also runs trials or has other sides, either of which could explain it too.
+    """
     if not was.rows or not now.rows or was.mean is None or now.mean is None:
         return False
     have_digests = bool(was.rows.contents and now.rows.contents)
     has_another_explanation = bool(now.experiments) or was.sides != now.sides
-    return not (have_digests or has_another_explanation or math.isclose(was.mean, now.mean))
+    if have_digests or has_another_explanation:
+        return False
+    return not math.isclose(was.mean, now.mean)
 
 
 def _blind_spots_of(check: Check) -> set[BlindSpot]:
-    """Return what the record does not show of all that a check has read."""
+    """Return the ways in which what a check reads could change without its record showing it.
+
+    "inputs" is one, unless the check has an estimate and a digest of each thing that it read.
+    "examples" is one if it draws from a list of examples, whose content is not recorded.
+    """
     blind_spots: set[BlindSpot] = set()
     has_digest_of_rows = check.rows is None or bool(check.rows.contents)
     has_digests_of_experiments = all(experiment.inputs for experiment in check.experiments)
     has_read_something = bool(check.rows or check.experiments)
-    is_known = has_read_something and has_digest_of_rows and has_digests_of_experiments
-    if check.mean is None or not is_known:
+    has_all_digests = has_read_something and has_digest_of_rows and has_digests_of_experiments
+    if check.mean is None or not has_all_digests:
         blind_spots.add("inputs")
     if check.examples:
         blind_spots.add("examples")
@@ -261,20 +301,28 @@ def _blind_spots_of(check: Check) -> set[BlindSpot]:
 
 def _has_new_seeds(was: Check, now: Check) -> bool:
     """Tell whether a check has run trials, and on other seeds than before."""
-    if now.rows:  # its `seeds` number the rows, and those of any trials are not kept
-        return bool(now.experiments) and was.mean != now.mean
-    return not shifts.is_paired(was, now)
+    if now.rows:
+        # With recorded rows, the field `seeds` only numbers those rows. If the check runs trials as
+        # well, their seeds are not recorded, so another estimate is the only sign of other seeds.
+        runs_trials = bool(now.experiments)
+        return runs_trials and was.mean != now.mean
+    has_same_seeds = shifts.is_paired(was, now)
+    return not has_same_seeds
 
 
 def _is_all_code_known(old: Environment, new: Environment) -> bool:
-    """Tell whether git's part of the two records would show any edit of the project's code."""
+    """Tell whether any edit of the project's code between two nights would show in their records.
+
+    Both records must name a git commit. If either night had uncommitted edits (`dirty`), both must
+    also have a digest of those (`uncommitted`).
+    """
     if not old.commit or not new.commit:
         return False
     have_digests_of_edits = bool(old.uncommitted and new.uncommitted)
     return have_digests_of_edits or not (old.dirty or new.dirty)
 
 
-def _maker_of_digests(environment: Environment) -> tuple[list[str], str | None]:
+def _versions_that_digests_depend_on(environment: Environment) -> tuple[list[str], str | None]:
     """Return what a digest of code depends on besides the code: Python's release, and ours."""
     major_and_minor = environment.python.split(".")[:2]
     return major_and_minor, environment.versions.get("pytest-claims")

@@ -53,11 +53,11 @@ class Drift(NamedTuple):
     after: float  # the size at its end
 
 
-class _Span(NamedTuple):
-    """The part of a series that holds one drift, from the level sizes before it."""
+class _OpenDrift(NamedTuple):
+    """A drift that has been detected, and whose end is not settled yet."""
 
-    first: int  # the index of its first size, at which any earlier drift has ended
-    departure: Departure  # the drift's first
+    first: int  # the index from which its ramp is fitted: 0, or where the drift before it ended
+    departure: Departure  # the one that first showed this drift
 
 
 def jump_nights(shifts: list[Shift], *, with_hindsight: bool = True) -> set[int]:
@@ -90,7 +90,9 @@ def find_drifts(
     # The search has no hindsight, since an alarm must not depend on later nights.
     restart_nights = jump_nights(shifts, with_hindsight=False) | change_of_seeds
     departures = _all_departures(series.sizes, restart_nights, alpha_by_night)
-    joiner = _DepartureJoiner(series.sizes, days, jump_nights(shifts) | change_of_seeds)
+    # Describing the drifts raises no alarm, so it may use all that is known by now.
+    jumps_in_hindsight = jump_nights(shifts, with_hindsight=True) | change_of_seeds
+    joiner = _DepartureJoiner(series.sizes, days, jumps_in_hindsight)
     return joiner.drifts(list(departures))
 
 
@@ -104,8 +106,9 @@ def _all_departures(
             found = first_departure(sizes[begin:stop], alpha_by_night)
             if found is None:
                 break
+            # The indices in `found` count from `begin`. Those yielded are in the whole series.
             yield Departure(begin + found.first, begin + found.last, found.rises)
-            begin += found.last
+            begin += found.last  # search on from the size at which this departure showed
 
 
 class _DepartureJoiner:
@@ -117,42 +120,58 @@ class _DepartureJoiner:
         self._jumps = jumps  # the nights on which a size may jump, apart from any ramp
 
     def drifts(self, departures: list[Departure]) -> list[Drift]:
-        """Return a drift for each departure that does not continue the drift before it."""
+        """Join the departures into drifts, and return those, the oldest first.
+
+        Each departure either continues the current drift, or closes that and opens the next.
+        """
         if not departures:
             return []
         drifts = []
-        span = _Span(first=0, departure=departures[0])
+        current = _OpenDrift(first=0, departure=departures[0])
         for departure in departures[1:]:
-            end_so_far = self._end_before(departure, span)
-            if self._begins_another_drift(departure, span, end_so_far):
+            end_so_far = self._estimate_end(current, next_departure=departure)
+            if self._begins_another_drift(departure, current, end_so_far):
                 next_start = self._fit(end_so_far, departure.last, departure.rises).start
-                drifts.append(self._drift(span, last=max(next_start, span.departure.last)))
-                span = _Span(end_so_far, departure)
-        return [*drifts, self._drift(span, last=len(self._sizes) - 1)]
+                # The current drift gets the sizes until the next starts, and at least those that
+                # showed its own departure.
+                last = max(next_start, current.departure.last)
+                drifts.append(self._describe(current, last))
+                current = _OpenDrift(end_so_far, departure)
+        return [*drifts, self._describe(current, last=len(self._sizes) - 1)]
 
-    def _end_before(self, departure: Departure, span: _Span) -> int:
-        """Return where a span's drift ends, going by the sizes before a later departure."""
-        return self._fit(span.first, departure.first, span.departure.rises).end
+    def _estimate_end(self, current: _OpenDrift, next_departure: Departure) -> int:
+        """Estimate the index at which a drift ends, from the sizes up to the next departure."""
+        ramp = self._fit(current.first, next_departure.first, current.departure.rises)
+        return ramp.end
 
-    def _begins_another_drift(self, departure: Departure, span: _Span, end_so_far: int) -> bool:
-        """Tell whether a departure goes the other way than a span's drift, or follows a pause."""
-        if departure.rises != span.departure.rises:
+    def _begins_another_drift(
+        self, departure: Departure, current: _OpenDrift, end_so_far: int
+    ) -> bool:
+        """Tell whether a departure goes the other way than the current drift, or follows a pause.
+
+        `end_so_far` is the index at which the current drift seems to end. The sizes have paused if
+        they were surely still level at some later index.
+        """
+        if departure.rises != current.departure.rises:
             return True
         ramp = self._fit(end_so_far, departure.last, departure.rises, _TOLERANCE_FOR_A_PAUSE)
         return ramp.earliest_start > end_so_far
 
-    def _drift(self, span: _Span, last: int) -> Drift:
-        """Describe the drift of a span that ends with the size at the index `last`."""
-        departure = span.departure
-        ramp = self._fit(span.first, last, departure.rises)
-        latest_start = min(ramp.latest_start, departure.last)  # it had begun when it was flagged
+    def _describe(self, current: _OpenDrift, last: int) -> Drift:
+        """Fit a ramp to a drift's sizes up to the index `last`, and make a `Drift` of it."""
+        departure = current.departure
+        ramp = self._fit(current.first, last, departure.rises)
+        # The fit is corrected so that events are in a possible order. The drift had begun by the
+        # time it was flagged, was level before it began, and did not end before it began.
+        latest_start = min(ramp.latest_start, departure.last)
         earliest_start = min(ramp.earliest_start, latest_start - 1)
+        end = max(ramp.end, latest_start)
         return Drift(
             flagged=self._sizes[departure.last].night,
             rises=departure.rises,
             earliest_start=self._sizes[earliest_start].last_night,
             latest_start=self._sizes[latest_start].night,
-            end=self._sizes[max(ramp.end, latest_start)].night,
+            end=self._sizes[end].night,
             before=ramp.before,
             after=ramp.after,
         )

@@ -67,26 +67,28 @@ class FieldChange(NamedTuple):
     are then the two versions, and `was` and `now` the two `Environment`s that hold them.
     """
 
-    field: str
-    was: Any
-    now: Any
-    old: Any
-    new: Any
-    item: str | None = None
+    field: str  # such as "Check.max_seeds"
+    was: Any  # the object that holds the field, in the earlier record
+    now: Any  # and in the later record
+    old: Any  # the value of the field or of its item, in the earlier record
+    new: Any  # and in the later record
+    item: str | None = None  # the item's key in the dict. None if the whole field is meant
 
 
-def changed_fields(was: Struct, now: Struct, unknown: Collection[str] = ()) -> list[FieldChange]:
+def changed_fields(
+    was: Struct, now: Struct, skipped_fields: Collection[str] = ()
+) -> list[FieldChange]:
     """Return what differs between two objects of one class, and between the objects within them.
 
-    `unknown` names further fields to pass over, such as those that one of the records lacks.
+    `skipped_fields` are passed over as those in `NOT_COMPARED` are, as when one record lacks them.
     """
     changes: list[FieldChange] = []
     for name, field in _compared_fields(type(now)).items():
         old = getattr(was, name)
         new = getattr(now, name)
-        if old != new and field not in unknown:
-            changes += _in_detail(FieldChange(field, was, now, old, new), unknown)
-    return [change for change in changes if _is_known(change)]
+        if old != new and field not in skipped_fields:
+            changes += _innermost_changes(FieldChange(field, was, now, old, new), skipped_fields)
+    return [change for change in changes if _is_a_sure_change(change)]
 
 
 def items_by_name(items: Sequence[Struct]) -> dict[str, Struct]:
@@ -111,13 +113,19 @@ def _compared_fields(kind: type[Struct]) -> dict[str, str]:
     return {name: f"{kind.__name__}.{name}" for name in names}
 
 
-def _in_detail(change: FieldChange, unknown: Collection[str]) -> Iterator[FieldChange]:
-    """Yield the changes within a field that holds objects or a dict, or else the change itself."""
+def _innermost_changes(
+    change: FieldChange, skipped_fields: Collection[str]
+) -> Iterator[FieldChange]:
+    """Break the change of a field down into the changes within its objects, list or dict.
+
+    Two `Environment`s may so give just the item "numpy" of "Environment.versions". The change of a
+    plain value, such as a number, is yielded as it is.
+    """
     old, new = change.old, change.new
     if isinstance(old, Struct) and isinstance(new, Struct):
-        yield from changed_fields(old, new, unknown)
+        yield from changed_fields(old, new, skipped_fields)
     elif is_list_of_objects(old) and is_list_of_objects(new):
-        yield from _changes_in_list(change, unknown)
+        yield from _changes_in_list(change, skipped_fields)
     elif isinstance(old, dict) and isinstance(new, dict):
         for item in sorted(old.keys() | new.keys()):
             if old.get(item) != new.get(item):
@@ -126,7 +134,7 @@ def _in_detail(change: FieldChange, unknown: Collection[str]) -> Iterator[FieldC
         yield change
 
 
-def _changes_in_list(change: FieldChange, unknown: Collection[str]) -> Iterator[FieldChange]:
+def _changes_in_list(change: FieldChange, skipped_fields: Collection[str]) -> Iterator[FieldChange]:
     """Yield the list's own change if it has gained or lost objects, and the changes in the rest."""
     old_items = items_by_name(change.old)
     new_items = items_by_name(change.new)
@@ -134,12 +142,14 @@ def _changes_in_list(change: FieldChange, unknown: Collection[str]) -> Iterator[
         yield change
     for name, item in new_items.items():
         if name in old_items:
-            yield from changed_fields(old_items[name], item, unknown)
+            yield from changed_fields(old_items[name], item, skipped_fields)
 
 
-def _is_known(change: FieldChange) -> bool:
-    """Tell whether both records say what the changed field was."""
-    if isinstance(change.now, Citation):  # only its paragraph can differ
+def _is_a_sure_change(change: FieldChange) -> bool:
+    """Tell whether a difference shows a real change, and not just that one record knows less."""
+    if isinstance(change.now, Citation):
+        # What differs is the cited paragraph. That shows an edit only if both records have the
+        # paragraph, and have extracted its wording in the same way.
         return change.now.paragraph_differs_from(change.was)
     lacks_a_value = change.old is None or change.new is None
     return not (lacks_a_value and change.field in _MAY_BE_UNKNOWN)

@@ -17,7 +17,10 @@ from pytest_claims.record import Check, StoredInterval
 
 
 class _ValueScale(NamedTuple):
-    """A check's *scale*: what two checks must share for their values to be comparable."""
+    """A check's *scale*: the kind of values that it has. Only values on one scale are comparable.
+
+    A share of successes and a difference in seconds are on different scales, for instance.
+    """
 
     is_share: bool  # the values are yes or no, and the estimate is how often
     is_reproduction: bool  # the verb is `reproduces`, whose values are no differences
@@ -46,9 +49,9 @@ def with_constants_in_region(check: Check) -> Check:
     0. The returned check has the values of `accuracy` and a region above 0.8. In this form, the
     values stay the same when the author edits the 0.8.
     """
-    offset = _offset_of_constants(check)
+    offset = _subtracted_constant(check)  # the 0.8 above
     # The values of a share are yes or no, and have had nothing subtracted from them.
-    if check.is_share or not offset:
+    if check.is_share or offset == 0:
         return check
     return replace(
         check,
@@ -71,11 +74,11 @@ def _side_texts_with_zeros(check: Check) -> list[str]:
     return [text if constant is None else "0" for text, constant in sides]
 
 
-def _offset_of_constants(check: Check) -> float:
-    """Return the number that, added to a check's values, takes its plain numbers out of them.
+def _subtracted_constant(check: Check) -> float:
+    """Return the plain number that has been subtracted in a check's values, or 0 if there is none.
 
-    The values are "first side minus second". So `accuracy - 0.8` gives 0.8, and `0.8 - accuracy`
-    gives -0.8.
+    The values are "first side minus second". So `greater(accuracy, 0.8)` gives 0.8, and
+    `less(0.8, accuracy)` gives -0.8.
     """
     first, second = _constants_of_both_sides(check)
     return (second or 0.0) - (first or 0.0)
@@ -110,14 +113,18 @@ class _CheckMatcher:
             self._earlier_positions_by_key.setdefault(check.key, []).append(position)
 
     def match_where(self, fits: Callable[[Check, Check], bool], *, needs_same_key: bool) -> None:
-        """Give each unmatched later check the first unmatched earlier one with `fits(was, now)`."""
+        """Pair each unmatched later check with the first unmatched earlier check that fits it.
+
+        `fits(earlier, later)` decides that. With `needs_same_key`, only earlier checks with the
+        same record key are tried. The new pairs are added to `matches`.
+        """
         for later_position, now in enumerate(self._later):
             if later_position in self.matches:
                 continue
-            candidates = self._unmatched_earlier
+            possible_partners = self._unmatched_earlier
             if needs_same_key:
-                candidates = self._unmatched_earlier_with_key(now.key)
-            for earlier_position, was in candidates.items():
+                possible_partners = self._unmatched_earlier_with_key(now.key)
+            for earlier_position, was in possible_partners.items():
                 if fits(was, now):
                     self.matches[later_position] = earlier_position
                     del self._unmatched_earlier[earlier_position]

@@ -58,7 +58,7 @@ def size_series(check_by_night: dict[int, Check]) -> SizeSeries:
     """
     sizes = _distinct_sizes(check_by_night)
     fixed_count = _count_sizes_on_first_seeds(sizes, check_by_night)
-    if fixed_count < 2:
+    if fixed_count < 2:  # it takes two sizes to show that the seeds are fixed
         return SizeSeries(sizes, end_of_fixed_seeds=None)
     on_fixed_seeds = [size._replace(error=0.0, is_fresh=True) for size in sizes[:fixed_count]]
     later = sizes[fixed_count:]
@@ -66,55 +66,80 @@ def size_series(check_by_night: dict[int, Check]) -> SizeSeries:
 
 
 def _distinct_sizes(check_by_night: dict[int, Check]) -> list[NightlySize]:
-    """Return each night's size. A night that only repeats the one before is merged into that."""
+    """Return each night's size, noting whether it is fresh.
+
+    A night that is not fresh and has the same size as the one before adds nothing. It only extends
+    the `last_night` of that size.
+    """
     sizes: list[NightlySize] = []
-    seen: set[Hashable] = set()
+    used_evidence: set[Hashable] = set()
     for night, check in check_by_night.items():
         evidence = _evidence_of(check)
-        is_fresh = not sizes or _is_mostly_new(evidence, seen)
+        is_fresh = not sizes or _is_mostly_new(evidence, used_evidence)
         if is_fresh:
-            seen.update(evidence)
-        size = NightlySize(night, night, *_size_error_and_freedom(check), is_fresh)
-        if not is_fresh and math.isclose(size.size, sizes[-1].size, rel_tol=ROUNDING):
+            used_evidence.update(evidence)
+        size, error, freedom = _size_error_and_freedom(check)
+        is_a_repetition = not is_fresh and math.isclose(size, sizes[-1].size, rel_tol=ROUNDING)
+        if is_a_repetition:
             sizes[-1] = sizes[-1]._replace(last_night=night)
         else:
-            sizes.append(size)
+            sizes.append(
+                NightlySize(
+                    night=night,
+                    last_night=night,
+                    size=size,
+                    error=error,
+                    freedom=freedom,
+                    is_fresh=is_fresh,
+                )
+            )
     return sizes
 
 
 def _count_sizes_on_first_seeds(sizes: list[NightlySize], check_by_night: dict[int, Check]) -> int:
-    """Count the sizes at the start of a series that are of trials, and all on the same seeds."""
+    """Count how many sizes in a row, from the first on, come from trials on the first one's seeds.
+
+    A check on recorded runs has no seeds, and gives 0.
+    """
     checks = [check_by_night[size.night] for size in sizes]
     for count, check in enumerate(checks):
-        if check.rows or _evidence_of(check) != _evidence_of(checks[0]):
+        reads_recorded_runs = bool(check.rows)
+        if reads_recorded_runs or _evidence_of(check) != _evidence_of(checks[0]):
             return count
     return len(checks)
 
 
 def _evidence_of(check: Check) -> list[Hashable]:
-    """Return items that identify what a check has read: its recorded values, or its seeds.
+    """List items that stand for what a check has read, so that a later night's can be compared.
 
-    A metric keeps no values, and gets an empty list.
+    A check on trials gives a single item, which is its first seeds: [(17, 4, 92)]. A check on
+    recorded runs gives each recorded value: [0.91, 0.93, 0.92]. A metric's values are not in the
+    record, so it gives an empty list.
     """
     if check.rows is None:
         return [tuple(check.seeds[:_SEEDS_THAT_NAME_A_SEQUENCE])]
     values: list[Hashable] = [*check.numbers]
-    for sample in check.rows.samples:
+    for sample in check.rows.samples:  # each side's values, if the sides are independent
         values += sample
     return values
 
 
 def _is_mostly_new(evidence: list[Hashable], seen: set[Hashable]) -> bool:
-    """Tell whether there is evidence, and little of it has been seen before.
+    """Tell whether at most a quarter of the evidence is in `seen`. No evidence at all is not new.
 
-    Values such as 0 and 1 have always been seen, so their nights cautiously count as one.
+    Recorded values that are only 0 or 1 have soon all been seen, even if the rows are new. That
+    errs on the side of caution.
     """
     seen_count = sum(item in seen for item in evidence)
     return bool(evidence) and seen_count <= _MAX_SHARE_SEEN * len(evidence)
 
 
 def _size_error_and_freedom(check: Check) -> tuple[float, float, float]:
-    """Return a check's size without the bias of stopping, its standard error, and its freedom."""
+    """Return a check's size, its standard error, and the degrees of freedom of that error.
+
+    For trials, they come from the first values, which stopping early can't have biased. For
+    recorded runs, or with fewer than two values, they come from the check's own estimate and range.
+    """
     values = [] if check.rows else _values_before_stopping(check)
     if len(values) > 1:
         mean, spread = mean_and_spread(np.array(values))  # the spread's divisor is the count
@@ -124,10 +149,11 @@ def _size_error_and_freedom(check: Check) -> tuple[float, float, float]:
 
 
 def _values_before_stopping(check: Check) -> list[float]:
-    """Return the first values of a check on trials, whose number did not depend on them."""
+    """Return the first values of a check on trials: those that it had to read before a verdict."""
     values = check.numbers
     if not check.rule:  # it had no sequential rule, and so a fixed number of seeds
         return values
+    # No sequential rule gives any verdict before it has `FIRST_LOOK` values.
     needed_for_support = max(check.least_seeds or 0, check.min_seeds or 0, FIRST_LOOK)
     if len(values) >= needed_for_support:
         return values[:needed_for_support]

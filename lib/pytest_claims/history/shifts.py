@@ -5,8 +5,8 @@ such samples would raise false alarms. But the first k values are not biased: th
 when the check stopped.
 
 So the test reads only the first values: 8 (`FIRST_LOOK`), 16, 32, ..., whichever is the largest of
-these sizes that both runs have reached. The sizes get a half, a quarter, an eighth, ... of alpha.
-Whichever size is used, the chance of a false alarm is at most the sum, which is alpha.
+these counts that both runs have reached. The counts get a half, a quarter, an eighth, ... of alpha.
+Whichever count is used, the chance of a false alarm is at most the sum, which is alpha.
 
 docs/explanations/history.md has a table of the test that each kind of check gets. scipy is imported
 only where it is needed, since it is slow to load.
@@ -106,7 +106,8 @@ def _widened_range(check: Check, alpha_per_end: float) -> Interval:
         return low, high
     has_independent_rows = not check.basis  # with a basis, an observation is a group or the like
     if check.is_share and has_independent_rows:
-        return ranges.binomial_ends(check.hits, check.size, alpha_per_end)
+        yes_count, row_count = check.hits, check.size
+        return ranges.binomial_ends(yes_count, row_count, alpha_per_end)
     # A t interval's width is in proportion to its t quantile.
     freedom = degrees_of_freedom(check)
     quoted_quantile = ranges.t_quantile(freedom, (1 - check.level) / 2)
@@ -117,7 +118,11 @@ def _widened_range(check: Check, alpha_per_end: float) -> Interval:
 
 
 def degrees_of_freedom(check: Check) -> float:
-    """Return the recorded degrees of freedom, or else those of the check's smallest sample."""
+    """Return the degrees of freedom of a check's standard error.
+
+    The record states them for some checks, such as those on groups. Otherwise they are one less
+    than the number of observations, on the smaller side if the sides are independent.
+    """
     if check.basis and check.basis.freedom:
         return check.basis.freedom
     # Recorded runs have one count for paired sides, and two for independent samples.
@@ -133,28 +138,32 @@ def _have_first_values_moved(old: Check, new: Check, alpha: float) -> bool:
     """
     common_count = min(len(old.numbers), len(new.numbers))
     could_stop_early = bool(old.rule or new.rule)  # `rule` is set only for a sequential rule
-    if not could_stop_early and common_count > 1:  # a single value has no spread to test with
-        return _p_value(old, new, common_count) < alpha
-    if common_count < FIRST_LOOK:
+    has_a_spread = common_count > 1
+    if not could_stop_early and has_a_spread:
+        return _p_value_of_first_values(old, new, common_count) < alpha
+    if common_count < FIRST_LOOK:  # too few for the smallest test
         return False
-    size, alpha_for_size = _size_to_test_and_its_alpha(common_count, alpha)
-    return _p_value(old, new, size) < alpha_for_size
+    count, alpha_for_count = _count_to_test_and_its_alpha(common_count, alpha)
+    return _p_value_of_first_values(old, new, count) < alpha_for_count
 
 
-def _size_to_test_and_its_alpha(count: int, alpha: float) -> tuple[int, float]:
-    """Return the largest of 8, 16, 32, ... up to `count`, with 1/2, 1/4, 1/8, ... of alpha."""
-    size = FIRST_LOOK
-    alpha_for_size = alpha / 2
-    while 2 * size <= count:
-        size *= 2
-        alpha_for_size /= 2
-    return size, alpha_for_size
+def _count_to_test_and_its_alpha(available: int, alpha: float) -> tuple[int, float]:
+    """Return how many of the available values to test, and the share of alpha for that test.
+
+    8 to 15 values give (8, alpha / 2), 16 to 31 give (16, alpha / 4), and so on.
+    """
+    count = FIRST_LOOK
+    alpha_for_count = alpha / 2
+    while 2 * count <= available:
+        count *= 2
+        alpha_for_count /= 2
+    return count, alpha_for_count
 
 
-def _p_value(old: Check, new: Check, size: int) -> float:
-    """Return the two-sided p-value for a change in the first `size` values of a check."""
-    before = np.array(old.numbers[:size])
-    after = np.array(new.numbers[:size])
+def _p_value_of_first_values(old: Check, new: Check, count: int) -> float:
+    """Return the two-sided p-value for a change in the first `count` values of a check."""
+    before = np.array(old.numbers[:count])
+    after = np.array(new.numbers[:count])
     if is_paired(old, new):
         return _paired_p_value(before, after, new)
     return _unpaired_p_value(before, after, new)
@@ -202,23 +211,23 @@ def _unpaired_p_value(before: Values, after: Values, check: Check) -> float:
 
 
 def _t_test_p_value(
-    change: float, spread: float, size: int, *, sample_count: int, resolution: float | None
+    change: float, spread: float, count: int, *, sample_count: int, resolution: float | None
 ) -> float:
     """Return the two-sided p-value of Student's t-test for a change in the mean.
 
-    `sample_count` is 1 for one sample of differences, and 2 for two samples of `size` values each.
-    `spread` is their standard deviation, with a divisor of `size`. `resolution` is the step between
-    the possible values, if they are discrete.
+    `sample_count` is 1 for one sample of differences, and 2 for two samples of `count` values each.
+    `spread` is their standard deviation, with a divisor of `count`. `resolution` is the step
+    between the possible values, if they are discrete.
     """
     from scipy.special import stdtr as t_distribution
 
     # Discrete values can all be equal by chance, so their spread counts as at least half a step.
     spread = max(spread, (resolution or 0) / 2)
-    # The variances of the samples' means add up. Dividing by `size - 1` corrects the divisor.
-    standard_error = spread * math.sqrt(sample_count / (size - 1))
+    # The variances of the samples' means add up. Dividing by `count - 1` corrects the divisor.
+    standard_error = spread * math.sqrt(sample_count / (count - 1))
     if standard_error == 0:
         return 0.0 if change else 1.0
-    freedom = sample_count * (size - 1)
+    freedom = sample_count * (count - 1)
     return float(2 * t_distribution(freedom, -abs(change) / standard_error))
 
 
@@ -232,9 +241,9 @@ def _sign_test_p_value(changes: Values) -> float:
 
 
 @cache  # a long history asks about the same few counts again and again
-def _fisher_p_value(old_hits: int, new_hits: int, size: int) -> float:
-    """Return the p-value of Fisher's exact test for two counts of yes, each out of `size`."""
+def _fisher_p_value(old_hits: int, new_hits: int, count: int) -> float:
+    """Return the p-value of Fisher's exact test for two counts of yes, each out of `count`."""
     from scipy.stats import fisher_exact
 
-    counts = [[old_hits, size - old_hits], [new_hits, size - new_hits]]
+    counts = [[old_hits, count - old_hits], [new_hits, count - new_hits]]
     return float(fisher_exact(counts).pvalue)

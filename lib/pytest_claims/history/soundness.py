@@ -3,6 +3,8 @@
 The t rule assumes values that are roughly normal. One verdict sees too few seeds to tell whether
 they are, but the pooled values of many nights can. The results are advice on the history's page,
 and never a verdict.
+
+A *simulated run* is one made-up use of the check, on values that are drawn from the pooled ones.
 """
 
 import math
@@ -93,11 +95,15 @@ def wrong_verdict_rate(check: Check, values: Values) -> WrongVerdictRate | None:
     if len(values) < _MIN_VALUES or rule.is_stuck(values):  # stuck: the values never vary
         return None
     seeds_per_run = min(check.max_seeds, _MAX_SIMULATED_SEEDS)
-    wrong = _commonest_wrong_verdict(rule, values, seeds_per_run)
-    # Alpha itself allows `alpha * RESAMPLES` wrong runs.
-    tolerated = max(_TOLERATED_MULTIPLE_OF_ALPHA * rule.alpha * RESAMPLES, _TOLERATED_WRONG_RUNS)
+    commonest_wrong = _commonest_wrong_verdict(rule, values, seeds_per_run)
+    # Of the `RESAMPLES` simulated runs, alpha itself allows `alpha * RESAMPLES` to be wrong.
+    tolerated_runs = max(
+        _TOLERATED_MULTIPLE_OF_ALPHA * rule.alpha * RESAMPLES, _TOLERATED_WRONG_RUNS
+    )
     return WrongVerdictRate(
-        rate=wrong.runs / RESAMPLES, verdict=wrong.verdict, is_too_often=wrong.runs > tolerated
+        rate=commonest_wrong.runs / RESAMPLES,
+        verdict=commonest_wrong.verdict,
+        is_too_often=commonest_wrong.runs > tolerated_runs,
     )
 
 
@@ -119,4 +125,5 @@ def _commonest_wrong_verdict(
         flags_by_verdict = rule.simulate_verdicts(boundary + centred_runs)
         for verdict, has_verdict in flags_by_verdict.items():
             counts.append(_VerdictCount(int(has_verdict.sum()), verdict))
-    return max(counts, default=_VerdictCount(0, "supported"))
+    never_wrong = _VerdictCount(0, "supported")  # for a region without a finite boundary
+    return max(counts, default=never_wrong)  # they compare by `runs`, their first field

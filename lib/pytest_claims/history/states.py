@@ -10,7 +10,7 @@ has a state too, which holds no check.
 from typing import NamedTuple
 
 from pytest_claims.history.matching import with_constants_in_region
-from pytest_claims.history.tables import mean_rank_checks, under_usual_key
+from pytest_claims.history.tables import mean_rank_checks, without_diverged_suffix
 from pytest_claims.record import Check, ClaimEntry, RunEntry
 
 
@@ -29,8 +29,12 @@ class CheckState(NamedTuple):
 
 
 def states_of_checks(claim: ClaimEntry, run: RunEntry) -> list[CheckState]:
-    """Return the state of each check of the claim that got a verdict, and of each mean rank."""
-    checks = [*map(under_usual_key, claim.checks), *mean_rank_checks(claim)]
+    """Return the state of each check of the claim that got a verdict, and of each mean rank.
+
+    The checks are put into a form that can be followed from night to night. A table's cell keeps
+    its record key on a night when its runs diverge, and a row's mean rank counts as a measurement.
+    """
+    checks = [*map(without_diverged_suffix, claim.checks), *mean_rank_checks(claim)]
     return [
         CheckState(claim, with_constants_in_region(check), position, _is_red(check, claim, run))
         for position, check in enumerate(checks, start=1)
@@ -39,11 +43,17 @@ def states_of_checks(claim: ClaimEntry, run: RunEntry) -> list[CheckState]:
 
 
 def state_outside_checks(claim: ClaimEntry, run: RunEntry) -> CheckState | None:
-    """Return the state of the claim's own code, or None if a skip or a red check cut that short."""
+    """Return the state of the claim's code outside its checks, or None if the night does not tell.
+
+    The state is red if the claim failed for a reason other than a check, such as an `assert`. It is
+    not red if the claim ran to its end. After a skip or a red check, some of the code has not run.
+    """
     has_red_check = any(_is_red(check, claim, run) for check in claim.checks)
     has_error_in_check = any(check.verdict == "error" for check in claim.checks)
     has_error_of_its_own = claim.verdict == "error" and not has_error_in_check
-    if claim.outcome == "failed" and (has_error_of_its_own or not has_red_check):
+    has_failed = claim.outcome == "failed"
+    has_failed_outside_checks = has_failed and (has_error_of_its_own or not has_red_check)
+    if has_failed_outside_checks:
         return CheckState(claim, check=None, position=0, is_red=True)
     if has_run_to_its_end(claim):
         return CheckState(claim, check=None, position=0, is_red=False)
@@ -56,19 +66,21 @@ def has_run_to_its_end(claim: ClaimEntry) -> bool:
 
 
 def surely_lacks(claim: ClaimEntry, state: CheckState) -> bool:
-    """Tell whether a check that is missing from this entry of its claim was not in its code.
+    """Tell whether a check that `claim` did not make was surely not in its code on that night.
 
-    `state` is the check on a night that did make it. The other explanation is that the claim
-    stopped before it came to the check, as it does under pytest at its first red check.
+    The check may also be missing because the claim stopped before it, as a claim does under pytest
+    at its first red check. `state` is the check on another night, which did make it.
     """
     came_as_far = len(claim.checks) >= state.position
     if has_run_to_its_end(claim) or came_as_far:
         return True
     if claim.verdict in (None, "error"):  # it was skipped, or raised
         return False
-    # Its verdicts did not stop it if the very same ones did not stop it on the other night.
+    # The claim failed, and made fewer checks. But if the other night began with the very same
+    # verdicts and still went on to the check, then those verdicts do not stop this claim.
     verdicts = [check.verdict for check in claim.checks]
-    return verdicts == [check.verdict for check in state.claim.checks[: len(verdicts)]]
+    verdicts_on_other_night = [check.verdict for check in state.claim.checks[: len(verdicts)]]
+    return verdicts == verdicts_on_other_night
 
 
 def _is_red(check: Check, claim: ClaimEntry, run: RunEntry) -> bool:

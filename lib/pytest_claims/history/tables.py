@@ -25,8 +25,7 @@ def mean_rank_checks(claim: ClaimEntry) -> list[Check]:
 def _mean_rank_check(table: TableEntry, ranking: Ranking, row: str) -> Check:
     """Return a row's mean rank as a measurement. Its note names the rows that it is joined to."""
     name = f"mean rank of {row}"
-    joined = dict.fromkeys(other for bar in ranking.joined if row in bar for other in bar)
-    others = [other for other in joined if other != row]
+    others = _rows_joined_to(row, ranking)
     return Check(
         key=f"{table.key}: {name}",
         label=f"{table.label}: {name}" if table.label else name,
@@ -40,11 +39,19 @@ def _mean_rank_check(table: TableEntry, ranking: Ranking, row: str) -> Check:
     )
 
 
-def under_usual_key(check: Check) -> Check:
-    """Return a check on diverged runs as its cell's usual check, with no estimate.
+def _rows_joined_to(row: str, ranking: Ranking) -> list[str]:
+    """List the other rows that share a bar of the ranking with this row, each once."""
+    bars_with_row = [bar for bar in ranking.joined if row in bar]
+    others = [other for bar in bars_with_row for other in bar if other != row]
+    return list(dict.fromkeys(others))
 
-    Such a check measures the share of the runs that diverged, which is no size of the cell. Any
-    other check is returned as it is.
+
+def without_diverged_suffix(check: Check) -> Check:
+    """Give the check of a cell with diverged runs its usual key and label, and no estimate.
+
+    The key "adam: diverged" becomes "adam", so that the cell's trend goes on. The estimate is
+    dropped because it is the share of the runs that diverged, and no size of the cell. Any other
+    check is returned as it is.
     """
     if not check.diverged:
         return check

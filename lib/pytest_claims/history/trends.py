@@ -35,8 +35,10 @@ class Trend:
     """
 
     number: int  # among all trends of the history, from 1
-    states: dict[int, CheckState] = field(default_factory=dict)  # on each night that reached it
-    estimates: dict[int, Check] = field(default_factory=dict)  # on each night with an estimate
+    # The check's state by night, for each night that reached it.
+    states: dict[int, CheckState] = field(default_factory=dict)
+    # The whole check by night, for only those nights on which it had an estimate.
+    estimates: dict[int, Check] = field(default_factory=dict)
     shifts: list[Shift] = field(default_factory=list)
     drifts: list[Drift] = field(default_factory=list)
 
@@ -52,7 +54,10 @@ class Trend:
 
     @property
     def latest(self) -> Check | None:
-        """The latest check with an estimate, or else the latest. None outside a claim's checks."""
+        """The check on its latest night with an estimate, or on its latest night if none has one.
+
+        It is None for a trend that follows a claim's code outside its checks.
+        """
         if self.estimates:
             return next(reversed(self.estimates.values()))
         return self.states[self.last_night].check
@@ -69,7 +74,10 @@ class Trend:
             self.estimates[night] = state.check
 
     def shifts_outside_drifts(self) -> list[Shift]:
-        """Return the shifts, without those that are only the steps of a drift."""
+        """Return the shifts, without those that are only the steps of a drift.
+
+        A jump is never such a step, even during a drift, since it stands alone.
+        """
         jumps = drifts.jump_nights(self.shifts)
         return [
             shift for shift in self.shifts if shift.night in jumps or not self._is_in_drift(shift)
@@ -92,12 +100,15 @@ class Trend:
         return dict(list(values_by_seed.items())[-_MAX_POOLED_VALUES:])
 
     def _night_of_last_change(self) -> int:
-        """Return the last night with a shift, the end of a drift or another experiment, or 0."""
+        """Return the night since which the check's values have been alike, or else 0.
+
+        That is the last night on which the size shifted, a drift ended, or something else was
+        measured.
+        """
         nights = [shift.night for shift in self.shifts] + [drift.end for drift in self.drifts]
         for earlier, night in pairwise(self.estimates):
-            if _what_is_measured(self.estimates[earlier]) != _what_is_measured(
-                self.estimates[night]
-            ):
+            was, now = self.estimates[earlier], self.estimates[night]
+            if _what_is_measured(was) != _what_is_measured(now):
                 nights.append(night)
         return max(nights, default=0)
 
@@ -108,12 +119,16 @@ def _what_is_measured(check: Check) -> list[str]:
 
 
 def follow_checks(nights: list[Record]) -> list[Trend]:
-    """Return a trend for each check of the nights, in the order in which they first appear."""
+    """Return a trend for each check of the nights, with its shifts and its drifts.
+
+    The trends are in the order in which their checks first appear.
+    """
     builder = _TrendBuilder()
     for night, record in enumerate(nights):
         builder.add_night(night, record)
     trends = builder.trends()
 
+    # The chance of a false alarm that a night is allowed is divided among all its checks.
     test_counts = _count_tests_by_night(trends, len(nights))
     alpha_by_night = [drifts.FALSE_ALARMS / count for count in test_counts]
     days = days_since_first_night(nights)
@@ -181,13 +196,18 @@ class _TrendBuilder:
     def _add_checks(self, night: int, claim_key: str, states: list[CheckState]) -> None:
         """Add each state of a claim to the trend that its check continues, or to a new one."""
         known_trends = self._trends_by_claim[claim_key]
-        earlier = [trend.latest for trend in known_trends if trend.latest]
-        matches = match_positions(earlier, [state.check for state in states if state.check])
+        # Each of these trends and states has a check. The `if`s only narrow the types, so the
+        # positions in the two new lists are also those in `known_trends` and in `states`.
+        earlier_checks = [trend.latest for trend in known_trends if trend.latest]
+        new_checks = [state.check for state in states if state.check]
+        known_position_by_new = match_positions(earlier_checks, new_checks)
         reached = []
         for position, state in enumerate(states):
-            trend = known_trends[matches[position]] if position in matches else self._start_trend()
+            known_position = known_position_by_new.get(position)
+            trend = self._start_trend() if known_position is None else known_trends[known_position]
             trend.add_night(night, state)
             reached.append(trend)
+        # Move the trends that this night has reached to the front.
         self._trends_by_claim[claim_key] = list(dict.fromkeys(reached + known_trends))
 
     def _start_trend(self) -> Trend:

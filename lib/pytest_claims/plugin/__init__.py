@@ -68,7 +68,7 @@ _MARKS = (
 )
 
 # Holds the function that gives the `claim` fixture this process's RunningHooks.
-_load_running_hooks_key = pytest.StashKey[Callable[[], "RunningHooks"]]()
+_running_hooks_loader_key = pytest.StashKey[Callable[[], "RunningHooks"]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -78,11 +78,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
-    """Restart pytest if `--claims-hash-seed` asks for it, and watch the import of conftest.py.
+    """Restart pytest for `--claims-hash-seed`, and report a conftest.py that fails to import.
 
-    If that import fails, pytest calls no later hook. So an earlier run's report, which may be
-    green, is replaced here. This hook comes first, because a restart must happen before pytest
-    captures the output.
+    A restart must happen before pytest captures the output. That is why this hook comes first.
+
+    If a conftest.py fails to import, pytest calls no later hook, and an earlier run's green report
+    would stay in place. So that report is overwritten here, with one that states the failure.
     """
     restart_for_hash_seed(early_config)
     try:
@@ -111,9 +112,10 @@ def pytest_configure(config: pytest.Config) -> None:
     # The hooks that run claims are slow to load. So that waits until a claim needs them: when
     # collection finds one, or else when a test asks for the fixture.
     def load_running_hooks() -> "RunningHooks":
-        return _load_running_hooks(config, settings, send)
+        """Return the hooks that run claims, importing and registering them on the first call."""
+        return _get_or_register_running_hooks(config, settings, send)
 
-    config.stash[_load_running_hooks_key] = load_running_hooks
+    config.stash[_running_hooks_loader_key] = load_running_hooks  # for the `claim` fixture
     collection_hooks = CollectionHooks(config, settings, send, on_claims_found=load_running_hooks)
     config.pluginmanager.register(collection_hooks, "claims-collection")
     config.pluginmanager.register(SectionEndHooks(), "claims-section-ends")
@@ -129,15 +131,16 @@ def _connect_to_reporting_role(
     """
     from_controller = compat.worker_input(config).get("claims")
     if from_controller:
-        settings = Settings._make(json.loads(from_controller["settings"]))  # a list of its fields
-        return settings, from_controller["channel"].send
+        values_of_settings = json.loads(from_controller["settings"])  # in the order of the fields
+        channel_to_controller = from_controller["channel"]
+        return Settings._make(values_of_settings), channel_to_controller.send
     settings = read_settings(config, config.option)
     reporting_hooks = ReportingHooks(config, settings)
     config.pluginmanager.register(reporting_hooks, "claims-reporting")
     return settings, reporting_hooks.receive
 
 
-def _load_running_hooks(
+def _get_or_register_running_hooks(
     config: pytest.Config, settings: Settings, send: Callable[[str], None]
 ) -> "RunningHooks":
     """Return the hooks that run claims. The first call imports them and registers them.
@@ -198,5 +201,5 @@ def claim(request: pytest.FixtureRequest) -> "Claim":
     ...     test_accuracy(session.claim(test_accuracy.__doc__))
     supported
     """
-    load_running_hooks = request.config.stash[_load_running_hooks_key]
+    load_running_hooks = request.config.stash[_running_hooks_loader_key]
     return load_running_hooks().open_claim(request.node)

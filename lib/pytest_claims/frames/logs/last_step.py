@@ -13,21 +13,30 @@ from pytest_claims.frames.logs.log import Log
 from pytest_claims.frames.logs.training_order import in_training_order, without_replaced_steps
 
 
-def last_row(log: Log, run: Array) -> int:
-    """Give the row on which the run with these rows ends, and refuse if that is unclear."""
-    logged = log.with_value(run)
-    if not len(logged):
-        return int(run[-1])
-    if log.counts_up(logged) and logged[-1] == run[-1]:  # as in most runs
-        return int(run[-1])
-    run = in_training_order(log, run)
-    _refuse_two_last_values(log, log.with_value(run))
-    return _last_value_or_blank(log, run)
+def last_row(log: Log, run_rows: Array) -> int:
+    """Give the row on which the run with these rows ends, and refuse if that is unclear.
+
+    A row's value is its cell in `log.column`.
+    """
+    rows_with_value = log.with_value(run_rows)
+    final_row = int(run_rows[-1])
+    if not len(rows_with_value):
+        return final_row  # it is blank, so the run counts as empty
+    steps_always_rise = log.counts_up(rows_with_value)
+    if steps_always_rise and rows_with_value[-1] == final_row:
+        return final_row  # as in most runs, there is nothing to sort and no blank to judge
+    ordered_rows = in_training_order(log, run_rows)
+    _refuse_two_last_values(log, log.with_value(ordered_rows))
+    return _last_value_or_blank(log, ordered_rows)
 
 
-def _refuse_two_last_values(log: Log, logged: Array) -> None:
-    """Refuse if a run has logged different values at its last step, since it was last resumed."""
-    at_last_step = log.at_step_of(logged[-1], without_replaced_steps(log, logged))
+def _refuse_two_last_values(log: Log, rows_with_value: Array) -> None:
+    """Refuse if a run has logged two different values at its last step.
+
+    A run that was resumed from a checkpoint logs some steps again. Only the new rows then count.
+    """
+    valid_rows = without_replaced_steps(log, rows_with_value)
+    at_last_step = log.at_step_of(rows_with_value[-1], valid_rows)
     if len(log.frame[log.column].distinct(at_last_step)) > 1:
         raise ClaimError(
             f"Two rows end one run: {log.frame.places(at_last_step)}. Choose one with .where, name "
@@ -35,14 +44,15 @@ def _refuse_two_last_values(log: Log, logged: Array) -> None:
         )
 
 
-def _last_value_or_blank(log: Log, run: Array) -> int:
+def _last_value_or_blank(log: Log, run_rows: Array) -> int:
     """Give the row of the run's last value, or its final blank if another value was due."""
-    last_logged = log.with_value(run)[-1]
-    # Rows of another kind never log this column, so their blanks mean nothing.
-    same_kind = run[~_is_another_kind_of_row(log, run, last_logged)]
-    if _is_value_overdue(log.has_value[same_kind]):
-        return int(same_kind[-1])
-    return int(last_logged)
+    last_value_row = log.with_value(run_rows)[-1]
+    # A row of training losses never has a validation score, so its blank is no sign of trouble.
+    is_for_other_columns = _mask_of_rows_for_other_columns(log, run_rows, last_value_row)
+    relevant_rows = run_rows[~is_for_other_columns]
+    if _is_value_overdue(log.has_value[relevant_rows]):
+        return int(relevant_rows[-1])
+    return int(last_value_row)
 
 
 def _is_value_overdue(has_value: Array) -> bool:
@@ -56,14 +66,14 @@ def _is_value_overdue(has_value: Array) -> bool:
     return bool(final_blanks >= shortest_interval)
 
 
-def _is_another_kind_of_row(log: Log, run: Array, last_logged: int) -> Array:
-    """Mark the rows of a run that log something else than the column that the log follows.
+def _mask_of_rows_for_other_columns(log: Log, run_rows: Array, last_value_row: int) -> Array:
+    """Mark the rows of a run that were written to log other columns than `log.column`.
 
-    An example is a row of training losses among rows of validation scores. Such a row has no
-    value, and fills some column that is blank in the row `last_logged`.
+    Such a row is blank in `log.column`, and fills some column that `last_value_row` leaves blank.
+    Think of a row of training losses among rows of validation scores.
     """
-    fills_another_column = np.zeros(len(run), bool)
+    fills_another_column = np.zeros(len(run_rows), bool)
     for cells in log.frame.columns.values():
-        if cells.is_blank[last_logged]:
-            fills_another_column |= ~cells.is_blank[run]
-    return np.asarray(fills_another_column & ~log.has_value[run])
+        if cells.is_blank[last_value_row]:
+            fills_another_column |= ~cells.is_blank[run_rows]
+    return np.asarray(fills_another_column & ~log.has_value[run_rows])

@@ -68,6 +68,7 @@ class Log:
         ranks = np.zeros(len(self.frame), int)
         for counter in self.counters:
             steps = np.nan_to_num(self.frame[counter].numbers)
+            # Rank by the counters so far, and break their ties by this one.
             ranks = combine_codes(ranks, ranks_of(steps))
         return ranks
 
@@ -84,7 +85,7 @@ class Log:
         return np.asarray(rows[self.step_rank[rows] == self.step_rank[row]])
 
     def by_step(self, rows: Array) -> Array:
-        """Sort rows by their steps. Rows of one step keep their order."""
+        """Give these rows sorted by their steps. Rows of one step keep their order."""
         return np.asarray(rows[np.argsort(self.step_rank[rows], kind="stable")])
 
     def counts_up(self, rows: Array) -> bool:
@@ -96,8 +97,11 @@ class Log:
         """Tell whether each of these rows is of an earlier step than the one before it."""
         return self.counts_up(rows[::-1])
 
-    def jumps_back(self, rows: Array) -> list[tuple[int, int]]:
-        """List the pairs of neighbouring rows in which the second is of an earlier step."""
+    def backward_jumps(self, rows: Array) -> list[tuple[int, int]]:
+        """List the pairs of neighbouring rows in which the second is of an earlier step.
+
+        If the rows 10, 11 and 12 have the steps 1, 3 and 2, the result is [(11, 12)].
+        """
         before, after = rows[:-1], rows[1:]
         goes_back = self.step_rank[after] < self.step_rank[before]
         return list(zip(before[goes_back].tolist(), after[goes_back].tolist(), strict=True))

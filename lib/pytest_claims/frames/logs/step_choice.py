@@ -36,28 +36,34 @@ class RowOfEachRun(NamedTuple):
 def take_row_of_each_run(
     query: FrameQuery, frame: LoadedFrame, rows: Array, column: str
 ) -> RowOfEachRun:
-    """Apply the query's `.last()`, `.highest()` or `.lowest()`, in order to read `column`."""
-    choice = query.step_choice
-    assert choice is not None
-    by = frame.respell_all([*query.by, *query.task])  # one seed on two tasks is two runs
-    if isinstance(choice, LastStep):
-        return _take_last_rows(choice, frame, rows, column, by)
-    return _take_best_rows(choice, frame, rows, column, by)
+    """Split `rows` into runs, and take from each run the row in which to read `column`.
+
+    That is the row of the run's last step if the query has `.last()`, and that of its best step if
+    the query has `.highest()` or `.lowest()`.
+    """
+    wanted_step = query.step_choice
+    assert wanted_step is not None
+    names_given_by_user = [*query.by, *query.task]  # one seed on two tasks is two runs
+    by = frame.respell_all(names_given_by_user)  # as the frame spells them
+    if isinstance(wanted_step, LastStep):
+        return _take_last_rows(wanted_step, frame, rows, column, by)
+    return _take_best_rows(wanted_step, frame, rows, column, by)
 
 
 def _take_last_rows(
-    choice: LastStep, frame: LoadedFrame, rows: Array, column: str, by: list[str]
+    last_step: LastStep, frame: LoadedFrame, rows: Array, column: str, by: list[str]
 ) -> RowOfEachRun:
     """Take the row on which each run ends. `by` are the columns that tell runs apart."""
+    # A log of Transformers' Trainer may end with scores of a model that was then thrown away.
     rows = rows_of_kept_model(frame, rows, column)
-    if not choice.counters:
-        _refuse_log_without_counters(frame, rows, column)
-    log = read_log(frame, rows, column, by, frame.respell_all(choice.counters))
+    if not last_step.counters:  # a plain `.last()`, and not `.last("epoch")`
+        _refuse_unless_a_counter_can_be_guessed(frame, rows, column)
+    log = read_log(frame, rows, column, by, frame.respell_all(last_step.counters))
     last_rows = [last_row(log, run) for run in log.runs]
     return RowOfEachRun(log, _sorted_rows(last_rows), rows_without_a_score=_sorted_rows([]))
 
 
-def _refuse_log_without_counters(frame: LoadedFrame, rows: Array, column: str) -> None:
+def _refuse_unless_a_counter_can_be_guessed(frame: LoadedFrame, rows: Array, column: str) -> None:
     """Refuse if no counter can be guessed, so that nothing shows which row is a run's last."""
     if guess_counters(frame, rows, column):
         return
@@ -70,16 +76,16 @@ def _refuse_log_without_counters(frame: LoadedFrame, rows: Array, column: str) -
 
 
 def _take_best_rows(
-    choice: BestStep, frame: LoadedFrame, rows: Array, column: str, by: list[str]
+    best_step: BestStep, frame: LoadedFrame, rows: Array, column: str, by: list[str]
 ) -> RowOfEachRun:
     """Take the row of each run's best step. `by` are the columns that tell runs apart."""
-    score_column = frame.respell(choice.score_column)
+    score_column = frame.respell(best_step.score_column)
     refuse_bad_numbers(frame, score_column, rows)
-    log = read_log(frame, rows, score_column, by, frame.respell_all(choice.counters))
+    log = read_log(frame, rows, score_column, by, frame.respell_all(best_step.counters))
     best_rows = []
     rows_without_a_score = []
     for run in log.runs:
-        row = row_at_best_step(log, run, choice, column)
+        row = row_at_best_step(log, run, best_step, column)
         if row is None:
             rows_without_a_score.append(run[-1])
         else:
@@ -91,15 +97,16 @@ def _sorted_rows(rows: list[int]) -> Array:
     return np.sort(np.array(rows, dtype=int))
 
 
-def notes_on_best_steps(choice: BestStep, taken: RowOfEachRun, column: str) -> list[str]:
+def notes_on_best_steps(best_step: BestStep, taken: RowOfEachRun, column: str) -> list[str]:
     """Write what a reader should know before trusting `column` at each run's best step."""
     log = taken.log
     frame = log.frame
     notes = []
     most_scores = max(len(log.with_value(run)) for run in log.runs)
-    if column == log.column and most_scores > 1:
+    reads_the_score_itself = column == log.column
+    if reads_the_score_itself and most_scores > 1:
         notes.append(
-            f"The {choice.best} {column!r} of up to {most_scores:,} steps is partly luck, so it "
+            f"The {best_step.best} {column!r} of up to {most_scores:,} steps is partly luck, so it "
             "flatters each run. Longer and noisier runs gain more. Choose the step by a "
             "validation score, and read a test score."
         )

@@ -29,11 +29,11 @@ def rows_of_kept_model(frame: LoadedFrame, rows: Array, column: str) -> Array:
         return rows
     usable_rows = []
     for rows_of_file in split_into_runs(frame, rows, columns=[]):  # each file is a run
-        usable_rows += _rows_in_one_file(frame, rows_of_file, column).tolist()
+        usable_rows += _usable_rows_of_file(frame, rows_of_file, column).tolist()
     return np.array(usable_rows, dtype=int)
 
 
-def _rows_in_one_file(frame: LoadedFrame, rows: Array, column: str) -> Array:
+def _usable_rows_of_file(frame: LoadedFrame, rows: Array, column: str) -> Array:
     """Pick the rows of one file in which `.last()` should look for `column`.
 
     - With no value, or several trainings, all rows stay, to be judged like any other log.
@@ -54,7 +54,12 @@ def _rows_in_one_file(frame: LoadedFrame, rows: Array, column: str) -> Array:
 
 
 def _refuse_discarded_model(frame: LoadedFrame, logged_rows: Array, column: str) -> None:
-    """Refuse if the best checkpoint is that of an earlier evaluation than the last one."""
+    """Refuse if the last value of `column` is of another model than the best checkpoint.
+
+    With "out/checkpoint-500" as the best, and an "eval_loss" at the steps 500 and 1000, the last
+    loss is of a model that may have been discarded. If the best checkpoint's step is not among the
+    steps of `logged_rows`, nothing is refused.
+    """
     is_an_evaluation = column.startswith("eval_")  # as the Trainer names the scores of a model
     if _BEST_CHECKPOINT not in frame.columns or not is_an_evaluation:
         return

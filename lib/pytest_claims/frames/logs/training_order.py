@@ -8,8 +8,8 @@ causes:
 - The run was resumed from a checkpoint. Its new steps replace the old ones.
 - Another training was appended. This is refused.
 
-Throughout, `run` is all the rows of one run, and `logged` is those that have a value in the column
-that the log follows.
+A row's *value* is its cell in `log.column`. Rows *count up* if each is of a later step than the one
+before it.
 """
 
 from collections.abc import Iterable
@@ -22,17 +22,17 @@ from pytest_claims.frames.keys import codes_of, split_by_code
 from pytest_claims.frames.logs.log import Log
 
 
-def in_training_order(log: Log, run: Array) -> Array:
+def in_training_order(log: Log, run_rows: Array) -> Array:
     """Give a run's rows in the order in which they happened, and refuse if that is unclear.
 
     The run must have a value. If its rows have to be sorted, those without a step are left out,
     since nothing places them.
     """
-    if _is_out_of_order(log, run):
-        run = log.by_step(log.with_step(run))
-    _refuse_appended_training(log, log.with_value(run))
-    _refuse_restart_after_last_value(log, run)
-    return run
+    if _needs_sorting(log, run_rows):
+        run_rows = log.by_step(log.with_step(run_rows))
+    _refuse_appended_training(log, log.with_value(run_rows))
+    _refuse_restart_after_last_value(log, run_rows)
+    return run_rows
 
 
 def without_replaced_steps(log: Log, rows: Array) -> Array:
@@ -40,39 +40,50 @@ def without_replaced_steps(log: Log, rows: Array) -> Array:
 
     Of rows with the steps 1, 2, 3, 2, 3, 4, the second and the third are left out.
     """
-    if not log.jumps_back(rows):
+    if not log.backward_jumps(rows):
         return rows
     rank = log.step_rank
-    kept: list[int] = []
+    kept: list[int] = []  # the rows so far that have not been replaced
     for row in rows.tolist():
         is_resumed_here = bool(kept) and rank[row] < rank[kept[-1]]
-        while is_resumed_here and kept and rank[kept[-1]] >= rank[row]:
-            kept.pop()
+        if is_resumed_here:
+            # The run does this step and all later ones again, so their earlier rows are dropped.
+            while kept and rank[kept[-1]] >= rank[row]:
+                kept.pop()
         kept.append(row)
     return np.array(kept)
 
 
-def _is_out_of_order(log: Log, run: Array) -> bool:
-    """Tell whether a run's rows were reversed or shuffled. Refuse if they are of several logs."""
-    logged = log.with_value(run)
-    if len(logged) == 1:  # one value shows no order, but the steps of the other rows may
-        return log.counts_down(log.with_step(run))
-    if log.counts_up(logged):
+def _needs_sorting(log: Log, run_rows: Array) -> bool:
+    """Tell whether a run's rows were reversed or shuffled, or refuse if they mix several logs.
+
+    Steps that fail to rise may have either cause, so mixed logs are ruled out first. The rows of a
+    resumed run need no sorting, although their steps go back.
+    """
+    rows_with_value = log.with_value(run_rows)
+    if len(rows_with_value) == 1:  # one value shows no order, but the steps of the other rows may
+        return log.counts_down(log.with_step(run_rows))
+    if log.counts_up(rows_with_value):
         return False
-    refuse_mixed_logs(log, logged, log.frame.columns)
-    return log.counts_down(logged) or _is_shuffled(log, logged)
+    refuse_mixed_logs(log, rows_with_value, log.frame.columns)
+    return log.counts_down(rows_with_value) or _is_shuffled(log, rows_with_value)
 
 
-def refuse_mixed_logs(log: Log, logged: Array, columns: Iterable[str]) -> None:
-    """Refuse if one of these columns, such as `task`, cuts a run into parts that each count up."""
+def refuse_mixed_logs(log: Log, rows_with_value: Array, columns: Iterable[str]) -> None:
+    """Refuse if one of these columns shows that the rows of a supposed run are several logs.
+
+    A column shows that if the rows with each of its labels count up by themselves. The steps 1, 2,
+    1, 2 with the tasks a, a, b, b are two logs, one for each task.
+    """
     for name in columns:
         if name == log.column or name in log.counters:
             continue
-        parts = split_by_code(logged, codes_of([log.frame.columns[name]], logged))
-        # Parts of fewer than two rows, on average, would count up whatever the column is.
-        is_a_split = 2 <= len(parts) <= len(logged) // 2
-        if is_a_split and all(log.counts_up(part) for part in parts):
-            first_rows = np.sort([part[0] for part in parts])
+        label_codes = codes_of([log.frame.columns[name]], rows_with_value)
+        rows_by_label = split_by_code(rows_with_value, label_codes)
+        # A single row always counts up. So the labels need two rows each, on average.
+        is_a_split = 2 <= len(rows_by_label) <= len(rows_with_value) // 2
+        if is_a_split and all(log.counts_up(rows) for rows in rows_by_label):
+            first_rows = np.sort([rows[0] for rows in rows_by_label])
             raise ClaimError(
                 f"The column {name!r} splits what would be one run: "
                 f"{log.frame.places(first_rows[:2])} belong to different logs. Choose one with "
@@ -80,12 +91,12 @@ def refuse_mixed_logs(log: Log, logged: Array, columns: Iterable[str]) -> None:
             )
 
 
-def _is_shuffled(log: Log, logged: Array) -> bool:
+def _is_shuffled(log: Log, rows_with_value: Array) -> bool:
     """Tell whether the rows, once sorted, have evenly spaced steps of which none comes twice.
 
     A run that was resumed or begun anew would repeat steps, or space them unevenly.
     """
-    in_order = log.by_step(logged)
+    in_order = log.by_step(rows_with_value)
     repeats_a_step = not log.counts_up(in_order)
     if repeats_a_step:
         return False
@@ -103,26 +114,32 @@ def _are_evenly_spaced(steps: Array) -> bool:
     return bool(usual_gap > 0 and (gaps[:-1] == usual_gap).all() and gaps[-1] <= usual_gap)
 
 
-def _refuse_appended_training(log: Log, logged: Array) -> None:
+def _refuse_appended_training(log: Log, rows_with_value: Array) -> None:
     """Refuse a counter that goes back, unless the run looks as if it was resumed.
 
     A resumed run never goes back as far as its start, and ends as far on as it has ever been.
+
+    So the steps 1, 2, 3, 2, 3, 4 pass, while 1, 2, 3, 1, 2, 3, 4 and 1, 2, 3, 4, 2, 3 are refused.
     """
     rank = log.step_rank
-    ends_early = rank[logged[-1]] < rank[logged].max()
-    for before, after in log.jumps_back(logged):
-        is_back_at_start = rank[after] <= rank[logged[0]]
-        if is_back_at_start or ends_early:
+    ends_before_furthest_step = rank[rows_with_value[-1]] < rank[rows_with_value].max()
+    for before, after in log.backward_jumps(rows_with_value):
+        is_back_at_start = rank[after] <= rank[rows_with_value[0]]
+        if is_back_at_start or ends_before_furthest_step:
             raise _restart_error(log, before, after)
 
 
-def _refuse_restart_after_last_value(log: Log, run: Array) -> None:
-    """Refuse if the counter goes back in the rows that follow the run's last value."""
-    last_position = np.flatnonzero(log.has_value[run])[-1]
-    last_logged = run[last_position]
-    for row in log.with_step(run[last_position + 1 :]):
-        if log.step_rank[row] < log.step_rank[last_logged]:
-            raise _restart_error(log, before=last_logged, after=row)
+def _refuse_restart_after_last_value(log: Log, run_rows: Array) -> None:
+    """Refuse if the counter goes back in the rows that follow the run's last value.
+
+    Another training may have been appended that has not logged a value yet. The rows with a value
+    would not show that.
+    """
+    last_position = np.flatnonzero(log.has_value[run_rows])[-1]
+    last_value_row = run_rows[last_position]
+    for row in log.with_step(run_rows[last_position + 1 :]):
+        if log.step_rank[row] < log.step_rank[last_value_row]:
+            raise _restart_error(log, before=last_value_row, after=row)
 
 
 def _restart_error(log: Log, before: int, after: int) -> ClaimError:

@@ -50,10 +50,16 @@ class WholeLog(NamedTuple):
 
 
 class _Run(NamedTuple):
-    """One run of a log, as far as one column is concerned.
+    """Where one column's values are in one run of a log.
 
-    `row_by_step` has the row of each step that the run has, whether or not the column is empty
-    there. `logged_steps` are the steps at which it is not empty.
+    Attributes
+    ----------
+    row_by_step
+        The row of each step that the run has, whether or not the column is empty there.
+    logged_steps
+        The steps at which the column is not empty.
+    last_row
+        The row on which the run ends, as `.last()` would find it.
     """
 
     row_by_step: dict[float, int]
@@ -63,7 +69,11 @@ class _Run(NamedTuple):
 
 
 class _ColumnRuns(NamedTuple):
-    """The runs of one column. `reading` counts the last row of each."""
+    """All the runs of a log, as read for one column.
+
+    `reading` is what `.last()` would give for the column: its counted rows are the runs' last rows.
+    The ids of the runs come from `_identify_runs`.
+    """
 
     reading: ColumnReading
     run_by_id: dict[Hashable, _Run]
@@ -76,13 +86,17 @@ class _ColumnRuns(NamedTuple):
 def read_whole_log(
     columns: Sequence[ColumnQuery], counter: str, chooser: RowChooser, max_steps: int
 ) -> WholeLog:
-    """Read the columns of one line. `counter` names the column that numbers the steps.
+    """Read each column's values for every run, at all the steps that the runs have in common.
 
-    Refuses a log with more than `max_steps` steps. Remarks are added to the chooser's notes.
+    The columns are those of one line of a curve: a line of `a - b` has two. `counter` names the
+    column that numbers the steps. A log with more than `max_steps` steps is refused. Remarks for
+    the reader are added to the chooser's notes.
     """
-    logs = [_read_runs(column, counter, chooser, max_steps) for column in columns]
-    _refuse_unpaired_runs(logs)
-    steps_by_column = [_steps_of_all_runs(log, counter, chooser.notes) for log in logs]
+    runs_by_column = [_read_column(column, counter, chooser, max_steps) for column in columns]
+    _refuse_unpaired_runs(runs_by_column)
+    steps_by_column = [
+        _steps_to_draw(column_runs, counter, chooser.notes) for column_runs in runs_by_column
+    ]
     steps = sorted(set.intersection(*steps_by_column))
     if not steps:
         raise ClaimError(
@@ -90,29 +104,33 @@ def read_whole_log(
             f"{' and '.join(repr(column.name) for column in columns)}. Log all runs at the same "
             "steps, or round the steps to common ones."
         )
-    run_ids = list(logs[0].run_by_id)
-    values = [_values_at(log, run_ids, steps, chooser.notes) for log in logs]
-    ends = [run.end for log in logs for run in log.runs]
+    run_ids = list(runs_by_column[0].run_by_id)
+    values = [
+        _values_at(column_runs, run_ids, steps, chooser.notes) for column_runs in runs_by_column
+    ]
+    ends = [run.end for column_runs in runs_by_column for run in column_runs.runs]
     return WholeLog(
         steps=steps,
         values=dict(zip(columns, values, strict=True)),
         shortest_run_end=min(ends),
         longest_run_end=max(ends),
-        sources=[log.reading.source for log in logs],
+        sources=[column_runs.reading.source for column_runs in runs_by_column],
     )
 
 
-def _read_runs(
+def _read_column(
     column: ColumnQuery, counter: str, chooser: RowChooser, max_steps: int
 ) -> _ColumnRuns:
     """Split a column's rows into runs, and refuse unless those are separate and finished."""
-    _refuse_query_of_no_plain_log(column)
+    _refuse_reduced_or_grouped_rows(column)
     chosen = chooser.choose(column)
     frame = chosen.frame
-    by = frame.respell_all(column.frame.by)
-    log = read_log(frame, chosen.rows, frame.respell(column.name), by, [frame.respell(counter)])
+    frame_query = column.frame
+    by = frame.respell_all(frame_query.by)  # as the frame spells these names
+    value_column = frame.respell(column.name)
+    log = read_log(frame, chosen.rows, value_column, by, named_counters=[frame.respell(counter)])
     _refuse_too_many_steps(column, log, max_steps)
-    runs = [_read_run(log, rows) for rows in log.runs]
+    runs = [_index_steps_of_run(log, rows) for rows in log.runs]
     last_rows = np.array([run.last_row for run in runs])
     reading = _reading_of_last_rows(column, chosen, log, last_rows)
     failures.refuse_failed_rows(reading)
@@ -121,7 +139,7 @@ def _read_runs(
     return _ColumnRuns(reading, dict(zip(_identify_runs(reading), runs, strict=True)))
 
 
-def _refuse_query_of_no_plain_log(column: ColumnQuery) -> None:
+def _refuse_reduced_or_grouped_rows(column: ColumnQuery) -> None:
     """Refuse rows that the user has reduced to one a run, or has averaged or grouped."""
     query = column.frame
     if query.step_choice is not None:
@@ -149,19 +167,21 @@ def _refuse_too_many_steps(column: ColumnQuery, log: Log, max_steps: int) -> Non
         )
 
 
-def _read_run(log: Log, rows: Array) -> _Run:
+def _index_steps_of_run(log: Log, rows: Array) -> _Run:
     """Find the row of each step of the run with these rows."""
     (counter,) = log.counters
     steps = log.frame[counter].numbers
     _refuse_run_without_values(log, rows)
-    logged_rows = without_replaced_steps(log, log.with_value(in_training_order(log, rows)))
+    ordered_rows = in_training_order(log, rows)
+    # Of a step that was done again after resuming from a checkpoint, only the new row counts.
+    logged_rows = without_replaced_steps(log, log.with_value(ordered_rows))
     _refuse_two_values_at_a_step(log, logged_rows)
     last = last_row(log, rows)
     _refuse_steps_that_are_not_finite(log, np.append(logged_rows, last))
     any_row_by_step = dict(zip(steps[rows].tolist(), rows.tolist(), strict=True))
     logged_row_by_step = dict(zip(steps[logged_rows].tolist(), logged_rows.tolist(), strict=True))
     return _Run(
-        row_by_step=any_row_by_step | logged_row_by_step,
+        row_by_step=any_row_by_step | logged_row_by_step,  # a row with a value wins its step
         logged_steps=set(logged_row_by_step),
         last_row=last,
         end=float(steps[last]),
@@ -203,13 +223,16 @@ def _refuse_steps_that_are_not_finite(log: Log, rows: Array) -> None:
 def _reading_of_last_rows(
     column: ColumnQuery, chosen: ChosenRows, log: Log, last_rows: Array
 ) -> ColumnReading:
-    """Make the reading that `.last()` would give, which is what the refusals of runs look at."""
+    """Make the reading that `.last()` would give for the column, with one row for each run.
+
+    The functions that refuse failed or dependent runs take such a reading, and so serve here too.
+    """
     no_rows = np.array([], dtype=int)
-    query = replace(column.frame, step_choice=LastStep(tuple(log.counters)))
-    source = describe_rows(column, chosen, last_rows, no_rows)
+    query_with_last = replace(column.frame, step_choice=LastStep(tuple(log.counters)))
+    source = describe_rows(column, chosen, counted_rows=last_rows, empty_rows=no_rows)
     source = structs.replace(source, runs_by=log.run_columns)
     return ColumnReading(
-        column=replace(column, frame=query),
+        column=replace(column, frame=query_with_last),
         frame=chosen.frame,
         chosen_rows=chosen.rows,
         counted_rows=last_rows,
@@ -232,13 +255,14 @@ def _identify_runs(reading: ColumnReading) -> list[Hashable]:
     ]
     if reading.by_columns and len(set(cells_in_by)) == run_count:
         return cells_in_by
-    selection = (frame, reading.chosen_rows.tobytes())
-    return [(selection, position) for position in range(run_count)]
+    # This is equal for two columns only if they are read from the very same rows of one frame.
+    id_of_chosen_rows = (frame, reading.chosen_rows.tobytes())
+    return [(id_of_chosen_rows, position) for position in range(run_count)]
 
 
-def _refuse_unpaired_runs(logs: list[_ColumnRuns]) -> None:
+def _refuse_unpaired_runs(runs_by_column: list[_ColumnRuns]) -> None:
     """Refuse columns that are to be combined, as in `a - b`, and that have different runs."""
-    first, *others = logs
+    first, *others = runs_by_column
     for other in others:
         if other.run_by_id.keys() != first.run_by_id.keys():
             raise ClaimError(
@@ -248,21 +272,22 @@ def _refuse_unpaired_runs(logs: list[_ColumnRuns]) -> None:
             )
 
 
-def _steps_of_all_runs(log: _ColumnRuns, counter: str, notes: list[str]) -> set[float]:
+def _steps_to_draw(column_runs: _ColumnRuns, counter: str, notes: list[str]) -> set[float]:
     """Give the steps at which the column was logged, up to the end of its shortest run.
 
     If a run has no row for one of them, that is refused. After `.dropna()`, a step at which a run
     has no value is left out instead, and a note says so.
     """
-    shortest_end = min(run.end for run in log.runs)
+    shortest_end = min(run.end for run in column_runs.runs)
     steps = {shortest_end}  # a run can end on an empty cell, where a value was due
-    for run in log.runs:
+    for run in column_runs.runs:
         steps.update(step for step in run.logged_steps if step <= shortest_end)
-    column = log.reading.column
-    if not (column.drops_empty or column.frame.drops_empty):
-        _refuse_lacking_steps(log, steps, counter)
+    column = column_runs.reading.column
+    has_dropna = column.drops_empty or column.frame.drops_empty  # on the column or on all rows
+    if not has_dropna:
+        _refuse_lacking_steps(column_runs, steps, counter)
         return steps
-    complete_steps = steps.intersection(*(run.logged_steps for run in log.runs))
+    complete_steps = steps.intersection(*(run.logged_steps for run in column_runs.runs))
     if complete_steps != steps:
         notes.append(
             f"Left out {len(steps - complete_steps):,} of {len(steps):,} values of {counter!r}, at "
@@ -271,13 +296,14 @@ def _steps_of_all_runs(log: _ColumnRuns, counter: str, notes: list[str]) -> set[
     return complete_steps
 
 
-def _refuse_lacking_steps(log: _ColumnRuns, steps: set[float], counter: str) -> None:
+def _refuse_lacking_steps(column_runs: _ColumnRuns, steps: set[float], counter: str) -> None:
     """Refuse if some run has no row for one of these steps."""
-    for run in log.runs:
+    frame = column_runs.reading.frame
+    for run in column_runs.runs:
         lacking_steps = steps - run.row_by_step.keys()
         if lacking_steps:
             raise ClaimError(
-                f"The run that ends in {log.reading.frame.place(run.last_row)} has no row at "
+                f"The run that ends in {frame.place(run.last_row)} has no row at "
                 f"{counter} {min(lacking_steps):.15g}, and a mean of the other runs would mislead. "
                 "Log all runs at the same steps, or add .dropna() to draw only the steps that all "
                 "runs have."
@@ -285,15 +311,15 @@ def _refuse_lacking_steps(log: _ColumnRuns, steps: set[float], counter: str) -> 
 
 
 def _values_at(
-    log: _ColumnRuns, run_ids: list[Hashable], steps: list[float], notes: list[str]
+    column_runs: _ColumnRuns, run_ids: list[Hashable], steps: list[float], notes: list[str]
 ) -> Array:
     """Give the column's values, with a row for each of these runs and a column for each step.
 
     An empty cell gives NaN, since that is how pandas saves a NaN. A note says so, unless the user
     replaces NaN with `.fillna`.
     """
-    reading = log.reading
-    runs = [log.run_by_id[run_id] for run_id in run_ids]
+    reading = column_runs.reading
+    runs = [column_runs.run_by_id[run_id] for run_id in run_ids]
     rows = np.array([run.row_by_step[step] for run in runs for step in steps])
     empty_rows = rows[~reading.cells.is_logged[rows]]
     is_filled = reading.column.empty_value is not None
@@ -303,5 +329,6 @@ def _values_at(
             "That counts as NaN, as from a run that diverged. If it only means that nothing was "
             "logged, add .dropna()."
         )
-    values = values_by_key(reading, rows, keys=np.arange(len(rows)))
+    key_for_each_row = np.arange(len(rows))  # so each row gives one value, in the order of `rows`
+    values = values_by_key(reading, rows, keys=key_for_each_row)
     return values.reshape(len(runs), len(steps))

@@ -52,10 +52,10 @@ def _refuse_mixed_per_cent(frame: LoadedFrame, column: str, rows: Array) -> None
     """
     cells = frame[column]
     finite_rows = rows[np.isfinite(cells.numbers[rows])]
-    has_sign = cells.is_in_per_cent[finite_rows]
+    has_per_cent_sign = cells.is_in_per_cent[finite_rows]
     is_beyond_one = np.abs(cells.numbers[finite_rows]) > 1
-    suspect_rows = finite_rows[is_beyond_one & ~has_sign]
-    if has_sign.any() and len(suspect_rows):
+    suspect_rows = finite_rows[is_beyond_one & ~has_per_cent_sign]
+    if has_per_cent_sign.any() and len(suspect_rows):
         row = suspect_rows[0]
         raise ClaimError(
             f"The column {column!r} is {cells.raw[row]!r} in {frame.place(row)}, and in per cent "

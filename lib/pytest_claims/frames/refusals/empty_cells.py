@@ -23,7 +23,10 @@ def refuse_empty_values(reading: ColumnReading) -> None:
 
 
 def _advice_on_blanks_in_a_log(reading: ColumnReading) -> list[str]:
-    """List a sentence on what else a blank may mean, if one was read from a log."""
+    """Give further advice for a blank at a run's last or best step: one sentence, or none.
+
+    In a log, a blank need not mean that the run failed. The column may not have been logged there.
+    """
     if not reading.cells.is_blank[reading.empty_rows].any():
         return []
     match reading.query.step_choice:
@@ -43,7 +46,10 @@ def _advice_on_blanks_in_a_log(reading: ColumnReading) -> list[str]:
 
 
 def refuse_runs_without_a_score(column: ColumnQuery, log: Log, rows: Array) -> None:
-    """Refuse runs with no best step, unless empty cells are allowed. `rows` has one of each."""
+    """Refuse runs that have no best step because they never logged a score.
+
+    `rows` has one row of each such run. After `.fillna()` or `.dropna()`, they are allowed.
+    """
     if len(rows) and not column.allows_empty_cells:
         raise ClaimError(
             f"The column {log.column!r} is empty or NaN throughout the run that ends in "

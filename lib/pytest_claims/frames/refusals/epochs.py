@@ -19,14 +19,15 @@ def refuse_epochs(reading: ColumnReading) -> None:
     """Refuse if one run has several counted rows that differ in a counter, such as `epoch`."""
     query = reading.query
     if query.by and not query.average:
-        return  # pairing will refuse two rows that agree in `by`
+        # The epochs of one run agree in `by`, so they are refused anyway when rows are paired.
+        return
     counters = _counters_not_named_by_user(reading)
     if not counters:
         return
     frame = reading.frame
     rows = reading.counted_rows
     run_columns = column_names.run_columns(frame, [*reading.by_columns, *reading.task_columns])
-    run_of_row = column_names.number_runs(frame, rows, run_columns)
+    run_of_row = column_names.number_runs(frame, rows, run_columns)  # such as [0, 0, 1, 1]
     for counter in counters:
         if _counts_steps_of_runs(reading, counter, run_of_row):
             longest_run = rows[has_commonest_code(run_of_row)]
@@ -55,14 +56,14 @@ def _counts_steps_of_runs(reading: ColumnReading, counter: str, run_of_row: Arra
     steps = reading.frame[counter]
     if not varies_within(steps, rows, run_of_row):
         return False
-    if not _may_number_repeats(reading, counter):
+    if not _may_be_an_index_of_repeats(reading, counter):
         return True
     # Values change with the steps of training, and not with the number of a repeat.
     return _values_change_with_steps(reading.cells.numbers[rows], steps.numbers[rows], run_of_row)
 
 
-def _may_number_repeats(reading: ColumnReading, counter: str) -> bool:
-    """Tell whether a column that is named like a counter may number independent repeats instead.
+def _may_be_an_index_of_repeats(reading: ColumnReading, counter: str) -> bool:
+    """Tell whether a column such as `round` may count independent repeats, and not training steps.
 
     That is plausible only if the user has said what is repeated, with `by=` or with `.across`.
     """
@@ -72,21 +73,21 @@ def _may_number_repeats(reading: ColumnReading, counter: str) -> bool:
     return counter.lower() == "epoch" and bool(reading.by_columns)
 
 
-def _values_change_with_steps(values: Array, steps: Array, runs: Array) -> bool:
-    """Tell whether the values plainly change with the steps within runs, in a line or a curve.
+def _values_change_with_steps(values: Array, steps: Array, run_of_row: Array) -> bool:
+    """Tell whether the values plainly depend on the step, among the rows of each run.
 
-    The arrays each have an item for every row.
+    The three arrays each have an item for every row.
     """
-    if _has_a_linear_trend(values, steps, runs):
+    if _has_a_linear_trend(values, steps, run_of_row):
         return True
-    # A curve shows as values that differ from step to step beyond chance.
-    return depends_on(values, ranks_of(steps), within=runs)
+    # Values that fall and then rise have no trend, but differ from step to step beyond chance.
+    return depends_on(values, ranks_of(steps), within=run_of_row)
 
 
-def _has_a_linear_trend(values: Array, steps: Array, runs: Array) -> bool:
+def _has_a_linear_trend(values: Array, steps: Array, run_of_row: Array) -> bool:
     """Tell whether values and steps are plainly correlated, once each run's mean is taken out."""
-    centred_steps = steps - group_means(steps, runs)  # each minus the mean of its run
-    centred_values = values - group_means(values, runs)
+    centred_steps = steps - group_means(steps, run_of_row)  # each minus the mean of its run
+    centred_values = values - group_means(values, run_of_row)
     with np.errstate(all="ignore"):  # constant values give NaN, which counts as no trend
         scale = np.sqrt((centred_steps @ centred_steps) * (centred_values @ centred_values))
         correlation = (centred_steps @ centred_values) / scale

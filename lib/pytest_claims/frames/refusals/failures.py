@@ -41,22 +41,26 @@ _MAX_VALUES_SUGGESTED = 3  # for `.where`, in the message
 def refuse_failed_rows(reading: ColumnReading) -> None:
     """Refuse if a column of statuses or of errors marks any counted row as failed.
 
-    A status that the user has given to `keep=`, such as "pruned", marks no row as failed. Nor is
-    a row refused that gets its value from `.fillna()`, which is meant for runs that failed.
+    The user can allow such rows with `keep=`. That takes the name of a column, which is then not
+    searched, or a single status, such as "pruned". Nor is a row refused that gets its value from
+    `.fillna()`, which is meant for runs that failed.
     """
     rows = reading.without_filled(reading.counted_rows)
-    exempt_columns = _columns_the_user_knows_of(reading)
+    exempt_columns = _exempt_columns(reading)
     for name, cells in reading.frame.columns.items():
         if name in exempt_columns or not _may_report_failures(name):
             continue
         is_kept = cells.is_among(set(reading.query.keep))
-        is_failed = _reports_a_failure(name, cells) & ~is_kept
+        is_failed = _mask_of_failures(name, cells) & ~is_kept
         if is_failed[rows].any():
             raise _failed_rows_error(reading, name, is_failed)
 
 
-def _columns_the_user_knows_of(reading: ColumnReading) -> set[str]:
-    """Return the columns that the query reads, filters on, or has in `keep=`."""
+def _exempt_columns(reading: ColumnReading) -> set[str]:
+    """Return the columns that are not searched for failures, since the user has dealt with them.
+
+    Those are the column that is read, and any that is named in `.where` or in `keep=`.
+    """
     query = reading.query
     names = [reading.column.name]
     names += [name for name, _ in query.where_values]
@@ -69,11 +73,11 @@ def _may_report_failures(name: str) -> bool:
     return plain_name(name) in STATUS_COLUMNS or plain_name(name) in ERROR_COLUMNS
 
 
-def _reports_a_failure(name: str, cells: ColumnCells) -> Array:
+def _mask_of_failures(name: str, cells: ColumnCells) -> Array:
     """Mark the cells of a status column, or of an error column, that report a failure."""
     if plain_name(name) in STATUS_COLUMNS:
-        return _has_unfinished_status(name, cells)
-    return _has_an_error(cells)
+        return _mask_of_unfinished(name, cells)
+    return _mask_of_errors(cells)
 
 
 def _failed_rows_error(reading: ColumnReading, name: str, is_failed: Array) -> ClaimError:
@@ -93,7 +97,7 @@ def _failed_rows_error(reading: ColumnReading, name: str, is_failed: Array) -> C
     )
 
 
-def _has_unfinished_status(name: str, cells: ColumnCells) -> Array:
+def _mask_of_unfinished(name: str, cells: ColumnCells) -> Array:
     """Mark the cells of a status column that have an HTTP error code or a word like "crashed"."""
     # A column with a 200 in it is taken for HTTP codes. But the numbers in a column `state` may be
     # codes for the states of a country.
@@ -111,13 +115,14 @@ def _unfinished_statuses(name: str, cells: ColumnCells) -> set[str]:
     they are only the texts that are known to mean trouble, such as "crashed".
     """
     finished = {text for text in cells.texts if _FINISHED.fullmatch(text)}
+    # In a column of US states, "OK" is Oklahoma, and the other states are no failures.
     may_be_oklahoma = plain_name(name) == "state" and finished == {"OK"}
     if finished and not may_be_oklahoma:
         return set(cells.texts - finished)
     return {text for text in cells.texts if _UNFINISHED.fullmatch(text)}
 
 
-def _has_an_error(cells: ColumnCells) -> Array:
+def _mask_of_errors(cells: ColumnCells) -> Array:
     """Mark the cells of an error column that hold a message, or true.
 
     A number is never marked, since a column such as `error` may hold a result: the test error.

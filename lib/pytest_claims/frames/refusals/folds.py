@@ -23,11 +23,12 @@ def refuse_undeclared_folds(reading: ColumnReading) -> None:
     The splits of scikit-learn's `cv_results_` are known to be folds, even without `folds=`.
     """
     frame = reading.frame
-    if reading.query.folds or frame.split_count:
+    is_cv_results = bool(frame.split_count)
+    if reading.query.folds or is_cv_results:
         return
     for name in filter(column_names.names_a_fold, frame.columns):
         folds = frame[name].distinct(reading.counted_rows) - {None}
-        if _are_numbered_folds(folds) and _counts_folds_or_repeats(reading, name):
+        if _are_numbered_folds(folds) and _are_observations_folds_or_repeats(reading, name):
             raise ClaimError(
                 f"{reading.query.text} has a row for each {name!r}. Folds share their training "
                 "data, and so do repeats of a cross-validation, so they are not independent runs. "
@@ -42,12 +43,15 @@ def _are_numbered_folds(labels: Collection[object]) -> bool:
     return len(labels) > 1 and all(re.search(r"\d", str(label)) for label in labels)
 
 
-def _counts_folds_or_repeats(reading: ColumnReading, fold_column: str) -> bool:
-    """Tell whether the observations are the folds, or the repeats, of one cross-validation."""
+def _are_observations_folds_or_repeats(reading: ColumnReading, fold_column: str) -> bool:
+    """Tell whether the observations are the folds, or the repeats, of one cross-validation.
+
+    They are if only columns such as `fold` and `repeat` tell them apart. If a column such as
+    `dataset` does so too, the observations are taken for data sets, which is sound.
+    """
     observation_columns = _observation_columns(reading)
     if not observation_columns:  # each row is an observation, and so each fold is
         return True
-    # With any other column, such as `dataset`, the observations are data sets, which is sound.
     return all(
         column == fold_column or _NAMES_A_REPEAT.fullmatch(column) for column in observation_columns
     )

@@ -70,11 +70,12 @@ def _refuse_copies_of_one_value(reading: ColumnReading) -> None:
 
     An example is the "mean" that stands beside a list of "times".
     """
-    original_of_row = reading.cells.copied_from
+    original_of_row = reading.cells.copied_from  # None unless the column is such a field
     if original_of_row is None or reading.query.average:
         return
     rows = reading.counted_rows
-    copies = rows[has_commonest_code(ranks_of(original_of_row[rows]))]
+    original_codes = ranks_of(original_of_row[rows])  # equal for rows with copies of one value
+    copies = rows[has_commonest_code(original_codes)]  # those of the most often copied value
     if len(copies) > 1:
         raise ClaimError(
             f"The field {reading.value_column!r} stands above the rows that rows= names, so "
@@ -85,14 +86,19 @@ def _refuse_copies_of_one_value(reading: ColumnReading) -> None:
 
 
 def _refuse_repeated_run(reading: ColumnReading) -> None:
-    """Refuse if two rows have the same seed or id, and agree in all else that tells runs apart."""
+    """Refuse if two counted rows seem to be of one run, as two rows with seed 3 on one task do.
+
+    The rows must agree in every column that tells runs apart, and one of those must be a seed or an
+    id.
+    """
     if reading.query.by:  # such rows are then averaged, or refused when they are paired
         return
     frame = reading.frame
-    columns = _filled_run_columns(reading)
-    if not any(map(column_names.is_seed_or_id, columns)):
+    columns = _run_columns_in_use(reading)
+    has_a_seed_or_id = any(map(column_names.is_seed_or_id, columns))
+    if not has_a_seed_or_id:
         return  # different runs may well share a mere name or version
-    rows_of_run = _rows_of_commonest_run(frame, reading.counted_rows, columns)
+    rows_of_run = _rows_of_longest_run(frame, reading.counted_rows, columns)
     if len(rows_of_run) > 1:
         by = columns[0] if len(columns) == 1 else columns
         raise ClaimError(
@@ -103,7 +109,7 @@ def _refuse_repeated_run(reading: ColumnReading) -> None:
         )
 
 
-def _filled_run_columns(reading: ColumnReading) -> list[str]:
+def _run_columns_in_use(reading: ColumnReading) -> list[str]:
     """List the columns of tasks, seeds, ids and the like, unless they are blank in every row."""
     frame = reading.frame
     return [
@@ -113,8 +119,8 @@ def _filled_run_columns(reading: ColumnReading) -> list[str]:
     ]
 
 
-def _rows_of_commonest_run(frame: LoadedFrame, rows: Array, run_columns: list[str]) -> Array:
-    """Return the rows of the run that has the most. A run is the rows that agree in `run_columns`.
+def _rows_of_longest_run(frame: LoadedFrame, rows: Array, run_columns: list[str]) -> Array:
+    """Sort rows into runs by their cells in `run_columns`, and return the rows of the longest run.
 
     Rows of different files are different runs, unless one of the columns is a seed. A row in which
     all these columns are blank belongs to no run.
@@ -123,6 +129,6 @@ def _rows_of_commonest_run(frame: LoadedFrame, rows: Array, run_columns: list[st
     named_rows = rows[~is_unnamed]
     # An id may start again in each file, but a seed means the same in all of them.
     has_a_seed = any("seed" in name.lower() for name in run_columns)
-    files = None if has_a_seed else frame.file_of_row[named_rows]
-    runs = codes_of([frame[name] for name in run_columns], named_rows, within=files)
-    return np.asarray(named_rows[has_commonest_code(runs)])
+    file_of_row = None if has_a_seed else frame.file_of_row[named_rows]
+    run_of_row = codes_of([frame[name] for name in run_columns], named_rows, within=file_of_row)
+    return np.asarray(named_rows[has_commonest_code(run_of_row)])

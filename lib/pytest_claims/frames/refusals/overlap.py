@@ -41,7 +41,7 @@ _MOST_NUMBERED_RUNS = 30
 def refuse_shared_rows(ours: Sequence[ColumnReading], theirs: Sequence[ColumnReading]) -> None:
     """Refuse if both sides count the same cell."""
     for first, second in product(ours, theirs):
-        if not _read_the_same_column(first, second):
+        if not _are_of_the_same_column(first, second):
             continue
         shared_rows = _shared_rows(first, second)
         if len(shared_rows):
@@ -51,7 +51,7 @@ def refuse_shared_rows(ours: Sequence[ColumnReading], theirs: Sequence[ColumnRea
             )
 
 
-def _read_the_same_column(first: ColumnReading, second: ColumnReading) -> bool:
+def _are_of_the_same_column(first: ColumnReading, second: ColumnReading) -> bool:
     """Tell whether two readings are of a column with the same name, allowing for letter case."""
     our_name = first.value_column
     their_name_in_our_frame = first.frame.spelling(second.value_column)
@@ -65,6 +65,7 @@ def _shared_rows(first: ColumnReading, second: ColumnReading) -> Array:
     # Two frames may have been read from one file, as by a path and by a glob.
     if set(first.frame.file_identities).isdisjoint(second.frame.file_identities):
         return np.zeros(0, int)
+    # A row's origin is its file and its number there, which are the same in both frames.
     their_origins = set(second.frame.origins(second.counted_rows))
     is_shared = [origin in their_origins for origin in first.frame.origins(first.counted_rows)]
     return np.asarray(first.counted_rows[is_shared])
@@ -85,12 +86,12 @@ def refuse_partly_shared_examples(
     # The columns that are compared hold results, whatever their names suggest.
     value_columns = {reading.value_column for reading in readings}
     for name in ours[0].frame.columns:
-        if name not in value_columns and _identifies_examples(name, readings):
+        if name not in value_columns and _is_column_of_example_ids(name, readings):
             _refuse_partly_shared_ids(name, ours, theirs)
 
 
-def _identifies_examples(name: str, readings: Sequence[ColumnReading]) -> bool:
-    """Tell whether all the readings have this column, and it seems to name their examples.
+def _is_column_of_example_ids(name: str, readings: Sequence[ColumnReading]) -> bool:
+    """Tell whether all the readings have the column `name`, and it seems to identify examples.
 
     A name such as `query_id` is enough. With a vaguer one, such as `id`, nothing may suggest that
     the column is about runs, and every row must have a value of its own.
@@ -104,7 +105,7 @@ def _identifies_examples(name: str, readings: Sequence[ColumnReading]) -> bool:
         return False
     if _may_identify_runs(plain, readings):
         return False
-    return all(_has_an_example_in_each_row(name, reading) for reading in readings)
+    return all(_gives_each_row_its_own_example(name, reading) for reading in readings)
 
 
 def _may_identify_runs(plain_name: str, readings: Sequence[ColumnReading]) -> bool:
@@ -121,8 +122,8 @@ def _has_one_column_named(name: str, reading: ColumnReading) -> bool:
     return spelling is not None and spelling not in reading.frame.duplicate_names
 
 
-def _has_an_example_in_each_row(name: str, reading: ColumnReading) -> bool:
-    """Tell whether the column `name` differs in every counted row, and the rows are not runs."""
+def _gives_each_row_its_own_example(name: str, reading: ColumnReading) -> bool:
+    """Tell whether the column `name` seems to identify a different example in each counted row."""
     # A column in which a value comes twice is likelier to hold a setting or a group.
     if not reading.frame[name].are_all_different(reading.counted_rows):
         return False
@@ -133,10 +134,14 @@ def _has_an_example_in_each_row(name: str, reading: ColumnReading) -> bool:
 def _refuse_partly_shared_ids(
     name: str, ours: Sequence[ColumnReading], theirs: Sequence[ColumnReading]
 ) -> None:
-    """Refuse if the sides share some of their values in the column `name`, but not all."""
+    """Refuse if the sides share some of their values in the column `name`, but not all.
+
+    The ids 1, 2, 3 against 1, 2 are refused. Against 1, 2, 3 or against 4, 5 they are not.
+    """
     readings = [*ours, *theirs]
     # Each id is turned into a code, which is the same number in all the readings.
-    codes_by_reading = shared_codes_of([_rows_with_an_id(name, reading) for reading in readings])
+    ids_by_reading = [_rows_with_an_id(name, reading) for reading in readings]
+    codes_by_reading = shared_codes_of(ids_by_reading)
     our_codes = np.concatenate(codes_by_reading[: len(ours)])
     their_codes = np.concatenate(codes_by_reading[len(ours) :])
     shared_codes = np.intersect1d(our_codes, their_codes)
@@ -144,9 +149,9 @@ def _refuse_partly_shared_ids(
         return  # the sides have different examples, and so are truly independent
 
     id_count = len(np.union1d(our_codes, their_codes))
-    for reading, codes in zip(readings, codes_by_reading, strict=True):
+    for reading, ids, codes in zip(readings, ids_by_reading, codes_by_reading, strict=True):
         is_shared = np.isin(codes, shared_codes)
-        unshared_rows = _rows_with_an_id(name, reading).rows[~is_shared]
+        unshared_rows = ids.rows[~is_shared]
         if len(unshared_rows):
             raise _unshared_id_error(name, reading, unshared_rows[0], len(shared_codes), id_count)
 

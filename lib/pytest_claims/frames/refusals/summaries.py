@@ -55,6 +55,7 @@ def refuse_unlabelled_mean(reading: ColumnReading) -> None:
     """
     frame = reading.frame
     rows = reading.counted_rows
+    # Only the last few rows are tested, and only if enough runs stand above them.
     first_tested = max(len(rows) - _LAST_ROWS_TESTED, _FEWEST_RUNS_ABOVE)
     for position in range(first_tested, len(rows)):
         row = int(rows[position])
@@ -70,20 +71,32 @@ def refuse_unlabelled_mean(reading: ColumnReading) -> None:
 def _seems_to_be_the_mean(reading: ColumnReading, row: int, above: Array) -> bool:
     """Tell whether a row's value is the mean of those in the rows `above`, and not by chance.
 
-    A run may well hit the mean to two or three digits. So a rounded match counts only in a row that
-    looks unlike the others. Any other row must lack an id of its own, match exactly, and show a
-    further sign of being computed.
+    A run may well hit the mean to two or three digits. So a rounded match is enough only in a row
+    that looks unlike the others. A row that looks like a run needs stronger evidence.
     """
     cells = reading.cells
     written = written_number(cells, row)
     values_above = cells.numbers[above]
     if written is None or not _have_a_usable_spread(values_above):
         return False
-    if _looks_unlike(reading.frame, row, above):
+    if _breaks_pattern_of_rows_above(reading.frame, row, above):
         is_precise = written.half_last_digit < _COARSEST_ROUNDING * values_above.std()
         return is_precise and cell_is_statistic(cells, row, above, [np.mean])
-    # A score such as 35/130 has endless digits, and yet is often the exact mean of a few others.
-    if _has_an_id_of_its_own(reading, row, above):
+    return _is_mean_that_looks_like_a_run(reading, row, above, written)
+
+
+def _is_mean_that_looks_like_a_run(
+    reading: ColumnReading, row: int, above: Array, written: WrittenNumber
+) -> bool:
+    """Tell whether a row that looks like the runs `above` it holds their computed mean after all.
+
+    Its number, `written`, must be the mean exactly. That number must also have too many digits to
+    match by chance, or else seem to come from a spreadsheet's formula.
+    """
+    values_above = reading.cells.numbers[above]
+    # An id such as a new seed outweighs any match: a real run's score of 35/130 has endless digits,
+    # and yet is often the exact mean of a few others.
+    if _has_a_new_run_id(reading, row, above):
         return False
     if not _is_exactly_the_mean(written.value, values_above):
         return False
@@ -107,7 +120,8 @@ def _is_exactly_the_mean(value: float, values_above: Array) -> bool:
 
 def _is_too_precise_for_chance(written: WrittenNumber, values_above: Array) -> bool:
     """Tell whether a number that equals the mean has too many digits to do so by chance."""
-    has_many_digits = written.half_last_digit < _EXACT_MATCH * values_above.std()
+    rounding_error = written.half_last_digit  # 0.005 for "0.91"
+    has_many_digits = rounding_error < _EXACT_MATCH * values_above.std()
     # A value that a run above has too is evidently one that a run can have.
     return bool(has_many_digits and written.value not in values_above)
 
@@ -119,14 +133,21 @@ def _could_be_a_formula(reading: ColumnReading, row: int, values_above: Array) -
     """
     # Reading a frame from files adds the column "file", with the name of each row's file.
     is_from_a_file = "file" in reading.frame.columns
-    has_an_id = any(ids.numbers[row] % 1 == 0 for ids in _id_columns(reading))
+    has_whole_number_as_id = any(_is_whole(ids.numbers[row]) for ids in _id_columns(reading))
     # Whole numbers often hit their mean exactly, so a match among them shows nothing.
     has_fractions = bool((values_above % 1 != 0).any())
-    return is_from_a_file and has_fractions and not has_an_id
+    return is_from_a_file and has_fractions and not has_whole_number_as_id
 
 
-def _looks_unlike(frame: LoadedFrame, row: int, above: Array) -> bool:
-    """Tell whether a row is the first to have a blank, or the first to have text, in a column."""
+def _is_whole(number: float) -> bool:
+    return bool(number % 1 == 0)
+
+
+def _breaks_pattern_of_rows_above(frame: LoadedFrame, row: int, above: Array) -> bool:
+    """Tell whether a row is the first to have a blank, or the first to have text, in a column.
+
+    A row with "Mittel" or a blank under the seeds 1, 2 and 3 does so.
+    """
     for cells in frame.columns.values():
         is_first_blank = cells.is_blank[row] and not cells.is_blank[above].any()
         is_first_text = cells.is_text[row] and not cells.is_text[above].any()
@@ -135,12 +156,16 @@ def _looks_unlike(frame: LoadedFrame, row: int, above: Array) -> bool:
     return False
 
 
-def _has_an_id_of_its_own(reading: ColumnReading, row: int, above: Array) -> bool:
-    """Tell whether a row has a whole number for an id, unlike the ids above and their mean."""
+def _has_a_new_run_id(reading: ColumnReading, row: int, above: Array) -> bool:
+    """Tell whether a row has an id that marks it as a further run, as seed 4 under 1, 2, 3 does.
+
+    The id must be a whole number that no row above has. Nor may it be the mean of the ids above,
+    since a formula for the mean may have been applied to every column.
+    """
     for ids in _id_columns(reading):
         ids_above = ids.numbers[above]
         own_id = ids.numbers[row]
-        if own_id % 1 == 0 and own_id not in ids_above and own_id != ids_above.mean():
+        if _is_whole(own_id) and own_id not in ids_above and own_id != ids_above.mean():
             return True
     return False
 

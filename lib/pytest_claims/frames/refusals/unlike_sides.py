@@ -25,30 +25,31 @@ _FEWEST_UNMATCHED_ROWS = 3
 
 
 def refuse_unlike_rows(ours: ColumnReading, theirs: ColumnReading) -> None:
-    """Refuse if one side lacks a kind of row that the other has, and the results depend on it.
+    """Refuse if only one side has rows with some label, and the results depend on such labels.
 
-    `ours` is the first side and `theirs` the second. Nothing is tested if the user has given
-    `independent=True`, or if the first side's values include text, which has no mean.
+    A label is a cell such as "cifar" in the column `dataset`. `ours` is the first side and `theirs`
+    the second. Nothing is tested if the user has given `independent=True`, or if the first side's
+    values include text, which has no mean.
     """
     if ours.query.independent or theirs.query.independent or ours.cells.has_text:
         return
     sides = [SourceRows(ours, ours.counted_rows), SourceRows(theirs, theirs.counted_rows)]
     both = _join_sides(sides)
     for name in _label_columns(ours, theirs):
-        labels = groups_from_columns(sides, [name])  # a whole number for each row's cell
-        if labels is None:  # the second side has no such column
+        label_of_row = groups_from_columns(sides, [name])  # a code for each row of `both`
+        if label_of_row is None:  # the second side has no such column
             continue
-        is_unmatched = _has_a_label_that_the_other_side_lacks(labels, both)
-        if is_unmatched.any() and _results_depend_on(labels, both):
-            example = np.flatnonzero(is_unmatched)[0]  # the message shows one row
-            having, lacking = (ours, theirs) if both.is_ours[example] else (theirs, ours)
-            raise _lacking_rows_error(name, both.rows[example], having, lacking)
+        is_unmatched = _mask_of_unmatched_rows(label_of_row, both)
+        if is_unmatched.any() and _results_depend_on(label_of_row, both):
+            first_unmatched = np.flatnonzero(is_unmatched)[0]  # the message shows one row
+            having, lacking = (ours, theirs) if both.is_ours[first_unmatched] else (theirs, ours)
+            raise _lacking_rows_error(name, both.rows[first_unmatched], having, lacking)
 
 
 class _BothSides(NamedTuple):
-    """The counted rows of the first side and then of the second. Each array has an item for each.
+    """The counted rows of the first side, followed by those of the second.
 
-    So has the array `labels` in this module, which numbers the rows' cells in one column.
+    Each array has an item for each of these rows. `rows` has its index in its own side's frame.
     """
 
     rows: Array
@@ -64,11 +65,11 @@ def _join_sides(sides: list[SourceRows]) -> _BothSides:
         rows=rows,
         values=np.concatenate([side.reading.cells.numbers[side.rows] for side in sides]),
         is_ours=np.arange(len(rows)) < len(sides[0].rows),
-        comparisons=_number_comparisons(sides),
+        comparisons=_comparison_of_each_row(sides),
     )
 
 
-def _results_depend_on(labels: Array, both: _BothSides) -> bool:
+def _results_depend_on(label_of_row: Array, both: _BothSides) -> bool:
     """Tell whether the values differ from label to label, among the rows of one average.
 
     Staying within each average keeps a true difference between the sides from being put down to
@@ -76,14 +77,15 @@ def _results_depend_on(labels: Array, both: _BothSides) -> bool:
     """
     # An average is of the rows of one side in one comparison.
     average_of_row = combine_codes(both.comparisons, both.is_ours.astype(int))
-    return depends_on(both.values, labels, within=average_of_row)
+    return depends_on(both.values, label_of_row, within=average_of_row)
 
 
-def _number_comparisons(sides: list[SourceRows]) -> Array:
-    """Give each row the number of the comparison that it takes part in.
+def _comparison_of_each_row(sides: list[SourceRows]) -> Array:
+    """Give each row of both sides the number of the comparison that it takes part in.
 
-    If both sides have `average=True`, rows with the same cells in `by` get the same number.
-    Otherwise there is only one comparison, and all rows get 0.
+    If both sides have `by="seed", average=True`, and each has two rows for seed 7 and then one for
+    seed 8, the result is [0, 0, 1, 0, 0, 1]. Without `average=True` on both sides, there is only
+    one comparison, and all rows get 0.
     """
     if all(side.reading.query.average for side in sides):
         comparisons = groups_from_columns(sides, sides[0].reading.query.by)
@@ -106,20 +108,20 @@ def _label_columns(ours: ColumnReading, theirs: ColumnReading) -> list[str]:
     ]
 
 
-def _has_a_label_that_the_other_side_lacks(labels: Array, both: _BothSides) -> Array:
+def _mask_of_unmatched_rows(label_of_row: Array, both: _BothSides) -> Array:
     """Mark the rows whose label no row of the other side has in the same comparison.
 
     A label with only one or two such rows is ignored.
     """
-    # Two rows are of one kind if they have the same label and are in the same comparison.
-    kinds = combine_codes(both.comparisons, labels)
-    shared_kinds = np.intersect1d(kinds[both.is_ours], kinds[~both.is_ours])
-    if not len(shared_kinds):  # the column only names the sides, as `model` does
-        return np.zeros(len(labels), bool)
-    is_unmatched = ~np.isin(kinds, shared_kinds)
-    unmatched_labels, row_counts = np.unique(labels[is_unmatched], return_counts=True)
+    # Two rows get the same code if they have the same label and are in the same comparison.
+    codes = combine_codes(both.comparisons, label_of_row)
+    shared_codes = np.intersect1d(codes[both.is_ours], codes[~both.is_ours])
+    if not len(shared_codes):  # the column only names the sides, as `model` does
+        return np.zeros(len(label_of_row), bool)
+    is_unmatched = ~np.isin(codes, shared_codes)
+    unmatched_labels, row_counts = np.unique(label_of_row[is_unmatched], return_counts=True)
     lacking_labels = unmatched_labels[row_counts >= _FEWEST_UNMATCHED_ROWS]
-    return np.asarray(is_unmatched & np.isin(labels, lacking_labels))
+    return np.asarray(is_unmatched & np.isin(label_of_row, lacking_labels))
 
 
 def _lacking_rows_error(

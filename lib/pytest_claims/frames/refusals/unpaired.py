@@ -16,7 +16,12 @@ _MAX_KEYS_LISTED = 3  # in a message
 
 
 def refuse_unpairable_rows(keyed_readings: Sequence[KeyedReading]) -> None:
-    """Refuse if rows of a reading wrongly share a key, or if one lacks a partner in another."""
+    """Refuse unless the rows of all the readings can be paired one to one by their keys.
+
+    With `by="seed"`, that fails if one reading has two rows for seed 3 and does not average them,
+    or if it has seed 3 and another reading has not. A `KeyedReading` is a reading with a code for
+    the key of each of its rows.
+    """
     for keyed in keyed_readings:
         if keyed.reading.query.average:  # rows that are to be averaged rightly share a key
             _refuse_two_spellings_of_a_number(keyed.reading)
@@ -80,10 +85,12 @@ def _spellings_of_one_number(cells: ColumnCells, rows: Array) -> list[str]:
     number_of_text = _numbers_written_as_text(cells, rows)
     # A text that ends in ".0" is not counted, since "1.0" beside "1" only shows that a whole number
     # was once saved as a float.
-    counts = Counter(number for text, number in number_of_text.items() if not text.endswith(".0"))
-    if max(counts.values(), default=0) < 2:
+    spelling_count_by_number = Counter(
+        number for text, number in number_of_text.items() if not text.endswith(".0")
+    )
+    if max(spelling_count_by_number.values(), default=0) < 2:
         return []
-    most_spelt = max(counts, key=lambda number: counts[number])
+    most_spelt = max(spelling_count_by_number, key=lambda number: spelling_count_by_number[number])
     return [text for text, number in number_of_text.items() if number == most_spelt]
 
 
