@@ -57,14 +57,19 @@ class CollectionHooks:
         send: Callable[[str], None],
         on_claims_found: Callable[[], object],
     ) -> None:
-        """`send` takes an encoded message. `on_claims_found` is called if any claim is to run."""
+        """Prepare to watch the collection.
+
+        `send` takes an encoded message to the reporting role. `on_claims_found` is called at the
+        end of collection if any claim is to run. It loads the hooks that run claims.
+        """
         self._config = config
         self._settings = settings
         self._send = send
         self._on_claims_found = on_claims_found
         self._collected_files: set[Path] = set()
-        self._deselected_claims: list[pytest.Item] = []
-        self._reasons_left_out: dict[pytest.Item, str] = {}  # from the mark `claim_left_out`
+        self._deselected_claims: list[pytest.Item] = []  # by an option or by a mark
+        # For each test that is marked `claim_left_out`, be it a claim or not, the mark's reason.
+        self._reasons_left_out: dict[pytest.Item, str] = {}
         self._claims_of_skipped_files: list[ClaimEntry] = []
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
@@ -76,7 +81,7 @@ class CollectionHooks:
         # For a skip, pytest gives `longrepr` as the tuple (path, line, message).
         if not report.skipped or not isinstance(report.longrepr, tuple):
             return
-        file = self._config.rootpath / report.nodeid
+        file = self._config.rootpath / report.nodeid  # a file's id is its relative path
         if not may_hold_claims(file):
             return
         from pytest_claims.plugin.entries import entries_of_skipped_file
@@ -84,7 +89,8 @@ class CollectionHooks:
         _path, _line, message = report.longrepr
         reason = message.removeprefix("Skipped: ")
         self._claims_of_skipped_files += entries_of_skipped_file(file, report.nodeid, reason)
-        self._collected_files.add(file)  # its claims are in the plan, so it was not passed over
+        # The file's claims are now in the plan, so `_may_miss_other_claims` must not count them.
+        self._collected_files.add(file)
 
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
         """Note the claims that an option such as `-k` has deselected."""
@@ -93,15 +99,18 @@ class CollectionHooks:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         """Deselect the tests that are marked `claim_left_out`, after all other selection."""
-        reasons = {}
+        reason_by_marked_test = {}
         for item in items:
             reason = mark_text(item, "claim_left_out")
             if reason is not None:
-                reasons[item] = reason
-        if reasons:
-            self._reasons_left_out.update(reasons)
-            items[:] = [item for item in items if item not in reasons]  # pytest reads this list
-            self._config.hook.pytest_deselected(items=list(reasons))
+                reason_by_marked_test[item] = reason
+        if not reason_by_marked_test:
+            return
+        self._reasons_left_out.update(reason_by_marked_test)
+        # The list is changed in place, since pytest goes on to run what is left in it.
+        items[:] = [item for item in items if item not in reason_by_marked_test]
+        # This tells every plugin, and so also calls our own `pytest_deselected`.
+        self._config.hook.pytest_deselected(items=list(reason_by_marked_test))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -113,15 +122,23 @@ class CollectionHooks:
         if not runs_tests(self._config.option):
             return
         claims = sorted(_claims_among(session.items), key=report_order)
-        # `_deselected_claims` has only claims, while any test may have been left out by the mark.
-        omitted = sorted({*self._deselected_claims, *self._reasons_left_out}, key=report_order)
+        omitted = self._omitted_tests()
         if claims or omitted or self._claims_of_skipped_files:
             self._send_plan(claims, omitted)
         if claims:
             self._on_claims_found()
 
+    def _omitted_tests(self) -> list[pytest.Item]:
+        """Return the deselected claims and all tests marked `claim_left_out`, each once."""
+        marked_tests = self._reasons_left_out.keys()  # These need not be claims.
+        return sorted({*self._deselected_claims, *marked_tests}, key=report_order)
+
     def _send_plan(self, claims: list[pytest.Item], omitted: list[pytest.Item]) -> None:
-        """Tell the reporting role which claims are to run, and which are omitted."""
+        """Send the plan, which has an entry for each of the `claims` and the `omitted` tests.
+
+        The claims of a file that has skipped itself are listed with those that are to run, since
+        the record shows them as skipped, and not as omitted.
+        """
         from pytest_claims.plugin import entries
         from pytest_claims.plugin.messages import RunPlan, encode
 
@@ -130,25 +147,25 @@ class CollectionHooks:
             entries.omitted_entry(item, self._reasons_left_out.get(item)) for item in omitted
         ]
         plan = RunPlan(
-            # The claims of a skipped file are not omitted. The record shows them as skipped.
             claims=selected_entries + self._claims_of_skipped_files,
             omitted=omitted_entries,
+            # Other claims are only looked for if this run has some of its own to run.
             is_partial=bool(claims) and self._may_miss_other_claims(claims),
             title=entries.package_title(claims),
         )
         self._send(encode(plan))
 
     def _may_miss_other_claims(self, claims: list[pytest.Item]) -> bool:
-        """Guess whether the project has claims beside these, which this run does not run."""
+        """Guess whether the project has more claims than the `claims` that this run selects."""
         names_a_test = any("::" in argument for argument in self._config.args)
         runs_last_failed = getattr(self._config.option, "lf", False)
         if self._deselected_claims or names_a_test or runs_last_failed:
             return True
-        # pytest does not report what it has never collected, so the folders are searched.
-        uncollected_files = self._test_files_beside(claims) - self._collected_files
+        # `pytest test_a.py` never collects test_b.py, so the folder is searched for such files.
+        uncollected_files = self._test_files_in_folders_of(claims) - self._collected_files
         return any(may_hold_claims(file) for file in uncollected_files)
 
-    def _test_files_beside(self, claims: list[pytest.Item]) -> set[Path]:
+    def _test_files_in_folders_of(self, claims: list[pytest.Item]) -> set[Path]:
         """Return all the test files in the folders that hold these claims."""
         test_files: set[Path] = set()
         for folder in {item.path.parent for item in claims}:

@@ -23,9 +23,11 @@ class ClaimCommands:
     def __init__(self, item: pytest.Item, settings: Settings) -> None:
         self._config = item.config
         self._settings = settings
-        # The start of every command, which selects the claim. It is quoted only once, since a
-        # command to replay is built for every seed.
-        self.base = _quote(["pytest", *_select_test(item), *_configuration_options(item.config)])
+        # Both commands start with this text, such as "pytest test_model.py::test_it -c ci.ini".
+        # It is built once here, because `replay` is called for every seed.
+        self.base = _quote(
+            ["pytest", *_arguments_that_select(item), *_configuration_options(item.config)]
+        )
 
     def replay(self, seed: int) -> str:
         """Return the command that runs one seed of the claim and prints its values."""
@@ -34,7 +36,8 @@ class ClaimCommands:
     def rerun(self) -> str:
         """Return the command that runs the whole claim again, alone, on this run's seeds.
 
-        If this run is itself a replay of one seed, return the command of that replay.
+        Failures print this command after "Repeat it with". If this run is itself a replay of one
+        seed, return the command of that replay.
         """
         if self._settings.replay is not None:
             return self.replay(self._settings.replay)
@@ -60,11 +63,13 @@ class ClaimCommands:
         return options
 
     def _report_option(self) -> str:
-        """Return the option that sends the new reports to a subfolder of this run's.
+        """Return the option that sends the reports of a rerun to the subfolder "repeat".
 
-        They would otherwise replace the report from which the user has copied the command.
+        They would otherwise replace the report from which the user has copied the command. With the
+        default report folder, the option is "--claims-report=claims-report/repeat".
         """
-        folder = Path(self._settings.report or "", "repeat")
+        report_folder = self._settings.report or ""  # None only in a replay, which never gets here
+        folder = Path(report_folder, "repeat")
         return f"--claims-report={_path_for_command(folder, self._config)}"
 
     def _with_hash_seed(self, command: str) -> str:
@@ -74,7 +79,7 @@ class ClaimCommands:
         return f"{command} --claims-hash-seed={self._settings.hash_seed}"
 
 
-def _select_test(item: pytest.Item) -> list[str]:
+def _arguments_that_select(item: pytest.Item) -> list[str]:
     """Return the arguments that make pytest run this test alone."""
     module_name = _module_name_for_pyargs(item)
     if module_name:
@@ -86,10 +91,10 @@ def _select_test(item: pytest.Item) -> list[str]:
 
 
 def _module_name_for_pyargs(item: pytest.Item) -> str | None:
-    """Return the name of the test's module, such as "package.test_model", or None to use its path.
+    """Return the name of the test's module, if the user selected its package with `--pyargs`.
 
-    The name is for a run that selected the test's package by `--pyargs`. The command then selects
-    the test in the same way as the user did.
+    After `pytest --pyargs lab`, this gives a name such as "lab.test_model", so that the command can
+    use `--pyargs` too. Any other test gives None, and is selected by its path.
     """
     module = getattr(item, "module", None)
     if not item.config.option.pyargs or module is None:

@@ -23,21 +23,29 @@ def add_configuration_key(parser: pytest.Parser, key: str, help_text: str) -> No
 def read_configuration_key(config: Any, key: str) -> object:
     """Return the value of a configuration key: text, a number or a bool, or None if it is unset.
 
-    An ini file always gives text, while TOML has types. pytest 9.0 and 9.1 raise TypeError for a
-    number in [tool.pytest], since the key had to be declared as text. The value is then taken from
-    the file's raw content.
+    An ini file always gives text, while TOML has types.
     """
     try:
         return config.getini(key)
     except TypeError:
-        # Newer releases keep the raw content in `_inicfg`, and warn if `inicfg` is used. Older ones
-        # have only `inicfg`.
-        raw_configuration = vars(config).get("_inicfg") or config.inicfg
-        return raw_configuration[key].value
+        # pytest 9.0 and 9.1 refuse a number in [tool.pytest], since the key was declared as text.
+        return _value_as_written(config, key)
+
+
+def _value_as_written(config: Any, key: str) -> object:
+    """Return a key's value straight from the configuration file, without pytest's check of type."""
+    # Newer releases keep the file's entries in `_inicfg`, and warn if `inicfg` is used. Older ones
+    # have only `inicfg`.
+    entries = vars(config).get("_inicfg") or config.inicfg
+    return entries[key].value
 
 
 def fixtures_named(item: Any, name: str) -> list[pytest.FixtureDef[Any]]:
-    """Return the fixtures of this name that a test can see. Each overrides those after it."""
+    """Return all the fixtures of this name that a test can see, the nearest one first.
+
+    A fixture in the test's own file comes before one in conftest.py, and that before a plugin's.
+    The test gets the first. pytest stores them in the opposite order.
+    """
     return list(reversed(item._fixtureinfo.name2fixturedefs.get(name, ())))
 
 
@@ -55,11 +63,12 @@ def is_crash(report: pytest.TestReport) -> bool:
     return str(report.when) == "???"
 
 
-def drop_group_from_id(report: pytest.TestReport, known_ids: Container[str]) -> None:
-    """Strip "@group" from the id in a report, if that turns an unknown id into a known one.
+def strip_xdist_group_from_id(report: pytest.TestReport, known_ids: Container[str]) -> None:
+    """Change a report's id from "test_a.py::test_it@gpu" to "test_a.py::test_it".
 
     Under `--dist loadgroup`, xdist adds the name of a test's `xdist_group` to the id in the report
-    of a crash: "test_a.py::test_it@gpu".
+    of a crash. An id may also have an "@" of its own, so it is only changed if that makes it one of
+    the `known_ids`.
     """
     id_without_group = report.nodeid.rpartition("@")[0]
     if report.nodeid not in known_ids and id_without_group in known_ids:
@@ -93,6 +102,7 @@ def add_junit_error(config: pytest.Config, message: str) -> None:
     """Add an error that belongs to no test to the JUnit file, if the run writes one."""
     for plugin in config.pluginmanager.get_plugins():
         if type(plugin).__name__ == "LogXML":  # pytest's private class that writes that file
+            # This hook of the class writes the text of its argument as an error without a test.
             plugin.pytest_internalerror(message)
 
 

@@ -47,14 +47,16 @@ def new_entry(item: pytest.Item, settings: Settings) -> ClaimEntry:
         key=_record_key(item),
         statement=statement.text,
         # Whether the statement shows the parameters' values, so that reports need not add them.
-        states_parameters=statement.has_all_parameters,
+        states_parameters=statement.shows_all_parameters,
         parameters=None if parameter_id is None else _unescape(parameter_id),
         # The heading under which the reports list the claim.
-        section=_first_paragraph_of(getattr(item, "module", None)) or item.path.stem,
+        section=_docstring_opening_of(getattr(item, "module", None)) or item.path.stem,
         marks=sorted(mark_names - {"parametrize"}),
         cites=_citations(item),
+        # These two are the reason that the mark gives, which may be "", or None without the mark.
         expect_refuted=mark_text(item, "expect_refuted"),
-        beyond=mark_text(item, "claim_beyond"),
+        beyond=mark_text(item, "claim_beyond"),  # why the claim goes beyond the source text
+        # What the claim rests on. This mark says nothing without a text, and then counts as absent.
         setting=mark_text(item, "claim_setting", keyword="text") or None,
         location=f"{file}:{line_number(item)}",
         command=ClaimCommands(item, settings).rerun(),
@@ -64,13 +66,17 @@ def new_entry(item: pytest.Item, settings: Settings) -> ClaimEntry:
 
 
 def omitted_entry(item: pytest.Item, reason: str | None) -> OmittedClaim:
-    """Make the short entry of a deselected claim. `reason` comes from `claim_left_out`."""
+    """Make the short entry of a deselected claim.
+
+    `reason` is the text of its `claim_left_out` mark, or None if it has no such mark. A statement
+    that does not show the test's parameters gets their id added, as in "Depth helps [3]".
+    """
     statement = _statement_of(item)
     parameter_id = _parameter_id(item)
     text = statement.text
-    if parameter_id is not None and not statement.has_all_parameters:
+    if parameter_id is not None and not statement.shows_all_parameters:
         text += f" [{_unescape(parameter_id)}]"
-    return OmittedClaim(item.nodeid, text, reason, _citations(item))
+    return OmittedClaim(id=item.nodeid, statement=text, reason=reason, cites=_citations(item))
 
 
 def entries_of_skipped_file(file: Path, file_id: str, reason: str) -> list[ClaimEntry]:
@@ -120,8 +126,11 @@ def package_title(claims: list[pytest.Item]) -> str:
     package_names = {getattr(module, "__package__", None) for module in modules}
     if len(package_names) != 1:
         return ""
-    package = sys.modules.get(package_names.pop() or "")
-    return _first_paragraph_of(package).removesuffix(".")
+    package_name = package_names.pop()
+    if not package_name:  # The test files lie in a plain folder.
+        return ""
+    package = sys.modules.get(package_name)
+    return _docstring_opening_of(package).removesuffix(".")
 
 
 def _record_key(item: pytest.Item) -> str:
@@ -152,8 +161,9 @@ class _Statement(NamedTuple):
     """A claim's statement, with the values of the test's parameters filled in."""
 
     text: str
-    # Whether the test has parameters and the text shows them all, so that it needs no id beside it.
-    has_all_parameters: bool
+    # True for "Depth 3 helps" if the depth is the test's only parameter: reports then need not add
+    # the id "[3]". It is False for a test without parameters.
+    shows_all_parameters: bool
 
 
 def _statement_of(item: pytest.Item) -> _Statement:
@@ -163,11 +173,12 @@ def _statement_of(item: pytest.Item) -> _Statement:
     helps". Any other braces stay as they are.
     """
     function_name = item.name.partition("[")[0]
-    template = _first_paragraph_of(getattr(item, "function", None)) or function_name
+    template = _docstring_opening_of(getattr(item, "function", None)) or function_name
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     text, filled_names = _fill_in_fields(template, parameters)
-    has_all_parameters = bool(filled_names) and filled_names == parameters.keys()
-    return _Statement(text, has_all_parameters)
+    has_parameters = bool(parameters)
+    shows_all_parameters = has_parameters and filled_names == parameters.keys()
+    return _Statement(text, shows_all_parameters)
 
 
 def _fill_in_fields(template: str, parameters: dict[str, object]) -> tuple[str, set[str]]:
@@ -186,7 +197,10 @@ def _fill_in_fields(template: str, parameters: dict[str, object]) -> tuple[str, 
 
 
 def _text_for_field(field: re.Match[str], parameters: dict[str, object]) -> str | None:
-    """Return what a field such as "{rate:.0%}" shows, or None if it can't be filled in."""
+    """Return the text that replaces one field of a statement, or None if the field has to stay.
+
+    With the parameters {"rate": 0.05}, the field "{rate:.0%}" gives "5%", and "{x}" gives None.
+    """
     name = field["name"]
     if name not in parameters:  # These braces are part of the text, as in a formula.
         return None
@@ -196,14 +210,14 @@ def _text_for_field(field: re.Match[str], parameters: dict[str, object]) -> str 
         return None
 
 
-def _format_parameter(field: str, name: str, value: object) -> str:
-    """Format the value of the parameter `name` as a field such as "{rate:.0%}" asks.
+def _format_parameter(field_text: str, name: str, value: object) -> str:
+    """Format the value of the parameter `name` as `field_text` asks: "{rate:.0%}" may give "5%".
 
     The text is on one line, and has no memory addresses, so that it is the same in every run. In a
     field without a format, such as "{model}", a function or a class is shown by its name.
     """
-    text = field.format(**{name: value})
-    is_plain_field = field == "{" + name + "}"
+    text = field_text.format(**{name: value})
+    is_plain_field = field_text == "{" + name + "}"
     if is_plain_field and callable(value):
         text = getattr(value, "__name__", text)
     return " ".join(_MEMORY_ADDRESS.sub("", text).split())
@@ -221,11 +235,15 @@ def _unescape(parameter_id: str) -> str:
 
 def _character_for_escape(escape: re.Match[str]) -> str:
     """Return the character that one escape stands for, as Python would read it in a string."""
-    return escape[0].encode().decode("unicode_escape")
+    escape_as_bytes = escape.group().encode()  # The codec that reads escapes takes only bytes.
+    return escape_as_bytes.decode("unicode_escape")
 
 
-def _first_paragraph_of(documented: object) -> str:
-    """Return the first paragraph of a function's or a module's docstring. None gives ""."""
+def _docstring_opening_of(documented: object) -> str:
+    """Return the first paragraph of the docstring of a function or a module.
+
+    The result is "" if there is no docstring, or if `documented` is None.
+    """
     return _first_paragraph(documented.__doc__) if documented else ""
 
 

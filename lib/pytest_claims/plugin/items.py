@@ -25,12 +25,17 @@ def is_claim(item: pytest.Item) -> bool:
 
 
 def _reaches_our_fixture(item: pytest.Item) -> bool:
-    """Say whether the test's `claim` is the plugin's fixture, or an override that asks for it."""
-    for fixture in compat.fixtures_named(item, "claim"):  # each overrides the next
-        if fixture.func.__module__ == "pytest_claims.plugin":
+    """Say whether setting up the test's `claim` fixture will run the plugin's own.
+
+    A project can override our fixture with one of the same name. Ours then runs only if the
+    override asks for it, as `def claim(claim)` does. There may be several overrides in a chain.
+    """
+    for fixture in compat.fixtures_named(item, "claim"):  # the one nearest to the test comes first
+        is_ours = fixture.func.__module__ == "pytest_claims.plugin"
+        if is_ours:
             return True
-        asks_for_the_next = "claim" in fixture.argnames
-        if not asks_for_the_next:
+        asks_for_overridden_fixture = "claim" in fixture.argnames
+        if not asks_for_overridden_fixture:
             return False
     return False
 
@@ -38,7 +43,8 @@ def _reaches_our_fixture(item: pytest.Item) -> bool:
 def mark_text(item: pytest.Item, mark_name: str, keyword: str = "reason") -> str | None:
     """Return the text that a test's mark was given, by position or as `keyword`, on one line.
 
-    The result is None if the test lacks the mark, and "" if the mark was given no text.
+    Both `claim_left_out("slow")` and `claim_left_out(reason="slow")` give "slow". A mark with no
+    argument, or with one that is no string, gives "". A test without the mark gives None.
     """
     mark = item.get_closest_marker(mark_name)
     if mark is None:
@@ -74,10 +80,10 @@ def line_number(item: pytest.Item) -> int:
 class ReportOrder(NamedTuple):
     """A claim's place in the reports, as a key to sort by."""
 
-    claim_order: float  # the argument of that mark
+    claim_order: float  # the number in the test's `claim_order` mark, or 0
     file: str
     line: int
-    parameter_indices: list[int]  # of its values in their `parametrize` lists
+    parameter_indices: list[int]  # where the test's values stand in their `parametrize` lists
     test_id: str
 
 

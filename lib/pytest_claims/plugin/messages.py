@@ -36,7 +36,10 @@ class RunPlan(Struct, tag=True):
     title: str = ""  # for the reports, from the docstring of the claims' package
 
     def count_left_out(self) -> dict[str, int]:
-        """Count the claims that are marked `claim_left_out`, by the reason that the mark gives."""
+        """Count the claims that are marked `claim_left_out`, by reason, as in {"too slow": 3}.
+
+        The other omitted claims have no reason, since an option such as `-k` has deselected them.
+        """
         reasons = [claim.reason for claim in self.omitted if claim.reason is not None]
         return dict(Counter(reasons))
 
@@ -63,8 +66,8 @@ def encode(message: RunPlan | Activity | FinishedClaim) -> str:
     return json.dumps(msgspec.to_builtins(message))
 
 
-def decode(text: str) -> RunPlan | Activity:
-    """Decode a message that has come on the channel. Its tag says which type it has."""
+def decode_plan_or_activity(text: str) -> RunPlan | Activity:
+    """Decode a message that has come on the channel. The JSON's field "type" names its class."""
     with _DECODING_LOCK:
         return msgspec.convert(json.loads(text), RunPlan | Activity)
 

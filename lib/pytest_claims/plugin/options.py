@@ -26,10 +26,15 @@ from pytest_claims.settings import (
 class _Option(NamedTuple):
     """A setting that is both a command-line option and a configuration key."""
 
-    name: str  # of its field in `Settings`
+    name: str  # "min_seeds" for `--claims-min-seeds`, `claims_min_seeds` and `Settings.min_seeds`
     metavar: str | None  # what `--help` calls its value, or None for a switch that takes none
     help: str
     is_repeatable: bool = False
+
+    @property
+    def is_switch(self) -> bool:
+        """Whether the option takes no value on the command line, like `--claims-reuse`."""
+        return self.metavar is None
 
 
 _OPTIONS = (
@@ -90,24 +95,24 @@ def add_options(parser: pytest.Parser) -> None:
     """Declare all the plugin's options and configuration keys."""
     group = parser.getgroup("claims", "statistical claims (tests that use the 'claim' fixture)")
     for option in _OPTIONS:
-        _add_flag(group, option)
-        _add_key(parser, option)
+        _add_to_command_line(group, option)
+        _add_to_configuration(parser, option)
     _add_options_without_keys(group)
     _add_keys_without_options(parser)
 
 
-def _add_flag(group: pytest.OptionGroup, option: _Option) -> None:
+def _add_to_command_line(group: pytest.OptionGroup, option: _Option) -> None:
     """Declare a setting's command-line option, such as `--claims-alpha`."""
     flag = _flag_for(option.name)
     if option.is_repeatable:
         group.addoption(flag, action="append", metavar=option.metavar, help=option.help)
-    elif option.metavar is None:  # a switch. It gives the text "true", as an ini file would.
+    elif option.is_switch:  # It gives the text "true", as an ini file would.
         group.addoption(flag, action="store_const", const="true", help=option.help)
     else:
         group.addoption(flag, metavar=option.metavar, help=option.help)
 
 
-def _add_key(parser: pytest.Parser, option: _Option) -> None:
+def _add_to_configuration(parser: pytest.Parser, option: _Option) -> None:
     """Declare a setting's configuration key, such as `claims_alpha`."""
     key = f"claims_{option.name}"
     if option.is_repeatable:
@@ -173,61 +178,70 @@ def read_settings(config: pytest.Config, parsed_options: object) -> Settings:
     A replay gets no Dask cluster, reports or history. Any other run has reports, by default in the
     folder "claims-report".
     """
-    options = vars(parsed_options)
+    command_line = vars(parsed_options)
     try:
-        choices = _read_choices(config, options)
-        replay = REPLAY_SEED_TYPE.read("--claims-replay", options.get("claims_replay"))
-        hash_seed = HASH_SEED_TYPE.read("--claims-hash-seed", options.get("claims_hash_seed"))
+        values = _read_setting_values(config, command_line)
+        replay = REPLAY_SEED_TYPE.read("--claims-replay", command_line.get("claims_replay"))
+        hash_seed = HASH_SEED_TYPE.read("--claims-hash-seed", command_line.get("claims_hash_seed"))
     except ClaimError as error:
         raise pytest.UsageError(str(error)) from None
 
     if replay is not None:  # a replay runs in this process, and has no verdicts to write down
-        choices.update(dask=None, report=None, history=None)
-    elif choices["report"] is None:
-        choices["report"] = str(config.rootpath / "claims-report")
-    uses_debugger = bool(options.get("usepdb") or options.get("trace"))
+        values.update(dask=None, report=None, history=None)
+    elif values["report"] is None:
+        values["report"] = str(config.rootpath / "claims-report")
+    uses_debugger = bool(command_line.get("usepdb") or command_line.get("trace"))
+    xdist_workers = command_line.get("tx")  # xdist turns `-n 4` into a list of four workers
     return new_settings(
         config.rootpath,
-        has_workers=bool(options.get("tx")),  # xdist turns `-n` into this list of workers
+        has_workers=bool(xdist_workers),
         replay=replay,
         hash_seed=hash_seed,
         in_process=replay is not None or uses_debugger,  # a debugger can't reach a child
-        **choices,
+        **values,
     )
 
 
-def _read_choices(config: pytest.Config, options: Mapping[str, object]) -> dict[str, Any]:
-    """Return the user's value for each of `SETTING_TYPES`, or None, by its field in `Settings`.
+def _read_setting_values(
+    config: pytest.Config, command_line: Mapping[str, object]
+) -> dict[str, Any]:
+    """Return the value that the user has given to each setting, or None, by its name.
 
-    `options` are the parsed options of the command line, which overrule the configuration. But for
-    `_SETTINGS_OF_A_CHECK` both values are returned: "alpha" is the configuration's, and
-    "forced_alpha" the command line's. A bad value raises ClaimError.
+    The `command_line` overrules the configuration. But for `_SETTINGS_OF_A_CHECK` both values are
+    returned: `claims_alpha = 0.05` with `--claims-alpha=0.01` gives {"alpha": 0.05, "forced_alpha":
+    0.01, ...}. A bad value raises ClaimError.
     """
-    choices = {}
+    values = {}
     for name in SETTING_TYPES:
-        from_command_line = _read_from_command_line(config, options, name)
+        from_command_line = _read_from_command_line(config, command_line, name)
         from_configuration = _read_from_configuration(config, name)
         if from_command_line is None:
-            choices[name] = from_configuration
+            values[name] = from_configuration
         elif name in _SETTINGS_OF_A_CHECK:  # A verb's keyword ranks between the two.
-            choices[name] = from_configuration
-            choices[f"forced_{name}"] = from_command_line
+            values[name] = from_configuration
+            values[f"forced_{name}"] = from_command_line
         else:
-            choices[name] = from_command_line
-    return choices
+            values[name] = from_command_line
+    return values
 
 
 def _read_from_command_line(
-    config: pytest.Config, options: Mapping[str, object], setting_name: str
+    config: pytest.Config, command_line: Mapping[str, object], setting_name: str
 ) -> object:
-    """Return a setting's value on the command line. Its paths start where pytest was started."""
-    raw_value = options.get(f"claims_{setting_name}")
+    """Return a setting's value on the command line, or None if it is not given there.
+
+    A relative path is taken to start in the folder where pytest was started.
+    """
+    raw_value = command_line.get(f"claims_{setting_name}")
     setting_type = SETTING_TYPES[setting_name]
     return setting_type.read(_flag_for(setting_name), raw_value, base=config.invocation_params.dir)
 
 
 def _read_from_configuration(config: pytest.Config, setting_name: str) -> object:
-    """Return a setting's value in pytest's configuration. Its paths start at the root directory."""
+    """Return a setting's value in pytest's configuration, or None if it is not given there.
+
+    A relative path is taken to start in pytest's root directory.
+    """
     key = f"claims_{setting_name}"
     setting_type = SETTING_TYPES[setting_name]
     try:
@@ -238,17 +252,18 @@ def _read_from_configuration(config: pytest.Config, setting_name: str) -> object
 
 
 def restart_for_hash_seed(config: pytest.Config) -> None:
-    """Start pytest again with the PYTHONHASHSEED that `--claims-hash-seed` asks for.
+    """Replace this process by a new pytest, if `--claims-hash-seed` asks for another hash seed.
 
-    Python takes its hash seed only as it starts. This returns only if no restart is needed, or if
-    the value is bad, which `read_settings` then reports.
+    Python reads PYTHONHASHSEED only as it starts. After a restart, this function does not return.
     """
     option_value = config.known_args_namespace.claims_hash_seed
     if option_value is None:
         return
     hash_seed = str(option_value)
     is_valid = hash_seed.isdigit() and HASH_SEED_TYPE.accepts(int(hash_seed))
-    if not is_valid or os.environ.get("PYTHONHASHSEED") == hash_seed:
+    if not is_valid:  # `read_settings` reports this later.
+        return
+    if os.environ.get("PYTHONHASHSEED") == hash_seed:  # as it is after the restart
         return
     arguments = [str(argument) for argument in config.invocation_params.args]
     command = [sys.executable, "-m", "pytest", *arguments]

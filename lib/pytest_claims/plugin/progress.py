@@ -55,12 +55,15 @@ class ProgressDisplay:
         self._reporter = reporter
         self._claims = claims
         self._start_time = time.monotonic()
-        # Other threads change these two and the claims, so the display reads only copies of them.
+
+        # What is shown. Other threads change these dicts and `_claims`, so our thread reads copies.
         self._activity_by_worker: dict[str, str | None] = {}
         self._trial_count_by_worker: dict[str, int] = {}
+
+        # Where it is shown.
         self._output_lock = threading.RLock()  # held by whoever prints: this thread, or pytest
         self._stopped = threading.Event()
-        self._output_fd: int | None = None
+        self._output_fd: int | None = None  # open only between `start` and `stop`
         self._redraws = False  # whether the output is a terminal, and not a log
         self._is_drawn = False  # whether the terminal shows progress lines at the moment
         self._column_at_last_log = 0  # where pytest's cursor stood at the last line of the log
@@ -86,7 +89,11 @@ class ProgressDisplay:
         return is_captured and os.isatty(_STDOUT) and os.environ.get("TERM") != "dumb"
 
     def update(self, worker: str, description: str | None, trial_count: int | None = None) -> None:
-        """Note what a worker is doing, if anything, and how many trials it has computed so far."""
+        """Note what a worker is doing, and how many trials it has computed so far.
+
+        `description` is a text such as "test_it, seed #10", or None for an idle worker. Without a
+        `trial_count`, the worker's last count stands.
+        """
         self._activity_by_worker[worker] = description
         if trial_count is not None:
             self._trial_count_by_worker[worker] = trial_count
@@ -94,7 +101,7 @@ class ProgressDisplay:
     def stop(self) -> None:
         """Clear the progress lines, and print no more of them."""
         self._stopped.set()
-        with self.hidden():
+        with self.hidden():  # This erases the lines, and keeps the thread from writing meanwhile.
             if self._output_fd is not None:
                 os.close(self._output_fd)
                 self._output_fd = None
@@ -127,9 +134,9 @@ class ProgressDisplay:
         activities = self._describe_busy_workers()
         with self._output_lock:
             if self._redraws:
-                self._draw(summary, activities)
+                self._draw_on_terminal(summary, activities)
             else:
-                self._log(summary, activities)
+                self._append_to_log(summary, activities)
 
     def _summary_line(self, decided_count: int, claim_count: int) -> str:
         """Say how many claims are decided, how many trials are done, and how long that took."""
@@ -149,17 +156,18 @@ class ProgressDisplay:
             return [*activities[:_MAX_WORKERS_SHOWN], f"and {surplus} more"]
         return activities
 
-    def _draw(self, summary: str, activities: list[str]) -> None:
+    def _draw_on_terminal(self, summary: str, activities: list[str]) -> None:
         """Draw the progress below the cursor, and leave the cursor where pytest has put it."""
         lines = [summary, *(f"  {activity}" for activity in activities)]
-        # A saved position is wrong once the screen has scrolled. So the cursor first goes down and
-        # back up, which makes any scrolling happen before the position is saved.
+        # The cursor's position is saved, the lines are drawn, and the cursor is put back. But at
+        # the bottom of the screen, drawing would scroll it and so spoil the saved position. To get
+        # the scrolling done beforehand, the cursor first goes down by as many lines and back up.
         make_room = _DOWN_OR_SCROLL * len(lines) + _UP.format(lines=len(lines))
         text = "".join(f"\r\n{_fit_on_one_row(line)}" for line in lines)
         self._write(make_room + _SAVE_CURSOR + _ERASE_BELOW + text + _RESTORE_CURSOR)
         self._is_drawn = True
 
-    def _log(self, summary: str, activities: list[str]) -> None:
+    def _append_to_log(self, summary: str, activities: list[str]) -> None:
         """Add the progress to a log, on a line of its own."""
         line = summary
         if activities:
@@ -167,15 +175,19 @@ class ProgressDisplay:
         # pytest prints a dot for each test, and leaves that row unfinished. Our line must not be
         # joined to it.
         column = self._reporter.config.get_terminal_writer().width_of_current_line
-        line_break = "\n" if self._has_new_dots(column) else ""
+        line_break = "\n" if self._is_row_of_dots_unfinished(column) else ""
         self._column_at_last_log = column
         self._write(f"{line_break}{words.printable(line)}\n")
 
-    def _has_new_dots(self, column: int) -> bool:
-        """Say whether pytest has printed dots since our last line, given its cursor's `column`."""
-        # pytest does not know of our lines, so they don't set its column back to 0. If the column
-        # is the same as last time, our last line has already ended that row.
-        return column != 0 and column != self._column_at_last_log
+    def _is_row_of_dots_unfinished(self, column: int) -> bool:
+        """Say whether the log ends in a row of pytest's dots, with no line break after them.
+
+        `column` is where pytest believes its cursor to be. pytest does not know of our lines, so
+        after three dots and a line of ours it still says 3, although the row has ended.
+        """
+        has_pytest_ended_row = column == 0
+        has_our_line_ended_row = column == self._column_at_last_log
+        return not has_pytest_ended_row and not has_our_line_ended_row
 
     def _write(self, text: str) -> None:
         """Write to the real output. Progress is not worth an error, so a failure is ignored."""

@@ -64,7 +64,11 @@ def _has_earlier_report(settings: Settings) -> bool:
 
 
 class ReportingHooks:
-    """Follows a pytest run from its start to its summary, and notes all that goes wrong."""
+    """Follows a pytest run from its start to its summary, and notes all that goes wrong.
+
+    `_tracker` is None until the run turns out to have claims, which is usually at the end of
+    collection. In a project without claims it stays None, and the hooks write and print nothing.
+    """
 
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self._config = config
@@ -73,7 +77,7 @@ class ReportingHooks:
         self._tracker: RunTracker | None = None  # None for as long as the run has no claims
         self._worker_channels: list[Any] = []  # kept, since a channel closes when it is dropped
         self._has_collected = False
-        self._uncollected_paths: list[Path] = []  # files and folders whose collection failed
+        self._broken_paths: list[Path] = []  # files and folders whose collection failed
         self._problems: list[str] = []  # sentences on what makes the run incomplete
         # These two have the ids of all tests, and not only of claims.
         self._unfinished_tests: set[str] = set()
@@ -84,13 +88,13 @@ class ReportingHooks:
 
         Under xdist, this is called on a thread other than the main one.
         """
-        from pytest_claims.plugin.messages import RunPlan, decode
+        from pytest_claims.plugin.messages import RunPlan, decode_plan_or_activity
 
-        message = decode(encoded_message)
+        message = decode_plan_or_activity(encoded_message)
         if isinstance(message, RunPlan):
             if self._plan is None:  # every worker sends the same plan
                 self._plan = message
-        elif self._tracker:
+        elif self._tracker:  # Without one, there are no progress lines to show the activity.
             self._tracker.note_activity(message)
 
     @pytest.hookimpl(wrapper=True)
@@ -104,7 +108,10 @@ class ReportingHooks:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self) -> None:
-        """Give all xdist workers one hash seed, so that a set has the same order in each."""
+        """Give all xdist workers one hash seed, so that a set has the same order in each.
+
+        xdist is about to start the workers, which inherit this process's environment.
+        """
         if self._settings.hash_seed is not None:
             patch = pytest.MonkeyPatch()
             self._config.add_cleanup(patch.undo)
@@ -129,11 +136,9 @@ class ReportingHooks:
         """Note a file that can't be collected, since any claims in it will get no verdict."""
         if not report.failed:
             return
-        cause = _last_error_line(report.longreprtext)[:_MAX_QUOTED_CHARACTERS]
-        problem = f"{report.nodeid or 'A test file'} could not be collected. {cause}"
-        self._problems.append(problem.rstrip())
-        relative_path = report.nodeid.partition("::")[0]
-        self._uncollected_paths.append(self._config.rootpath / relative_path)
+        self._problems.append(_describe_failed_collection(report))
+        relative_path = report.nodeid.partition("::")[0]  # of an id such as "test_a.py::TestModel"
+        self._broken_paths.append(self._config.rootpath / relative_path)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, node: Any, ids: Sequence[str]) -> None:
@@ -154,10 +159,11 @@ class ReportingHooks:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, None, None]:
-        """Take in the report on a test's set-up, call or teardown, before any other plugin does.
+        """Pass the report on a test's set-up, call or teardown to the tracker, and note its result.
 
-        The tracker may amend the report, and the terminal, JUnit and the exit code must all see
-        it as amended.
+        The tracker may amend the report, as by making it a failure. This hook therefore comes
+        before all others, so that the terminal, JUnit and the exit code see the amended report. The
+        terminal prints the report during the `yield`.
         """
         self._start_tracking_if_claim_is_unplanned(report)
         if self._tracker:
@@ -171,7 +177,7 @@ class ReportingHooks:
 
         Collection misses a test that asks for the fixture by `request.getfixturevalue("claim")`.
         """
-        is_of_a_claim = hasattr(report, "claim_json")
+        is_of_a_claim = hasattr(report, "claim_json")  # `RunningHooks` attaches the claim there
         if is_of_a_claim and self._tracker is None:
             self._start_tracking()
 
@@ -211,10 +217,13 @@ class ReportingHooks:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        """Write the final reports and settle the exit code, before the JUnit file is written."""
+        """Write the final reports and settle the exit code, before the JUnit file is written.
+
+        After an internal error of pytest, also print the summary of the claims.
+        """
         if self._tracker is None:
-            self._track_if_collection_hid_claims(session)
-        if self._tracker is None:
+            self._start_tracking_if_claims_were_lost(session)
+        if self._tracker is None:  # Even now there is no sign of claims, so nothing is written.
             return
         self._tracker.finish(session, self._problems, self._unfinished_tests, self._failed_tests)
         # After an internal error pytest skips `pytest_terminal_summary`, and would only say how
@@ -257,20 +266,24 @@ class ReportingHooks:
             # This report says that the run is incomplete, and stands if pytest dies.
             tracker.recorder.write()
 
-        # Reports can be written. So from here on even a failure gets a final one, from the tracker.
+        # The tracker is stored only now that the report folder is known to work. If the next step
+        # fails, `pytest_sessionfinish` then finds the tracker and writes a report of that failure.
         self._tracker = tracker
+        has_planned_claims = bool(tracker.recorder.claims)
         with _as_usage_error():
-            tracker.recorder.prepare_for_claims(needs_cluster=bool(tracker.recorder.claims))
+            tracker.recorder.prepare_for_claims(needs_cluster=has_planned_claims)
         if self._settings.replay is None:  # a replay of one seed gets no progress lines
             tracker.progress.start()
 
-    def _track_if_collection_hid_claims(self, session: pytest.Session) -> None:
-        """At the end of a run without claims, start tracking if a broken collection may be why.
+    def _start_tracking_if_claims_were_lost(self, session: pytest.Session) -> None:
+        """Start tracking at the end of a run, if a broken collection may have lost all its claims.
 
-        The run then still gets a report, which says that it is incomplete.
+        If the only file with claims has a syntax error, the run finds no claim. It must still get a
+        report, which says that it is incomplete.
         """
         was_cut_short = self._was_collection_cut_short(session)
-        if not runs_tests(self._config.option) or not self._may_have_lost_claims(was_cut_short):
+        needs_report = runs_tests(self._config.option) and self._may_have_lost_claims(was_cut_short)
+        if not needs_report:
             return
         if was_cut_short:
             self._problems.append("The run ended during collection.")
@@ -285,12 +298,13 @@ class ReportingHooks:
     def _may_have_lost_claims(self, was_cut_short: bool) -> bool:
         """Guess whether a broken collection has kept any claims out of the run.
 
-        A broken file is searched for claims. After a broken folder, or a collection that
-        `was_cut_short`, nobody knows what was lost. An earlier report is then the sign of claims.
+        A broken file is searched for claims. But after a broken folder, or a collection that
+        `was_cut_short`, there is no one file to search. The project is then taken to have claims if
+        an earlier run has left a report of claims.
         """
-        if any(may_hold_claims(path) for path in self._uncollected_paths):
+        if any(may_hold_claims(path) for path in self._broken_paths):
             return True
-        lost_a_folder = any(not path.is_file() for path in self._uncollected_paths)
+        lost_a_folder = any(not path.is_file() for path in self._broken_paths)
         are_lost_tests_unknown = was_cut_short or lost_a_folder
         return are_lost_tests_unknown and _has_earlier_report(self._settings)
 
@@ -306,6 +320,13 @@ def _as_usage_error() -> Iterator[None]:
         yield
     except ClaimError as error:
         raise pytest.UsageError(str(error)) from None
+
+
+def _describe_failed_collection(report: pytest.CollectReport) -> str:
+    """Say what has failed, as in "test_a.py could not be collected. NameError: ..."."""
+    error_line = _last_error_line(report.longreprtext)[:_MAX_QUOTED_CHARACTERS]
+    sentences = f"{report.nodeid or 'A test file'} could not be collected. {error_line}"
+    return sentences.rstrip()  # The error's line may be empty.
 
 
 def _last_error_line(traceback_text: str) -> str:

@@ -43,8 +43,9 @@ class _OpenClaim:
     """A claim whose test has been given the `claim` fixture, and is not torn down yet."""
 
     claim_run: ClaimRun
-    # These two are set when the test's code has ended, for pytest's next report on the test.
-    verdict: Verdict | None = None
+    verdict: Verdict | None = None  # set when the test's code has ended, unless it was skipped
+    # pytest makes a report of a "call" for each subtest too. This flag picks out the test's own: it
+    # is True from the end of the test's code until that report is made.
     is_ready_to_report: bool = False
 
 
@@ -77,9 +78,10 @@ class RunningHooks:
         commands = ClaimCommands(item, self._settings)
 
         def announce(description: str, seed: int) -> str:
-            """Report the seed that is about to run, and return the command that replays it.
+            """Tell the reporting process which seed is about to run, and how to replay it.
 
-            `description` is for the progress line, and is a phrase such as "repeating".
+            The `ClaimRun` calls this, and gets the command for the replay back. `description` is
+            for the progress line, and is a phrase such as "repeating".
             """
             replay_command = commands.replay(seed)
             replay_hint = ReplayHint(item.nodeid, replay_command)
@@ -119,15 +121,19 @@ class RunningHooks:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        """Run a test, and then raise what its claim's verdict demands, if anything."""
+        """Run a test, catch what it raises, and raise what gives the right outcome instead.
+
+        For example, a refuted check ends its test with an exception. If the claim is marked
+        `expect_refuted`, that is not raised again. An ordinary test's exception always is.
+        """
         if _open_claim_key in item.stash:
             item.stash[_open_claim_key].claim_run.begin()  # The claim's own code starts here.
         test_error = None
         try:
             yield
-        except (KeyboardInterrupt, pytest.exit.Exception):
+        except (KeyboardInterrupt, pytest.exit.Exception):  # These end the whole run.
             raise
-        except BaseException as error:
+        except BaseException as error:  # pytest's skips and failures are no `Exception`s.
             test_error = error
 
         # The stash is read again, since the test's own code may have asked for the fixture.
@@ -137,7 +143,7 @@ class RunningHooks:
             to_raise = test_error
         else:
             to_raise = _error_if_marked_expect_refuted(item)
-        if to_raise is not None:  # An exception can count as false, as by having a length of 0.
+        if to_raise is not None:
             raise to_raise
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -147,41 +153,53 @@ class RunningHooks:
         """Attach a claim to pytest's report on its call, or on a set-up or teardown that raised.
 
         This wraps all other hooks, so that it sees the report as an `xfail` mark has left it.
+        After the teardown, it also forgets the test's open claim.
         """
         report = yield
-        if call.when == "call" or call.excinfo:
-            if _open_claim_key in item.stash:
-                self._report_open_claim(item.stash[_open_claim_key], call, report)
-            elif is_claim(item):  # Its set-up has ended early, or it lacks the fixture.
-                never_opened = FinishedClaim(new_entry(item, self._settings))
-                self._report_claim(never_opened, call, report, verdict=None)
+        decides_outcome = call.when == "call" or call.excinfo is not None
+        if decides_outcome:
+            self._attach_claim_if_any(item, call, report)
 
         if call.when == "teardown" and _open_claim_key in item.stash:
             # pytest keeps each test until the run ends, and a ClaimRun holds large results.
             del item.stash[_open_claim_key]
         return report
 
-    def _report_open_claim(
-        self, open_claim: _OpenClaim, call: pytest.CallInfo[None], report: pytest.TestReport
+    def _attach_claim_if_any(
+        self, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
     ) -> None:
-        """Attach an open claim to a report, unless that is the report on one of its subtests."""
-        claim_run = open_claim.claim_run
+        """Attach the test's claim to the report. Do nothing for an ordinary test."""
+        if _open_claim_key in item.stash:
+            self._attach_unless_subtest(item.stash[_open_claim_key], call, report)
+        elif is_claim(item):  # Its set-up has ended early, or it lacks the fixture.
+            never_opened = FinishedClaim(new_entry(item, self._settings))
+            self._complete_and_attach(never_opened, call, report, verdict=None)
+
+    def _attach_unless_subtest(
+        self, opened: _OpenClaim, call: pytest.CallInfo[None], report: pytest.TestReport
+    ) -> None:
+        """Attach an open claim to the report on its test. Of a subtest, only note a failure."""
+        claim_run = opened.claim_run
         if call.when != "call":  # The set-up or the teardown has raised.
-            self._report_claim(claim_run.as_finished(), call, report, verdict=None)
-        elif open_claim.is_ready_to_report:
-            open_claim.is_ready_to_report = False
-            self._report_claim(claim_run.as_finished(), call, report, open_claim.verdict)
+            self._complete_and_attach(claim_run.as_finished(), call, report, verdict=None)
+        elif opened.is_ready_to_report:  # The test's code has ended, so this is its own report.
+            opened.is_ready_to_report = False
+            self._complete_and_attach(claim_run.as_finished(), call, report, opened.verdict)
         else:  # Only a subtest is reported while the test's code is still running.
             _note_subtest_if_failed(claim_run, call, report)
 
-    def _report_claim(
+    def _complete_and_attach(
         self,
         finished: FinishedClaim,
         call: pytest.CallInfo[None],
         report: pytest.TestReport,
         verdict: Verdict | None,
     ) -> None:
-        """Complete the claim's entry, make pytest's report agree with it, and attach it there."""
+        """Complete the claim's entry, make pytest's report agree with it, and attach it there.
+
+        The entry is changed in place, within `finished`. `verdict` is None if the claim has got
+        none, as when it was skipped or its set-up or teardown has raised.
+        """
         entry = finished.entry
         error = call.excinfo.value if call.excinfo else None
         entry.seconds = call.duration
@@ -222,21 +240,25 @@ def _conclude_claim(item: pytest.Item, raised: BaseException | None) -> BaseExce
     # If the test is a `unittest.TestCase`, pytest has caught its exception and put it aside.
     if raised is None:
         raised = compat.pop_unittest_exception(item)
-    open_claim = item.stash[_open_claim_key]
-    judgement = open_claim.claim_run.conclude(raised, was_skipped=isinstance(raised, _SKIPS))
-    open_claim.verdict = judgement.verdict
-    open_claim.is_ready_to_report = True
+    opened = item.stash[_open_claim_key]
+    judgement = opened.claim_run.conclude(raised, was_skipped=isinstance(raised, _SKIPS))
+    opened.verdict = judgement.verdict
+    opened.is_ready_to_report = True
 
+    why_not_passed = judgement.reason  # an exception, or None if the claim has passed
     if judgement.outcome == "xfailed":
-        return pytest.xfail.Exception(str(judgement.reason))
+        return pytest.xfail.Exception(str(why_not_passed))
     if judgement.outcome == "skipped":
         # Either the test has raised a skip, or this is a replay, which is reported as skipped.
-        return raised or pytest.skip.Exception(str(judgement.reason))
-    return judgement.reason  # the exception that fails the claim, or None if it has passed
+        return raised or pytest.skip.Exception(str(why_not_passed))
+    return why_not_passed
 
 
 def _error_if_marked_expect_refuted(item: pytest.Item) -> ClaimError | None:
-    """For a test without the `claim` fixture, return an error if it has a claim's mark."""
+    """Return an error for a test that is marked `expect_refuted`, and None for any other.
+
+    This is called only for tests without the `claim` fixture, on which that mark is a mistake.
+    """
     if not item.get_closest_marker("expect_refuted"):
         return None
     return ClaimError(
@@ -256,13 +278,16 @@ def _note_subtest_if_failed(
 def _enter_verdict_and_message(
     entry: ClaimEntry, verdict: Verdict | None, error: BaseException | None
 ) -> None:
-    """Enter how a claim ended. With no verdict, any exception but a skip gives "error"."""
+    """Write the claim's verdict into its entry, and the message of the `error` if there is one."""
     entry.verdict = verdict
+    if error is None:
+        return
     if isinstance(error, _SKIPS):
         entry.message = str(error)
-    elif error is not None:
-        entry.message = explain(error)
-        entry.verdict = verdict or "error"
+        return
+    entry.message = explain(error)
+    if verdict is None:  # The claim was not judged, as when a fixture has raised.
+        entry.verdict = "error"
 
 
 def _describe_failure(

@@ -57,14 +57,13 @@ def write_summary(reporter: "pytest.TerminalReporter", record: Record) -> None:
     A large run lists only the claims that matter most, unless pytest was given `-v`.
     """
     full_listing = _list_all(record.claims)
-    is_small = len(record.claims) <= _FEW_CLAIMS or _count_lines(full_listing) <= _LINES_ON_A_SCREEN
-    lists_all = is_small or _is_verbose(reporter)
+    has_few_claims = len(record.claims) <= _FEW_CLAIMS
+    fits_on_a_screen = _count_lines(full_listing) <= _LINES_ON_A_SCREEN
+    lists_all = has_few_claims or fits_on_a_screen or _is_verbose(reporter)
     listing = full_listing if lists_all else _list_essentials(record.claims)
 
     reporter.write_sep("=", "claims")
-    default_title = f"The claims of {reporter.config.rootpath.name}"
-    if record.run.title != default_title:  # the default would only name the reader's own folder
-        reporter.write_line(_wrap(words.run_title(record)) + "\n", bold=True)
+    _write_title_unless_default(reporter, record)
     _write_listing(reporter, listing)
     _write_outcome_of_run(reporter, record)
     if not lists_all:
@@ -76,9 +75,10 @@ def write_left_out(reporter: "pytest.TerminalReporter", omitted: list[OmittedCla
 
     The other omitted claims get no line, since the user has deselected them with `-k` or `-m`.
     """
-    marked = [claim for claim in omitted if claim.reason is not None]
+    left_out = [claim for claim in omitted if claim.reason is not None]  # only the mark gives one
     # Each sentence gives one reason, as in "Left out 3 claims: too slow".
-    for sentence, claims in words.by_reason_left_out(marked).items():
+    claims_by_sentence = words.by_reason_left_out(left_out)
+    for sentence, claims in claims_by_sentence.items():
         reporter.write_line(words.printable(sentence))
         if len(claims) <= _FEW_CLAIMS or _is_verbose(reporter):
             test_names = [claim.id.rpartition("::")[2] for claim in claims]
@@ -98,6 +98,13 @@ def write_replay(
 
 def _is_verbose(reporter: "pytest.TerminalReporter") -> bool:
     return reporter.config.get_verbosity() > 0
+
+
+def _write_title_unless_default(reporter: "pytest.TerminalReporter", record: Record) -> None:
+    """Print the run's title, unless it is the default, which only names the reader's own folder."""
+    default_title = f"The claims of {reporter.config.rootpath.name}"
+    if record.run.title != default_title:
+        reporter.write_line(_wrap(words.run_title(record)) + "\n", bold=True)
 
 
 def _write_listing(reporter: "pytest.TerminalReporter", listing: _Listing) -> None:
@@ -145,10 +152,10 @@ def _list_all(claims: list[ClaimEntry]) -> _Listing:
     """List every claim in full: the headlines first, and then the others by section."""
     headlines = [claim for claim in claims if claim.is_headline]
     others = [claim for claim in claims if not claim.is_headline]
-    listing = {_HEADLINES_HEADING: [_in_full(claim) for claim in headlines]}
+    listing = {_HEADLINES_HEADING: [_lay_out_in_full(claim) for claim in headlines]}
     for heading, section in words.by_section(others).items():
         # An author's section may have the same heading as the headlines.
-        listing.setdefault(heading, []).extend(_in_full(claim) for claim in section)
+        listing.setdefault(heading, []).extend(_lay_out_in_full(claim) for claim in section)
     return listing
 
 
@@ -162,21 +169,26 @@ def _list_essentials(claims: list[ClaimEntry]) -> _Listing:
     headlines = [claim for claim in as_expected if claim.is_headline]
     findings = [claim for claim in as_expected if claim.is_finding]
     # A claim that has not run has nothing to list. The run's problems, further down, count it.
-    troubled = [claim for claim in claims if claim.verdict and words.needs_attention(claim)]
+    needing_attention = [
+        claim for claim in claims if claim.verdict and words.needs_attention(claim)
+    ]
 
     listing: _Listing = {}
-    listing[_HEADLINES_HEADING] = _as_many_as_fit(headlines, below=listing)
-    listing["Findings"] = _as_many_as_fit(findings, below=listing)
-    listing["Needs attention"] = [_in_full(claim) for claim in troubled]
+    listing[_HEADLINES_HEADING] = _as_many_as_fit(headlines, lines_used=0)
+    listing["Findings"] = _as_many_as_fit(findings, lines_used=_count_lines(listing))
+    listing["Needs attention"] = [_lay_out_in_full(claim) for claim in needing_attention]
     return listing
 
 
-def _as_many_as_fit(claims: list[ClaimEntry], below: _Listing) -> list[_ListedClaim]:
-    """Lay out in brief the first claims that fit on one screen, under a heading `below` others."""
-    lines_left = _LINES_ON_A_SCREEN - _count_lines(below) - _LINES_PER_HEADING
+def _as_many_as_fit(claims: list[ClaimEntry], lines_used: int) -> list[_ListedClaim]:
+    """Lay out in brief the first claims that fit, with a heading, on the rest of one screen.
+
+    `lines_used` is how much of the screen the headings and claims above them have taken.
+    """
+    lines_left = _LINES_ON_A_SCREEN - lines_used - _LINES_PER_HEADING
     fitting = []
     for claim in claims:
-        listed = _in_brief(claim)
+        listed = _lay_out_in_brief(claim)
         lines_left -= listed.line_count
         if lines_left < 0:
             break
@@ -194,7 +206,7 @@ def _count_lines(listing: _Listing) -> int:
     return count
 
 
-def _in_full(claim: ClaimEntry) -> _ListedClaim:
+def _lay_out_in_full(claim: ClaimEntry) -> _ListedClaim:
     """Lay a claim out with its tables, its checks and all notes. A very long table is cut off."""
     table_lines = []
     for table in claim.tables:
@@ -212,42 +224,50 @@ def _lines_of_table(table: TableEntry) -> list[str]:
     return lines
 
 
-def _in_brief(claim: ClaimEntry) -> _ListedClaim:
+def _lay_out_in_brief(claim: ClaimEntry) -> _ListedClaim:
     """Lay a claim out with one sentence, on its first check or else on its first curve."""
-    checks = _checks_with_values(claim)
+    checks = _checks_that_get_sentences(claim)
     if not checks:
-        return _lay_out(claim, details=[curve_words.brief(curve) for curve in claim.curves[:1]])
+        details = [curve_words.brief(claim.curves[0])] if claim.curves else []
+        return _lay_out(claim, details)
     sentence = sentences.brief(checks[0])
     if len(checks) > 1:
         sentence += f"; and {words.plural(len(checks) - 1, 'more check')}"
     return _lay_out(claim, details=[sentence])
 
 
-def _checks_with_values(claim: ClaimEntry) -> list[Check]:
-    """Return the checks that get a sentence: those that have a sample, and are in no table."""
-    return [check for check in claim.listed_checks if check.size]
+def _checks_that_get_sentences(claim: ClaimEntry) -> list[Check]:
+    """Return the checks that belong to no table or curve, and have at least one observation."""
+    standalone_checks = claim.listed_checks
+    return [check for check in standalone_checks if check.size]  # `size` counts the observations
 
 
 def _details_of_claim(claim: ClaimEntry) -> list[str]:
-    """Return the sentences below a claim's statement: on its checks, its ending and its marks."""
+    """Return the sentences that stand below a claim's statement.
+
+    They are on its checks, its curves, the notes of its tables and curves, what each `best_of` has
+    chosen, how the claim ended, and its marks.
+    """
     details = []
-    for check in _checks_with_values(claim):
+    for check in _checks_that_get_sentences(claim):
         details += _details_of_check(check)
     details += [curve_words.brief(curve) for curve in claim.curves]
-    details += _notes_of_unlisted_checks(claim)
+    details += _notes_of_tables_and_curves(claim)
     details += [choices.in_full(choice) for choice in claim.choices]
+    # A remark on the mark `expect_refuted` if there is one, or else why the claim is undecided.
     note_on_ending = words.expect_refuted_note(claim) or words.why_undecided(claim)
     if note_on_ending:
         details.append(note_on_ending)
     return details + _notes_of_marks(claim)
 
 
-def _notes_of_unlisted_checks(claim: ClaimEntry) -> list[str]:
+def _notes_of_tables_and_curves(claim: ClaimEntry) -> list[str]:
     """Return the notes of the cells of a claim's tables and the lines of its curves, each once."""
-    listed_keys = {check.key for check in claim.listed_checks}
+    standalone_keys = {check.key for check in claim.listed_checks}
     notes = []
     for check in claim.checks:
-        if check.key not in listed_keys:
+        is_in_table_or_curve = check.key not in standalone_keys
+        if is_in_table_or_curve:
             notes += check.notes
     return list(dict.fromkeys(notes))
 
@@ -264,10 +284,11 @@ def _notes_of_marks(claim: ClaimEntry) -> list[str]:
 
 def _details_of_check(check: Check) -> list[str]:
     """Return the sentences on one check: its size, any advice, what it has read, its notes."""
-    # The last is a caveat for a check that is supported because its sides never differed.
-    optional = [sentences.brief(check), advice_on(check), sentences.agreement_caveat(check)]
-    present = [sentence for sentence in optional if sentence]
-    return [*present, *sentences.what_was_read(check), *check.notes]
+    size = sentences.brief(check)
+    advice = advice_on(check)
+    caveat = sentences.agreement_caveat(check)  # if it is supported by sides that never differed
+    opening = [sentence for sentence in (size, advice, caveat) if sentence]
+    return [*opening, *sentences.what_was_read(check), *check.notes]
 
 
 def _lay_out(
@@ -277,9 +298,11 @@ def _lay_out(
     statement = words.title(claim)
     if claim.is_unverified:
         statement = f"(unverified) {statement}"
-    blocks = [_wrap(statement, _STATUS_WIDTH), *table_lines]
-    blocks += [_wrap(detail, _DETAIL_INDENT) for detail in details]
-    return _ListedClaim(claim, _join_indented(blocks, _DETAIL_INDENT))
+    # `_wrap` indents the later lines of each piece, and `_join_indented` then its first line. The
+    # statement's first line needs no indent, since it is printed after the status.
+    pieces = [_wrap(statement, _STATUS_WIDTH), *table_lines]
+    pieces += [_wrap(detail, _DETAIL_INDENT) for detail in details]
+    return _ListedClaim(claim, _join_indented(pieces, _DETAIL_INDENT))
 
 
 def _terminal_width() -> int:

@@ -47,13 +47,17 @@ class RunTracker:
         self._has_write_failed = False
 
         self.recorder = RunRecorder(settings, self._plan.claims)
-        run = self.recorder.run
-        run.workers = max(worker_count, 1)
-        # A title in the settings wins over one that collection has found, and over the default.
-        run.title = settings.title or self._plan.title or run.title
-        run.selection = _selection_of(config, self._plan)
+        self._enter_facts_of_run(worker_count)
         reporter = config.pluginmanager.get_plugin("terminalreporter")
         self.progress = ProgressDisplay(reporter, self.recorder.claims)
+
+    def _enter_facts_of_run(self, worker_count: int) -> None:
+        """Enter the number of workers, the title and the selection of tests in the record."""
+        run = self.recorder.run
+        run.workers = max(worker_count, 1)  # Without xdist, pytest itself counts as one.
+        default_title = run.title
+        run.title = self._settings.title or self._plan.title or default_title
+        run.selection = _selection_of(self._config, self._plan)
 
     def note_activity(self, activity: Activity) -> None:
         """Show what a process is doing, and keep the command that replays its running seed.
@@ -68,8 +72,8 @@ class RunTracker:
     def note_worker_end(self, worker: str, has_crashed: bool) -> None:
         """Take an xdist worker that has ended off the progress lines, and free its slot.
 
-        `mark_idle` offers the slot to the checks of the other workers. A worker that has crashed
-        keeps its slot, since xdist starts a new worker in its place.
+        With the slot free, the other workers may run one more trial at a time. The slot of a worker
+        that has crashed is not freed, since xdist starts a new worker in its place.
         """
         if not has_crashed:
             mark_idle(self._settings.cache, self._settings.run_id, worker)
@@ -79,18 +83,17 @@ class RunTracker:
         """Take in pytest's report on the set-up, the call or the teardown of any test.
 
         A claim that the report carries, or whose worker has crashed, is entered in the record, and
-        its report may be amended. The report on a claim's teardown also gets the JUnit properties.
+        its report may be amended. After a claim's teardown, the reports are brought up to date.
         """
         claims = self.recorder.claims
-        compat.drop_group_from_id(report, known_ids=claims)  # xdist may have added "@group" to it
+        compat.strip_xdist_group_from_id(report, known_ids=claims)
         if compat.is_crash(report) and report.nodeid in claims:
             self._add_crash(claims[report.nodeid], report)
         else:
             self._add_attached_claim(report)
 
         if report.when == "teardown" and report.nodeid in claims:
-            properties = junit.claim_properties(claims[report.nodeid])
-            report.user_properties = [*report.user_properties, *properties]
+            _add_junit_properties(report, claims[report.nodeid])
             self.recorder.checkpoint()  # writes the reports so far, unless it did so recently
 
     def _add_attached_claim(self, report: pytest.TestReport) -> None:
@@ -105,26 +108,27 @@ class RunTracker:
         # This file tells the other workers not to run the claim, which would kill them too.
         with suppress(OSError):
             crash_flag_file(self._settings, entry.id).touch()
-        message = str(report.longrepr)
+        message = str(report.longrepr)  # xdist's sentence on the crash
         replay_command = self._latest_replay_commands.get(entry.id)
         if replay_command:
             message += f"\nReplay it with: {replay_command}"
+        # The terminal also gets the command for the whole claim, which the entry holds already.
         report.longrepr = f"{message}\nRepeat it with: {entry.command}"
-        self._add_claim(FinishedClaim(replace(entry, verdict="error", message=message)), report)
+        crashed_entry = replace(entry, verdict="error", message=message)
+        self._add_claim(FinishedClaim(crashed_entry), report)
 
     def _add_claim(self, finished: FinishedClaim, report: pytest.TestReport) -> None:
-        """Record a claim, unless what has been recorded of it before has to stand.
+        """Record a claim, unless it has failed before, or this is only a skip in its teardown.
 
         A claim can be reported again by its teardown, or by a plugin that retries failures.
         """
         earlier = self.recorder.claims.get(report.nodeid)  # "not run" until its first report
-        is_skip_in_teardown = report.when == "teardown" and _outcome_of(report) != "failed"
-        if earlier and earlier.outcome == "failed":
+        if earlier is None:  # Collection has missed this claim.
+            self._record_with_outcome(finished, report)
+        elif earlier.outcome == "failed":
             # Retrying a claim until it passes would defeat the statistics.
-            _keep_report_failed(report, earlier)
-        elif earlier and is_skip_in_teardown:
-            pass  # That does not undo the verdict.
-        else:
+            _fail_report_of_retry(report, earlier)
+        elif not _is_skip_in_teardown(report):  # Such a skip does not undo the verdict.
             self._record_with_outcome(finished, report)
 
     def _record_with_outcome(self, finished: FinishedClaim, report: pytest.TestReport) -> None:
@@ -155,6 +159,7 @@ class RunTracker:
         self._note_failures_of_other_tests(failed_tests)
         self._write_reports_or_fail_run()
         run = self.recorder.run
+        # The record has taken over pytest's exit code, but turned a 0 into 1 if the run has failed.
         if session.exitstatus == pytest.ExitCode.OK and run.exit_code:
             session.exitstatus = run.exit_code
         if not run.complete or self._has_write_failed:
@@ -181,13 +186,16 @@ class RunTracker:
         if missing_tests:
             problems = [*problems, _describe_missing_tests(missing_tests)]
         self.recorder.close(problems, exit_code)
-        if self._plan.is_partial:  # Only some of the project's claims were selected.
+        # `close` has marked the run as partial only if it is incomplete. A complete run is partial
+        # too if it has selected only some of the project's claims.
+        if self._plan.is_partial:
             self.recorder.run.partial = True
 
     def _note_failures_of_other_tests(self, failed_tests: set[str]) -> None:
-        """Say in the closed record how many ordinary tests have failed, if any.
+        """Add to the run's problems how many ordinary tests have failed, if any.
 
-        They leave the run complete, which they would not if they were entered before it closed.
+        Call this after the record is closed. Closing marks a run with problems as incomplete, but
+        an ordinary test's failure costs no claim its verdict.
         """
         other_failures = failed_tests - self.recorder.claims.keys()
         if other_failures:
@@ -196,8 +204,8 @@ class RunTracker:
 
     def write_summary(self, reporter: "pytest.TerminalReporter") -> None:
         """Print the verdicts and where the reports are, or else the values of a replay."""
-        report_folder = self._settings.report  # the options set one for every run but a replay
-        if report_folder is None:
+        report_folder = self._settings.report
+        if report_folder is None:  # This is a replay: every other run has a report folder.
             terminal.write_replay(reporter, self._settings.replay, self._replay_lines)
             return
         terminal.write_summary(reporter, self.recorder.record())
@@ -225,11 +233,22 @@ def _selection_of(config: pytest.Config, plan: RunPlan) -> Selection:
     )
 
 
-def _keep_report_failed(report: pytest.TestReport, earlier: ClaimEntry) -> None:
+def _add_junit_properties(report: pytest.TestReport, claim: ClaimEntry) -> None:
+    """Add a claim's verdict and numbers to a report, from which pytest writes the JUnit file."""
+    report.user_properties = [*report.user_properties, *junit.claim_properties(claim)]
+
+
+def _fail_report_of_retry(report: pytest.TestReport, earlier: ClaimEntry) -> None:
     """Turn the report into a failure, since its claim has already failed in this run."""
     if _outcome_of(report) != "failed":
         compat.force_failure(report)
         report.longrepr = f"{earlier.message}\n\nA retry does not replace this verdict."
+
+
+def _is_skip_in_teardown(report: pytest.TestReport) -> bool:
+    """Say whether a report that carries a claim is on a teardown that has skipped or xfailed."""
+    # A teardown's report only carries a claim if the teardown has raised something.
+    return report.when == "teardown" and _outcome_of(report) != "failed"
 
 
 def _outcome_of(report: pytest.TestReport) -> Outcome:

@@ -23,9 +23,9 @@ from pytest_claims.quantities.inputs import (
     Input,
     Summary,
     Winners,
-    inputs_inside,
     inputs_of,
-    tunings_inside,
+    inputs_of_summaries,
+    tunings_of_inputs,
     with_candidates_unpacked,
 )
 from pytest_claims.quantities.operations import Evaluated, Operation, labels_of
@@ -51,14 +51,17 @@ _MAX_NAME_LENGTH = 200
 
 
 class Formula(NamedTuple):
-    """The last step in computing a quantity, such as `a > b`."""
+    """The last step in computing a quantity. For `a > b`, it is Formula(">", (a, b))."""
 
-    symbol: str  # of the operator between two parts, or "" for any other step
+    symbol: str  # "" if the step is no operator between two parts, as in `-a` or `np.sqrt(a)`
     parts: tuple[AnyQuantity, ...]
 
 
 class Operand(NamedTuple):
-    """A raw value as it entered arithmetic or a comparison, with the quantity that gave it."""
+    """A raw value that has entered arithmetic or a comparison, with the quantity that gave it.
+
+    Evaluating `run["loss"] + 1` on one seed may note Operand(run["loss"], 0.3).
+    """
 
     quantity: AnyQuantity
     value: Any
@@ -71,6 +74,9 @@ class Evaluator:
     A value is "raw" if no operator has computed it: it comes straight from an input or from a
     user's function. The evaluator keeps the raw values that it meets, so that a check can tell
     whether an experiment varies with its seed, and whether a repeat agrees.
+
+    A check makes an evaluator and calls `read` with each of its sides. Afterwards it finds those
+    raw values in `operands` and `mapped`. The other attributes say how to evaluate.
 
     Attributes
     ----------
@@ -87,7 +93,8 @@ class Evaluator:
     mapped : list
         The raw values that a user's function has been given, by `map` or `combine`.
     accepted : Accepted
-        Whether infinity or NaN may stand in the part of a quantity that is being evaluated.
+        Which numbers the part that is being evaluated may give: only finite ones, also infinity,
+        or even NaN. In `loss < 1`, for example, `loss` is evaluated with infinity accepted.
     winners : Winners
         The candidate that each `best_of` in the quantity stands for.
     """
@@ -111,23 +118,27 @@ class Evaluator:
         A raw value also gets an estimate of its rounding, and is noted as an operand. The reader
         raises ClaimError for a value that it can't convert.
         """
-        evaluator = self._for_reader(reader)
-        evaluated = quantity.evaluate(evaluator)
-        value = reader(evaluated.value, quantity, evaluator.accepted)
+        evaluator = self._accepting_infinity_in_conditions(reader)
+        unconverted = quantity.evaluate(evaluator)
+        value = reader(unconverted.value, quantity, evaluator.accepted)
 
-        rounding = evaluated.rounding
-        if evaluated.is_raw:
+        rounding = unconverted.rounding
+        if unconverted.is_raw:
             rounding = rounding_in(value, self.half_precision) if value.dtype == float else 0.0
             self._note_operand(quantity, value)
 
         # The conversion turns bools into floats and drops the labels of a pandas Series, so these
         # two look at the value from before it.
-        is_yes_or_no = np.asarray(evaluated.value).dtype == bool
-        labels = evaluated.labels or labels_of(evaluated.value)
-        return Evaluated(value, rounding, evaluated.compared, is_yes_or_no, labels)
+        is_yes_or_no = np.asarray(unconverted.value).dtype == bool
+        labels = unconverted.labels or labels_of(unconverted.value)
+        return Evaluated(value, rounding, unconverted.compared, is_yes_or_no, labels)
 
-    def _for_reader(self, reader: Reader) -> "Evaluator":
-        """Return this evaluator, but made to accept infinity if a condition is to be read."""
+    def _accepting_infinity_in_conditions(self, reader: Reader) -> "Evaluator":
+        """Return the evaluator to use with `reader`: one that accepts infinity for a condition.
+
+        An infinite number would spoil a mean, and so is normally an error. But a condition comes
+        out as a plain yes or no, so the numbers from which it is computed may be infinite.
+        """
         if reader is read_conditions and self.accepted is Accepted.FINITE:
             return self.accepting(Accepted.INFINITE)
         return self
@@ -135,14 +146,18 @@ class Evaluator:
     def _note_operand(self, quantity: "BaseQuantity", value: Any) -> None:
         """Add a raw value to `operands`, unless it is text or a plain number.
 
-        Checks compare operands as numbers, to see how results vary. A plain number never does.
+        Checks look at the operands as numbers, to see whether results vary from seed to seed. Text
+        is no number, and a plain number, such as the 1 in `loss + 1`, is the same on every seed.
         """
         is_plain_number = not quantity.inputs
         if not is_plain_number and not is_text(value):
             self.operands.append(Operand(quantity, value))
 
     def accepting(self, accepted: Accepted) -> "Evaluator":
-        """Return a copy that accepts other numbers, and notes raw values in the same lists."""
+        """Return an evaluator like this one, but whose attribute `accepted` has the given value.
+
+        The two share the lists `operands` and `mapped`, so that no raw value is lost.
+        """
         if accepted is self.accepted:
             return self
         return replace(self, accepted=accepted)
@@ -184,13 +199,14 @@ class BaseQuantity:
         """`text` is the code that computes the quantity, such as "(train()['loss'] - 1)"."""
         self._text = _shortened(text)
         self.inputs = inputs
-        outer_inputs = with_candidates_unpacked(inputs)
-        self.summaries = tuple(source for source in outer_inputs if isinstance(source, Summary))
-        inputs_in_summaries = with_candidates_unpacked(inputs_inside(self.summaries))
-        sources = outer_inputs + inputs_in_summaries
-        self.experiments = tuple(source for source in sources if isinstance(source, Experiment))
-        self.columns = tuple(source for source in sources if isinstance(source, ColumnQuery))
-        self.tunings = tunings_inside(inputs)
+        # Experiments and columns may lie within a `best_of`, within a summary, or within both.
+        direct_inputs = with_candidates_unpacked(inputs)
+        self.summaries = tuple(each for each in direct_inputs if isinstance(each, Summary))
+        inputs_in_summaries = with_candidates_unpacked(inputs_of_summaries(self.summaries))
+        all_inputs = direct_inputs + inputs_in_summaries
+        self.experiments = tuple(each for each in all_inputs if isinstance(each, Experiment))
+        self.columns = tuple(each for each in all_inputs if isinstance(each, ColumnQuery))
+        self.tunings = tunings_of_inputs(inputs)
         self.evaluate = evaluate
         self.functions = functions
         self.name: str | None = None
@@ -218,7 +234,7 @@ class BaseQuantity:
         `text` is the new quantity's text. `symbol` is given only for an operator between two parts,
         such as "+". An operation with jumps, such as `floor`, is refused on a metric such as F1.
         """
-        if operation.has_jumps and has_summary_of_rows(parts):
+        if operation.has_jumps and has_summary_without_seed_values(parts):
             raise ClaimError(
                 f"{text} moves in steps, which would hide how uncertain the metric or the "
                 "statistic across tasks is. Check it as it is: the report rounds it for you."
@@ -227,8 +243,10 @@ class BaseQuantity:
         def evaluate(evaluator: Evaluator) -> Evaluated:
             """Read each part as the operation wants it, and compute the result."""
             # Parts may accept more than the result: `loss < 1` allows an infinite loss.
-            part_evaluator = evaluator.accepting(operation.accepted_in_operands(evaluator.accepted))
-            # A long sum recurses deeply here, and a comprehension would add a frame at each level.
+            accepted_in_parts = operation.accepted_in_operands(evaluator.accepted)
+            part_evaluator = evaluator.accepting(accepted_in_parts)
+            # A sum of many terms recurses through here once for each term. A comprehension in place
+            # of this loop could add a stack frame each time, and reach Python's limit sooner.
             operands = []
             for part in parts:
                 operands.append(part_evaluator.read(part, operation.read_operand))
@@ -239,9 +257,10 @@ class BaseQuantity:
         return result
 
     def _named_after(self, original: "BaseQuantity", prefix: str = "", suffix: str = "") -> Self:
-        """Give this new quantity the original's unit, and its name between a prefix and a suffix.
+        """Set this new quantity's name and unit from those of `original`, and return it.
 
-        If the original has no name, this quantity gets none. Return this quantity.
+        With the prefix "abs(" and the suffix ")", the name "loss" becomes "abs(loss)". The unit is
+        copied as it is. If the original has no name, this quantity gets none.
         """
         self.name = f"{prefix}{original.name}{suffix}" if original.name else None
         self.unit = original.unit
@@ -252,7 +271,8 @@ def constant_value(quantity: BaseQuantity) -> float | None:
     """Return the quantity's value if it is one plain, finite number, and otherwise None."""
     if quantity.inputs:
         return None
-    value = quantity.evaluate(Evaluator(result_of=lambda _: None)).value
+    evaluator = Evaluator(result_of=lambda _: None)  # Without inputs, `result_of` is never called.
+    value = quantity.evaluate(evaluator).value
     is_one_number = np.ndim(value) == 0 and np.asarray(value).dtype.kind in NUMERIC_KINDS
     if is_one_number and np.isfinite(value):
         return float(value)
@@ -273,18 +293,22 @@ def reads_only_columns(quantity: BaseQuantity) -> bool:
     return bool(quantity.columns) and not quantity.experiments and not quantity.summaries
 
 
-def has_summary_of_rows(quantities: Iterable[BaseQuantity]) -> bool:
-    """Tell whether any quantity reads a summary that has no value on a single seed, such as F1."""
+def has_summary_without_seed_values(quantities: Iterable[BaseQuantity]) -> bool:
+    """Tell whether any of the quantities reads a summary that has no value on a single seed.
+
+    A metric such as F1 is such a summary, since it needs all its rows at once.
+    """
     for quantity in quantities:
-        if not all(summary.is_by_seed for summary in quantity.summaries):
+        if any(not summary.is_by_seed for summary in quantity.summaries):
             return True
     return False
 
 
 def text_of_plain_value(value: object) -> str:
     """Write a value that is no quantity as it stands in a quantity's text, such as "0.333333"."""
+    # A bool counts as an integer in Python, but is to be written "True", and not "1".
     if isinstance(value, bool) or not isinstance(value, Real):
-        return reprlib.repr(value)
+        return reprlib.repr(value)  # a `repr` that is cut short if it is long
     if isinstance(value, Integral):
         return reprlib.repr(int(value))
     return f"{float(value):.6g}"

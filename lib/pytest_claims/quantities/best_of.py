@@ -12,11 +12,11 @@ from typing import Any, overload
 
 from pytest_claims import units
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.query import RowTest
+from pytest_claims.frames.query import FrameQuery, RowTest
 from pytest_claims.quantities.base import (
     Evaluator,
     functions_of,
-    has_summary_of_rows,
+    has_summary_without_seed_values,
     name_unless_too_long,
 )
 from pytest_claims.quantities.inputs import Candidates, Tuning
@@ -70,7 +70,7 @@ def best_of(
     best: BestDirection = "highest",
     label: str | None = None,
 ) -> RecordedRuns | Quantity:
-    """Choose the best of several candidates on seeds that no check reads, and stand for it.
+    """Choose the best of several candidates on seeds that no check reads.
 
     The winner of a search was partly lucky, so a check on the same seeds would flatter it. Here
     trials are scored on seeds of their own, which are the same in every run. Recorded candidates
@@ -125,13 +125,13 @@ def best_of(
     _refuse_bad_candidates(candidates)
     _refuse_bad_options(seeds, best, label)
     names = distinct_names(list(candidates), "candidates")
-    values: list[Any] = list(candidates.values())
-    scores = [_score_of(candidate, on) for candidate in values]
+    candidate_list: list[Any] = list(candidates.values())
+    scores = [_score_of(candidate, on) for candidate in candidate_list]
     _refuse_unfit_scores(scores)
 
     tuning = Tuning(
         id=_id_of_this_call(),
-        text=f"best_of({shared_text(values)})",
+        text=f"best_of({shared_text(candidate_list)})",
         label=None if label is None else on_one_line(label),
         names=tuple(names),
         scores=tuple(scores),
@@ -139,16 +139,17 @@ def best_of(
         best=best,
         seed_count=int(seeds),
     )
-    if isinstance(values[0], RecordedRuns):
-        return _TunedRuns(values, tuning)
-    return _tuned_quantity(values, tuning)
+    if isinstance(candidate_list[0], RecordedRuns):
+        return _TunedRuns(candidate_list, tuning)
+    return _tuned_quantity(candidate_list, tuning)
 
 
 class _TunedRuns(RecordedRuns):
     """What `best_of` returns for recorded runs. Each method is applied to all the candidates."""
 
     def __init__(self, candidates: Sequence[RecordedRuns], tuning: Tuning) -> None:
-        # The inherited methods look at the query only to refuse misuse, so any candidate's will do.
+        # `RecordedRuns` needs one query. Its methods only look at that query to refuse misuse, and
+        # leave the real work to the methods below. So the first candidate's query will do.
         super().__init__(candidates[0]._query)
         self._candidates = candidates
         self._tuning = tuning
@@ -171,7 +172,11 @@ class _TunedRuns(RecordedRuns):
 
 
 def _tuned_quantity(candidates: Sequence[Quantity], tuning: Tuning) -> Quantity:
-    """Make the quantity whose value is that of the candidate which wins the tuning."""
+    """Make the quantity whose value is that of the candidate which wins the tuning.
+
+    Its text and its name are what the candidates have in common. Candidates that are named
+    "rate=0.1 loss" and "rate=0.5 loss" give the name "tuned loss".
+    """
 
     def evaluate(evaluator: Evaluator) -> Evaluated:
         winner = candidates[evaluator.winners[tuning]]
@@ -180,9 +185,11 @@ def _tuned_quantity(candidates: Sequence[Quantity], tuning: Tuning) -> Quantity:
     inputs = (Candidates(tuple(candidates), tuning),)
     text = f"best_of({shared_text(candidates)})"
     tuned = Quantity(text, inputs, evaluate, functions_of(candidates))
-    name = shared_words(candidates)
-    if name:
-        tuned.name = name_unless_too_long(f"tuned {name.removeprefix('tuned ')}")
+    common_name = shared_words(candidates)
+    if common_name:
+        # Candidates that come from `best_of` themselves must not give "tuned tuned loss".
+        bare_name = common_name.removeprefix("tuned ")
+        tuned.name = name_unless_too_long(f"tuned {bare_name}")
     tuned.unit = units.common_unit([candidate.unit for candidate in candidates])
     return tuned
 
@@ -210,21 +217,27 @@ def _score_of(candidate: Any, on: object) -> Quantity:
 
 
 def _name_of_score(scores: Sequence[Quantity], on: object) -> str:
-    """Say for reports what the candidates are scored by: a key such as "val", a name, or code."""
+    """Return what reports call the score by which the candidates are judged.
+
+    With on="val", that is "val". Otherwise it is the words that the names of all the scores share,
+    or else their code with "..." where it differs, as in "train(rate=...)[0]".
+    """
     if isinstance(on, str):
         return on_one_line(on)
     return shared_words(scores) or shared_text(scores)
 
 
 def _id_of_this_call() -> str:
-    """Make an id for the current call of `best_of`.
+    """Make an id for the current call of `best_of`, under which the store holds its choice.
 
-    Every xdist worker imports the same modules, so a call during an import gets an id that is the
-    same in them all: its line, and how often that line has run. Any other call gets a random id.
+    Every xdist worker imports the same modules, and should find a choice that another has made. So
+    a call during an import gets an id that is the same in all workers, from its line and how often
+    that line has run: "test_a.py:12#1". Any other call gets a random id.
     """
-    section = section_of_caller()
-    is_in_claim_or_fixture = section is running_section.get()
-    if is_in_claim_or_fixture or section.is_in_script:
+    section = section_of_caller()  # that of an import, a claim, a fixture or a script
+    section_of_claim_or_fixture = running_section.get()  # None if neither is running
+    is_in_import = section is not section_of_claim_or_fixture and not section.is_in_script
+    if not is_in_import:
         return os.urandom(8).hex()
     frame = callers_frame()
     line = f"{frame.f_code.co_filename}:{frame.f_lineno}"
@@ -284,24 +297,34 @@ def _refuse_bad_options(seeds: int, best: object, label: object) -> None:
 
 
 def _refuse_unfit_scores(scores: Sequence[Quantity]) -> None:
-    """Refuse scores for which no seeds or runs can be kept apart from those that checks read."""
+    """Refuse scores that `best_of` can't compute on seeds or runs of their own.
+
+    The winner must be chosen on data that no check reads. So each score has to be made either of
+    trials on seeds, or of recorded runs that can be told apart, and have a value for each.
+    """
     experiments = [experiment for score in scores for experiment in score.experiments]
     if any(experiment.examples is not None for experiment in experiments):
         raise ClaimError(
             "The function best_of can't choose on the examples of sampled_from. Split the list "
             "yourself: choose on one part, as with claim.table, and check the winner on the other."
         )
-    if has_summary_of_rows(scores):
+    if has_summary_without_seed_values(scores):
         raise ClaimError(
             "The function best_of needs a score for each seed or run, but a metric or a statistic "
             "across tasks is one number. For recorded tasks, tune each task on its own, or average "
             'them for each seed with recorded(..., by="seed", average=True).'
         )
-    frames = [column.frame for score in scores for column in score.columns]
-    if frames and experiments:
+    queries = [column.frame for score in scores for column in score.columns]
+    if queries and experiments:
         raise ClaimError("The function best_of can't score trials and recorded runs together.")
-    pairings = {frame.by for frame in frames}
-    if () in pairings or len(pairings) > 1:
+    _refuse_unpaired_runs(queries)
+
+
+def _refuse_unpaired_runs(queries: Sequence[FrameQuery]) -> None:
+    """Refuse recorded candidates unless they all have a `by=`, and all the same one."""
+    some_lack_by = any(not query.by for query in queries)
+    have_different_by = len({query.by for query in queries}) > 1
+    if some_lack_by or have_different_by:
         raise ClaimError(
             "The function best_of sets the same runs of each candidate aside, so it must know "
             'which run is which. Give all of them the same by=, as in recorded(..., by="seed").'

@@ -29,12 +29,20 @@ def filled(quantity: QuantityT, value: float) -> QuantityT:
     _refuse_misuse(quantity, value)
     text = f"{quantity}.fillna({text_of_plain_value(value)})"
     if reads_only_columns(quantity):
-        # A plain column gets the value in each cell, before `average=True` takes any mean of them.
-        # Arithmetic gets NaN instead, and passes that on to its result.
-        empty_value = float(value) if _is_plain_column(quantity) else math.nan
-        quantity = with_inputs_changed(quantity, partial(_with_empty_cells_as, empty_value))
-    fill = Operation(partial(_with_nan_as, float(value)), always_accepts=Accepted.ANYTHING)
-    return quantity._from_operation(text, fill, [quantity])
+        quantity = _with_empty_cells_let_in(quantity, value)
+    replace_nan = Operation(partial(_with_nan_as, float(value)), always_accepts=Accepted.ANYTHING)
+    return quantity._from_operation(text, replace_nan, [quantity])
+
+
+def _with_empty_cells_let_in(quantity: QuantityT, value: float) -> QuantityT:
+    """Return the quantity with columns that read an empty cell as a number, and don't refuse it.
+
+    In `runs["a"].fillna(0)`, the cell is read as `value`, so that it counts in any mean that
+    `average=True` takes. In `(runs["a"] - runs["b"]).fillna(0)`, it is the difference that is to be
+    0. So there the cell is read as NaN, which makes the difference NaN, and that is replaced later.
+    """
+    empty_value = float(value) if _is_plain_column(quantity) else math.nan
+    return with_inputs_changed(quantity, partial(_with_empty_cells_as, empty_value))
 
 
 def _refuse_misuse(quantity: BaseQuantity, value: object) -> None:
@@ -49,7 +57,10 @@ def _refuse_misuse(quantity: BaseQuantity, value: object) -> None:
 
 
 def _is_plain_column(quantity: BaseQuantity) -> bool:
-    """Tell whether a recorded quantity is a column as it stands, or the best of such columns."""
+    """Tell whether a recorded quantity is a column with no arithmetic or function applied to it.
+
+    `runs["a"]` is plain, and so is a `best_of` of plain columns. `runs["a"] - 1` is not.
+    """
     if quantity.formula is not None or quantity.functions:
         return False
     source = quantity.inputs[0]  # without arithmetic or a function, there is only one
@@ -59,8 +70,11 @@ def _is_plain_column(quantity: BaseQuantity) -> bool:
 
 
 def _with_empty_cells_as(value: float, column: ColumnQuery) -> ColumnQuery:
-    """Give a column's empty cells a value, unless an earlier `dropna` or `fillna` has them."""
-    is_dropped = column.drops_empty or column.frame.drops_empty
+    """Return a query that reads the column's empty cells as `value`.
+
+    If the user has already called `dropna` or `fillna` for this column, that call stands.
+    """
+    is_dropped = column.drops_empty or column.frame.drops_empty  # on the column or on all the runs
     is_filled = column.empty_value is not None
     if is_dropped or is_filled:
         return column

@@ -29,10 +29,11 @@ class Summary:
 
     @property
     def is_by_seed(self) -> bool:
-        """Whether the summary also has a value on each seed, and is the mean of those values.
+        """Whether the summary can be computed for one seed at a time, and then averaged.
 
-        `across({"pong": trial(pong), "go": trial(go)})` has one: the mean of the two results on
-        that seed. A metric such as F1 has none. The subclass `Across` overrides this.
+        That is False for a metric such as F1, which needs all its rows at once. The subclass
+        `Across` overrides it: `across({"pong": trial(pong), "go": trial(go)})` has a value on each
+        seed, which is the mean of the two results on that seed.
         """
         return False
 
@@ -52,7 +53,10 @@ class Tuning:
 
     @property
     def inner(self) -> tuple["Tuning", ...]:
-        """The tunings inside the scores, of which there are some if a candidate is a `best_of`."""
+        """The other calls of `best_of` whose winners are needed to score these candidates.
+
+        In `best_of({"adam": best_of(...), "sgd": best_of(...)})`, the outer tuning has two.
+        """
         return tunings_of(self.scores)
 
     @property
@@ -81,7 +85,7 @@ def inputs_of(quantities: Iterable[AnyQuantity]) -> tuple[Input, ...]:
     return tuple(dict.fromkeys(inputs))
 
 
-def inputs_inside(summaries: Iterable[Summary]) -> tuple[Input, ...]:
+def inputs_of_summaries(summaries: Iterable[Summary]) -> tuple[Input, ...]:
     """Return the inputs of the quantities that these summaries are computed from."""
     parts: list[AnyQuantity] = []
     for summary in summaries:
@@ -90,7 +94,11 @@ def inputs_inside(summaries: Iterable[Summary]) -> tuple[Input, ...]:
 
 
 def with_candidates_unpacked(inputs: Iterable[Input]) -> tuple[Input, ...]:
-    """Return the inputs, with those of every candidate in the place of each `Candidates`."""
+    """Replace each `Candidates` among the inputs by the inputs of all its candidates.
+
+    For the inputs of `best_of({0.1: trial(f), 0.5: trial(g)}) - trial(h)`, this gives the
+    experiments f, g and h. Each input is returned once.
+    """
     unpacked: list[Input] = []
     for source in inputs:
         if isinstance(source, Candidates):
@@ -101,7 +109,11 @@ def with_candidates_unpacked(inputs: Iterable[Input]) -> tuple[Input, ...]:
 
 
 def with_winners_unpacked(inputs: Iterable[Input], winners: Winners) -> tuple[Input, ...]:
-    """Return the inputs, with those of the winner alone in the place of each `Candidates`."""
+    """Replace each `Candidates` among the inputs by the inputs of its winner alone.
+
+    For the inputs of `best_of({0.1: trial(f), 0.5: trial(g)}) - trial(h)`, this gives the
+    experiments g and h if 0.5 has won. Each input is returned once.
+    """
     unpacked: list[Input] = []
     for source in inputs:
         if isinstance(source, Candidates):
@@ -120,8 +132,11 @@ def tunings_of(quantities: Iterable[AnyQuantity]) -> tuple[Tuning, ...]:
     return tuple(dict.fromkeys(tunings))
 
 
-def tunings_inside(inputs: Iterable[Input]) -> tuple[Tuning, ...]:
-    """Return the tunings within these inputs, each once. An inner one comes before its outer."""
+def tunings_of_inputs(inputs: Iterable[Input]) -> tuple[Tuning, ...]:
+    """Return every call of `best_of` that these inputs depend on, each once.
+
+    If a candidate is itself a `best_of`, its tuning comes before the one that it competes in.
+    """
     tunings: list[Tuning] = []
     for source in inputs:
         if isinstance(source, Summary):

@@ -17,7 +17,7 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.quantities import numpy_functions
 from pytest_claims.quantities.base import (
     BaseQuantity,
-    has_summary_of_rows,
+    has_summary_without_seed_values,
     name_unless_too_long,
     text_of_plain_value,
 )
@@ -69,6 +69,9 @@ _METHODS_OF_UFUNCS = {
 class NumpyCall:
     """A call of one of numpy's functions, some of whose arguments are quantities.
 
+    The call is only noted here, and is made later with each seed's values. If `call` stands for
+    `np.clip(q, 0, 1)`, then `call.parts` is `[q]`, and `call(1.5)` computes `np.clip(1.5, 0, 1)`.
+
     Attributes
     ----------
     arguments : list
@@ -89,9 +92,10 @@ class NumpyCall:
         self._keywords = keywords
         self.arguments = [*positional, *keywords.values()]
         self.parts = _quantities_in(self.arguments)
-        self.is_given_a_list = _is_any_nested(self.parts, self.arguments)
-        self.text = self.write(text_of=str)
-        # `np.std(q)` is pointless unless each seed gives an array. `np.std([a, b])` has its array.
+        self.is_given_a_list = _is_any_part_in_a_list(self.parts, self.arguments)
+        self.text = self.as_text(text_of=str)
+        # `np.std(q)` is pointless unless each seed gives an array. But in `np.std([a, b])`, single
+        # numbers are fine, since the list makes an array of them.
         self._needs_an_array = numpy_functions.needs_an_array(function) and not self.is_given_a_list
 
     def __call__(self, *values: Any) -> Any:
@@ -106,7 +110,9 @@ class NumpyCall:
                 "it the quantity itself. For a median, use claim.usually(q > x, share=0.5). For "
                 "any other statistic, take the .values of claim.measure(q, seeds=30)"
             )
-        remaining = iter(values)  # they are in the order in which the arguments have quantities
+        # The values are in the order of `parts`: from left to right, with the keywords last. Each
+        # argument takes as many values from this one iterator as it holds quantities.
+        remaining = iter(values)
         positional = [_with_values_put_in(argument, remaining) for argument in self._positional]
         keywords = {
             keyword: _with_values_put_in(argument, remaining)
@@ -114,8 +120,8 @@ class NumpyCall:
         }
         return self._function(*positional, **keywords)
 
-    def write(self, text_of: Callable[[BaseQuantity], str]) -> str:
-        """Write the call as in "clip(loss, 0, 1)", with `text_of` for each quantity in it."""
+    def as_text(self, text_of: Callable[[BaseQuantity], str]) -> str:
+        """Return the call as text, such as "clip(loss, 0, 1)". `text_of` spells each quantity."""
         written = [_write_argument(argument, text_of) for argument in self._positional]
         for keyword, argument in self._keywords.items():
             written.append(f"{keyword}={_write_argument(argument, text_of)}")
@@ -123,26 +129,27 @@ class NumpyCall:
 
 
 class QuantityInNumpy(QuantityOperators, _CheckedAsNumber):  # type: ignore[misc]
-    """The part of a `Quantity` that lets numpy's functions work on it, seed by seed."""
+    """The part of a `Quantity` that lets numpy's functions work on it, seed by seed.
+
+    The base `_CheckedAsNumber` is only for type checkers, and is `object` at run time.
+    """
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Self:
         """Take over a call of a universal function, as in `np.sqrt(q)` or `array * q`.
 
-        A call that means the same as an operator, such as `np.add(q, 1)`, is handed to the method
-        for that operator. Any other call becomes a quantity through `_from_numpy_call`.
-
-        `method` is "__call__" for a plain call, and "reduce", say, for `np.add.reduce(q)`.
+        `method` is "__call__" for such a plain call. Otherwise it names a method of the function,
+        as "reduce" does for `np.add.reduce(q)`.
         """
         if method != "__call__":
-            # No operator does what such a method does, so its arguments are passed on as they are,
-            # like those of any other function of numpy.
+            # `np.add.reduce` is treated like an ordinary function of numpy, such as `np.sum`.
             return self._from_numpy_call(getattr(ufunc, method), inputs, keywords)
         operands = [_unwrap_scalar(operand) for operand in inputs]
         if ufunc in _METHODS_OF_UFUNCS and not keywords:
             # `np.add(a, b)` is to be the very same as `a + b`, with its text, name and unit.
             result: Self = _call_method_for_ufunc(ufunc, operands)
             return result
-        # Plain operands become quantities too, and so are read and checked like the others.
+        # This is a function without an operator, as in `np.maximum(q, 0)`. The 0 is made a quantity
+        # too, so that it is read and checked like `q`.
         quantities = [self._from_value(operand) for operand in operands]
         return self._from_numpy_call(ufunc, quantities, keywords)
 
@@ -157,11 +164,7 @@ class QuantityInNumpy(QuantityOperators, _CheckedAsNumber):  # type: ignore[misc
         """Make the quantity that calls a function of numpy with the values of each seed.
 
         It gets a name if any argument has one, and the arguments' unit if the function keeps that.
-        A function of whole arrays is refused on recorded columns and on metrics.
-
-        `out=` is always refused. The user's functions among the arguments are added to the
-        quantity's `functions`, so that a gate can be refused if one has been edited since its
-        revision.
+        `out=` is refused, and so is a function of whole arrays on recorded columns or metrics.
         """
         if keywords.get("out") is not None:  # numpy passes this for `array += q`
             raise ClaimError(
@@ -172,10 +175,11 @@ class QuantityInNumpy(QuantityOperators, _CheckedAsNumber):  # type: ignore[misc
         # numpy makes a list of quantities into one array, whatever the function then does.
         works_on_whole_arrays = call.is_given_a_list or not operation.is_elementwise
         if works_on_whole_arrays:
-            _refuse_recorded_rows(call)
+            _refuse_columns_and_metrics(call)
 
         result = cls._from_operation(call.text, operation, call.parts)
-        # A function among the arguments is applied to the results, just like one given to `map`.
+        # `functions` lists all the user's functions that a quantity applies. One that is given to
+        # numpy, as in `np.apply_along_axis(fn, 0, q)`, counts just like one given to `map`.
         result.functions += _user_functions_among(call.arguments)
         if numpy_functions.keeps_the_unit(function):
             result.unit = units.common_unit([part.unit for part in call.parts])
@@ -185,12 +189,13 @@ class QuantityInNumpy(QuantityOperators, _CheckedAsNumber):  # type: ignore[misc
 
 def _call_method_for_ufunc(ufunc: Any, operands: list[Any]) -> Any:
     """Call `q.__add__(1)` for `np.add(q, 1)`, `q.__radd__(1)` for `np.add(1, q)`, and so on."""
-    method_names = _METHODS_OF_UFUNCS[ufunc]
     if isinstance(operands[0], BaseQuantity):
-        quantity, *others = operands
-        return getattr(quantity, method_names[0])(*others)
+        quantity, *others = operands  # There are no others for a function such as `np.negative`.
+        method_name, *_reflected = _METHODS_OF_UFUNCS[ufunc]
+        return getattr(quantity, method_name)(*others)
     other, quantity = operands
-    return getattr(quantity, method_names[1])(other)
+    _method_name, reflected_method_name = _METHODS_OF_UFUNCS[ufunc]
+    return getattr(quantity, reflected_method_name)(other)
 
 
 def _user_functions_among(arguments: Sequence[Any]) -> tuple[FunctionType, ...]:
@@ -202,20 +207,23 @@ def _name_of_result(call: NumpyCall, result_unit: str | None) -> str | None:
     """Return a name such as "sqrt(loss)", or None if no quantity in the call has a name."""
     if not any(part.name for part in call.parts):
         return None
-    name = call.write(text_of=partial(_name_as_argument, result_unit=result_unit))
+    name = call.as_text(text_of=partial(_name_as_argument, result_unit=result_unit))
     return name_unless_too_long(name)
 
 
-def _is_any_nested(parts: Sequence[BaseQuantity], arguments: Sequence[Any]) -> bool:
-    """Tell whether any of the parts is no argument itself, and so lies inside one."""
+def _is_any_part_in_a_list(parts: Sequence[BaseQuantity], arguments: Sequence[Any]) -> bool:
+    """Tell whether a quantity stands in a list or a tuple, as `a` does in `np.mean([a, b])`.
+
+    `parts` are all the call's quantities, so one that is not itself an argument must be in a list.
+    """
     # `part in arguments` would not do, since a quantity's == makes a new quantity.
     ids_of_arguments = {id(argument) for argument in arguments}
     return any(id(part) not in ids_of_arguments for part in parts)
 
 
-def _refuse_recorded_rows(call: NumpyCall) -> None:
+def _refuse_columns_and_metrics(call: NumpyCall) -> None:
     """Refuse a call that works on whole arrays, if it is given a recorded column or a metric."""
-    if any(part.columns for part in call.parts) or has_summary_of_rows(call.parts):
+    if any(part.columns for part in call.parts) or has_summary_without_seed_values(call.parts):
         raise ClaimError(
             f"{call.text} works on a whole array, but a recorded column or a metric is read one "
             "number at a time. A check already takes the mean over rows, so give it the column "
@@ -233,9 +241,9 @@ def _unwrap_scalar(operand: Any) -> Any:
 
 
 def _name_as_argument(part: BaseQuantity, result_unit: str | None) -> str:
-    """Return what to write for an argument in a name such as "sqrt(loss)": its name or its text.
+    """Return how to spell one quantity within the name of a call, as "loss" in "sqrt(loss)".
 
-    An argument on a log scale is written as "log(name)" if the result loses that unit.
+    That is the quantity's name, or its text if it has no name.
     """
     # `loss.log()` has the name "loss", and only its unit says "log". `np.sqrt` drops that unit, so
     # `np.sqrt(loss.log())` must be named "sqrt(log(loss))".

@@ -39,8 +39,9 @@ def _names(separated_by_spaces: str) -> frozenset[str]:
 # These work number by number, as numpy's universal functions (`np.ufunc`) do too.
 _TESTS_FOR_DIVERGENCE = _names("isfinite isinf isnan isposinf isneginf")
 _WITH_JUMPS = _names("floor ceil trunc rint fix round around sign signbit heaviside fmod digitize")
-_ELEMENTWISE = _names("clip where nan_to_num isclose isin interp polyval sinc")
-_ELEMENTWISE |= _TESTS_FOR_DIVERGENCE | _WITH_JUMPS
+_COMPARISONS = _names("isclose isin")
+_ELEMENTWISE = _names("clip where nan_to_num interp polyval sinc")
+_ELEMENTWISE |= _TESTS_FOR_DIVERGENCE | _COMPARISONS | _WITH_JUMPS
 
 # These work on whole arrays.
 _TYPICAL_ENTRY = _names("mean average median percentile quantile max min amax amin")
@@ -62,10 +63,11 @@ _KEEP_THE_UNIT = _TYPICAL_ENTRY | _names(
 
 
 def operation_of(function: Function, call: Function) -> Operation:
-    """Return the `Operation` for a function of numpy: how it is applied, and what it accepts.
+    """Return the `Operation` for a call of numpy: how it is applied, and what it takes.
 
-    `function` is only used to choose the operation, and `call` is what that runs. For
-    `np.clip(q, 0, 1)`, they are `np.clip` and, in effect, `lambda value: np.clip(value, 0, 1)`.
+    For `np.clip(q, 0, 1)`, `function` is the bare `np.clip`, whose name decides the kind of
+    operation. `call` has the other arguments bound, as `lambda value: np.clip(value, 0, 1)` has,
+    and is what the operation runs.
     """
     name = function.__name__
     if _is_elementwise(function):
@@ -83,9 +85,8 @@ def _allowing_diverged_operands(name: str, operation: Operation) -> Operation:
     `np.nan_to_num(loss)` and `np.nanmean(losses)` always accept both. `np.minimum(loss, 10)` always
     accepts infinity. The operation of a function such as `np.sqrt` is returned as it is.
     """
-    name_without_nan = _without_nan_prefix(name)
-    skips_nan = name != name_without_nan  # "nanmean" has the prefix, and "mean" does not
-    if name in _ACCEPT_NAN or skips_nan:
+    if name in _ACCEPT_NAN or _skips_nan(name):
+        # The second field lifts the ban on NaN that `_whole_array_operation` may have set.
         return replace(
             operation, always_accepts=Accepted.ANYTHING, never_accepts_beyond=Accepted.ANYTHING
         )
@@ -116,8 +117,8 @@ def _elementwise_operation(name: str, call: Function) -> Operation:
     """Return the operation for the function of this name, which works number by number."""
     if name in _TESTS_FOR_DIVERGENCE:  # they give true or false, which has no rounding
         return Operation(call, operations.apply_yes_or_no_function)
-    if name in ("isclose", "isin"):
-        # These are comparisons. Like ==, they also take text and infinity, and never NaN.
+    if name in _COMPARISONS:
+        # Like ==, these also take text and infinity, and never NaN.
         return Operation(
             call,
             operations.apply_yes_or_no_function,
@@ -133,13 +134,12 @@ def _elementwise_operation(name: str, call: Function) -> Operation:
 
 
 def _whole_array_operation(name: str, call: Function) -> Operation:
-    """Return the operation for the function of this name, which works on whole arrays.
-
-    A function that is known to have no jumps, such as `sum`, passes its operands' rounding on. Any
-    other gets its operands without a conversion to floats, and no rounding is passed on.
-    """
+    """Return the operation for the function of this name, which works on whole arrays."""
     if _without_nan_prefix(name) in _SMOOTH_OVER_ENTRIES:
+        # A function such as `sum` has no jumps, so it passes its operands' rounding on.
         return Operation(call, operations.apply_array_function, is_elementwise=False)
+    # Nothing is known of any other function. So its operands are not converted to floats, and no
+    # rounding is passed on.
     return Operation(
         call,
         operations.apply_unknown_function,
@@ -150,6 +150,11 @@ def _whole_array_operation(name: str, call: Function) -> Operation:
     )
 
 
+def _skips_nan(name: str) -> bool:
+    """Tell whether this names a variant that leaves NaN out, as "nanmean" is of "mean"."""
+    return name.startswith("nan") and name != "nan_to_num"  # That one is a function of its own.
+
+
 def _without_nan_prefix(name: str) -> str:
     """Return "mean" for "nanmean", and likewise for the other functions that skip NaN."""
-    return name if name == "nan_to_num" else name.removeprefix("nan")
+    return name.removeprefix("nan") if _skips_nan(name) else name

@@ -43,7 +43,7 @@ _MAX_LABELS_SHOWN = 3
 
 
 class Evaluated(NamedTuple):
-    """A quantity's value on one seed, or on all the rows of recorded runs.
+    """A quantity's value on one seed or on all recorded rows, and what is known about that value.
 
     A value is "raw" if it comes straight from an input or from a user's function, as the dict
     {"loss": 0.3} from an experiment does. It has not been checked or converted to numbers yet. So
@@ -52,7 +52,7 @@ class Evaluated(NamedTuple):
 
     value: Any
     rounding: Any = None  # how far arithmetic may have moved it; None for a raw value
-    compared: tuple[Any, ...] = ()  # the values of a and b, if this is that of `a > b` or the like
+    compared: tuple[Any, ...] = ()  # for a comparison such as `a > b`, the values of a and b
     is_yes_or_no: bool = False  # whether it was true or false before it was taken as a number
     labels: Labels | None = None  # of its values, if they come from a pandas Series
 
@@ -62,7 +62,7 @@ class Evaluated(NamedTuple):
         return self.rounding is None
 
     def pick(self, index: Any) -> "Evaluated":
-        """Return `value[index]` with its share of the rounding, and without labels."""
+        """Return `value[index]` with the rounding of those entries, and without labels."""
         value = self.value[index]
         has_rounding_for_each_entry = np.ndim(self.rounding) > 0
         rounding = self.rounding[index] if has_rounding_for_each_entry else self.rounding
@@ -91,12 +91,12 @@ def apply_array_function(fn: Function, operands: Sequence[Evaluated], text: str)
 def apply_step_function(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
     """Apply a function with jumps, such as `floor` or `sign`.
 
-    The result inherits no rounding, since moving an operand across a jump would make a whole step
-    look like rounding. An operand that is within its rounding of zero counts as zero. Otherwise
-    `sign(0.1 + 0.2 - 0.3)` would be 1, and be taken for evidence.
+    The operands' rounding is not passed on, since moving an operand across a jump would make a
+    whole step look like rounding. The result only gets the rounding that any such float has.
     """
     values = []
     for operand in operands:
+        # `0.1 + 0.2 - 0.3` is 5e-17, which must count as 0, or else its sign would be 1.
         is_only_rounding = abs(operand.value) <= operand.rounding
         values.append(np.where(is_only_rounding, 0.0, operand.value))
     result = scalar_if_single(np.asarray(fn(*values)))
@@ -124,7 +124,8 @@ def apply_comparison(fn: Function, operands: Sequence[Evaluated], text: str) -> 
     if is_text(left.value):
         return apply_yes_or_no_function(fn, operands, text)
     is_tie = abs(left.value - right.value) <= left.rounding + right.rounding
-    # At a tie the left value is compared with itself, so that <= and == hold, and < does not.
+    # Wherever the two tie, the right value is replaced by the left one. So `0.1 + 0.2 == 0.3`
+    # compares two equal numbers: ==, <= and >= hold there, and !=, < and > do not.
     right_with_exact_ties = np.where(is_tie, left.value, right.value)
     holds = fn(left.value, right_with_exact_ties)
     return Evaluated(holds, rounding=0.0, compared=(left.value, right.value))
@@ -134,10 +135,12 @@ def apply_comparison(fn: Function, operands: Sequence[Evaluated], text: str) -> 
 class Operation:
     """A function, with the way in which it reads its operands and is applied to them."""
 
-    fn: Function
+    fn: Function  # computes on bare numbers, as `operator.add` does
+    # Calls `fn` with the operands' values, and works out the rounding of the result.
     apply: Callable[[Function, Sequence[Evaluated], str], Evaluated] = apply_smooth_function
     read_operand: Reader = read_numbers  # converts each operand's raw value, by default to floats
-    # An operand may hold infinity or NaN where the result may. These two fields make exceptions.
+    # Normally an operand may hold infinity or NaN only where the result may. These two fields are a
+    # lower and an upper limit on that, on the scale FINITE < INFINITE < ANYTHING.
     always_accepts: Accepted = Accepted.FINITE  # `np.minimum(loss, 10)` always takes infinity
     never_accepts_beyond: Accepted = Accepted.ANYTHING  # `a < b` never takes NaN
     is_elementwise: bool = True  # whether it works number by number, and not on whole arrays
@@ -154,7 +157,11 @@ class Operation:
         return self.apply is apply_comparison
 
     def accepted_in_operands(self, accepted_in_result: Accepted) -> Accepted:
-        """Say which numbers the operands may hold, given those that the result may hold."""
+        """Say whether the operands may hold infinity or NaN, given what the result may hold.
+
+        They may hold the same as the result, but at least `always_accepts`, and at most
+        `never_accepts_beyond`. Both are INFINITE for `a < b`, whose operands thus always get that.
+        """
         if accepted_in_result < self.always_accepts:
             return self.always_accepts
         if accepted_in_result > self.never_accepts_beyond:
@@ -173,15 +180,18 @@ class Operation:
         labels = _first_labels(operands)
         aligned = [_in_order_of_labels(operand, labels, text) for operand in operands]
         with np.errstate(all="ignore"):  # NaN and infinity get an error of ours, below
-            if self.keeps_conditions and all(operand.is_yes_or_no for operand in operands):
-                # `np.maximum(a > 0, b > 0)` is to be a condition too, and not a number.
+            if self._makes_a_condition_of(operands):
                 result = _apply_to_conditions(self.fn, aligned)
             else:
                 result = self.apply(self.fn, aligned, text)
-        result = _as_accepted_floats(result, text, accepted)
+        result = _checked_result(result, text, accepted)
         if self.is_elementwise:
             result = result._replace(labels=labels)
         return result
+
+    def _makes_a_condition_of(self, operands: Sequence[Evaluated]) -> bool:
+        """Tell whether conditions go in and one comes out, as in `np.maximum(a > 0, b > 0)`."""
+        return self.keeps_conditions and all(operand.is_yes_or_no for operand in operands)
 
 
 def _first_labels(operands: Sequence[Evaluated]) -> Labels | None:
@@ -193,15 +203,20 @@ def _first_labels(operands: Sequence[Evaluated]) -> Labels | None:
 
 
 def _apply_to_conditions(fn: Function, operands: Sequence[Evaluated]) -> Evaluated:
-    """Turn the operands from 1.0 and 0.0 back into True and False, and apply the function."""
+    """Apply the function to operands that are conditions, so that it gives a condition too.
+
+    Reading has turned the operands into 1.0 and 0.0, so they are turned back into True and False.
+    The result is returned as a raw value, and is checked when it is read.
+    """
     conditions = [operand.value.astype(bool) for operand in operands]
     return Evaluated(fn(*conditions))
 
 
-def _as_accepted_floats(result: Evaluated, text: str, accepted: Accepted) -> Evaluated:
-    """Return a numeric result as floats, and raise NotFinite if they are not all `accepted`.
+def _checked_result(result: Evaluated, text: str, accepted: Accepted) -> Evaluated:
+    """Convert an operation's result to floats, and refuse NaN or infinity unless `accepted`.
 
-    A raw result, or one that is true or false, is returned as it is.
+    The error is NotFinite, and names the operation by its `text`. A raw result, or one that is true
+    or false, is returned as it is.
     """
     if result.is_raw:  # it is checked later, when it is read as an operand or as a side
         return result
@@ -211,9 +226,10 @@ def _as_accepted_floats(result: Evaluated, text: str, accepted: Accepted) -> Eva
 
 
 def _in_order_of_labels(operand: Evaluated, labels: Labels | None, text: str) -> Evaluated:
-    """Return the operand with its entries in the order of `labels`, and refuse other labels.
+    """Reorder an operand that comes from a pandas Series, so that it lines up with `labels`.
 
-    The operand is returned as it is if it is in that order already, or comes from no Series.
+    With the labels ("a", "b"), the Series {"b": 2, "a": 1} gives the value [1, 2]. A Series with
+    other labels is refused. An operand that comes from no Series is returned as it is.
     """
     if not labels or not operand.labels or operand.labels == labels:
         return operand
@@ -224,16 +240,14 @@ def _in_order_of_labels(operand: Evaluated, labels: Labels | None, text: str) ->
 
 def _refuse_other_labels(first: Labels, second: Labels, text: str) -> None:
     """Refuse two Series unless they have the same labels, each of them once."""
+    mismatch = f"{text} joins two Series whose labels do not match"
     distinct_labels = set(first)
     in_only_one = distinct_labels ^ set(second)
     if in_only_one:
         listed = ", ".join(sorted(map(repr, in_only_one))[:_MAX_LABELS_SHOWN])
-        problem = f"only one has {listed}"
-    elif len(first) > len(distinct_labels) or len(second) > len(distinct_labels):
-        problem = "a label stands twice"
-    else:
-        return
-    raise ClaimError(f"{text} joins two Series whose labels do not match: {problem}")
+        raise ClaimError(f"{mismatch}: only one has {listed}")
+    if len(first) > len(distinct_labels) or len(second) > len(distinct_labels):
+        raise ClaimError(f"{mismatch}: a label stands twice")
 
 
 def _apply_and_estimate_rounding(
@@ -241,9 +255,11 @@ def _apply_and_estimate_rounding(
 ) -> Evaluated:
     """Apply the function, and return its result with an estimate of the result's rounding.
 
-    Each of the `moves` returns an operand's value, shifted in some way by its rounding. The
-    function is applied again for each operand and each move, and the shifts of its result are added
-    up. A result that is not made of floats is returned as a raw value.
+    The estimate comes from moving one operand at a time by its own rounding, and adding up how far
+    the result moves. For `a * b`, that is about `abs(b) * a.rounding + abs(a) * b.rounding`.
+    `moves` are the ways of moving an operand that are tried, such as `_moved_up`.
+
+    A result that is not made of floats is returned as a raw value.
     """
     values = [operand.value for operand in operands]
     result = fn(*values)
@@ -255,13 +271,13 @@ def _apply_and_estimate_rounding(
         for move in moves:
             moved_values = values.copy()
             moved_values[position] = move(operand)
-            rounding = rounding + _shift_of(result, moved_result=fn(*moved_values))
+            rounding = rounding + _distance_moved(result, moved_result=fn(*moved_values))
     # An infinite rounding would make a diverged run tie with every other.
     rounding = np.where(np.isfinite(result), rounding, 0.0)
     return Evaluated(result, scalar_if_single(rounding))
 
 
-def _shift_of(result: Any, moved_result: Any) -> Any:
+def _distance_moved(result: Any, moved_result: Any) -> Any:
     """Return how far a result has moved, or 0 where the moved one is not finite."""
     # A move may leave the function's domain, as for arccos(1), and then counts for nothing.
     return np.where(np.isfinite(moved_result), np.abs(moved_result - result), 0)
@@ -274,4 +290,6 @@ def _moved_up(operand: Evaluated) -> Any:
 
 def _moved_towards_zero(operand: Evaluated) -> Any:
     """Return the operand's value, moved towards zero by its rounding, but not past zero."""
-    return operand.value - np.clip(operand.value, -operand.rounding, operand.rounding)
+    # The step has the value's sign, and the size of the rounding or of the value if that is less.
+    step = np.clip(operand.value, -operand.rounding, operand.rounding)
+    return operand.value - step

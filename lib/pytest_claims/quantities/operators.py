@@ -31,7 +31,7 @@ __tracebackhide__ = True
 _OperatorMethod = TypeVar("_OperatorMethod", bound=Callable[..., Any])
 
 
-def _comparison(fn: Function, read_operand: Reader = read_numbers) -> Operation:
+def _comparison_operation(fn: Function, read_operand: Reader = read_numbers) -> Operation:
     """Make the operation for a comparison such as <, whose operands may be infinite but not NaN.
 
     Numbers that differ only by rounding count as equal. `read_operand` converts each operand.
@@ -53,12 +53,12 @@ _OPERATIONS = {
     "**": Operation(operator.pow),
     "//": Operation(operator.floordiv, apply_step_function),
     "%": Operation(operator.mod, apply_step_function),
-    "<": _comparison(operator.lt),
-    "<=": _comparison(operator.le),
-    ">": _comparison(operator.gt),
-    ">=": _comparison(operator.ge),
-    "==": _comparison(operator.eq, read_numbers_or_text),
-    "!=": _comparison(operator.ne, read_numbers_or_text),
+    "<": _comparison_operation(operator.lt),
+    "<=": _comparison_operation(operator.le),
+    ">": _comparison_operation(operator.gt),
+    ">=": _comparison_operation(operator.ge),
+    "==": _comparison_operation(operator.eq, read_numbers_or_text),
+    "!=": _comparison_operation(operator.ne, read_numbers_or_text),
     "&": Operation(operator.and_, apply_yes_or_no_function, read_conditions),
     "|": Operation(operator.or_, apply_yes_or_no_function, read_conditions),
     "^": Operation(operator.xor, apply_yes_or_no_function, read_conditions),
@@ -92,7 +92,8 @@ def _documented(
 ) -> Callable[[_OperatorMethod], _OperatorMethod]:
     """Return a decorator that adds the shared sections to an operator's one-line docstring.
 
-    `example` is an expression in `q`. It `gives` these values where `q` is 1, 2 and 4.
+    The sections end in a doctest, in which `q` is 1, 2 and 4 on three seeds. `example` is the
+    expression that the doctest measures, such as "q + 1", and `gives` is its values: [2, 3, 5].
     """
 
     def add_sections(method: _OperatorMethod) -> _OperatorMethod:
@@ -119,134 +120,134 @@ class QuantityOperators(BaseQuantity):
         """Add `other` to this quantity, seed by seed."""
         if _is_start_of_sum(other):
             return self
-        return self._from_operator(self, "+", other)
+        return self._from_infix(self, "+", other)
 
     @_documented("1 + q", gives=[2, 3, 5])
     def __radd__(self, other: object) -> Self:
         """Add this quantity to `other`, seed by seed."""
         if _is_start_of_sum(other):
             return self
-        return self._from_operator(other, "+", self)
+        return self._from_infix(other, "+", self)
 
     @_documented("q - 1", gives=[0, 1, 3])
     def __sub__(self, other: object) -> Self:
         """Subtract `other` from this quantity, seed by seed."""
-        return self._from_operator(self, "-", other)
+        return self._from_infix(self, "-", other)
 
     @_documented("5 - q", gives=[4, 3, 1])
     def __rsub__(self, other: object) -> Self:
         """Subtract this quantity from `other`, seed by seed."""
-        return self._from_operator(other, "-", self)
+        return self._from_infix(other, "-", self)
 
     @_documented("q * 3", gives=[3, 6, 12])
     def __mul__(self, other: object) -> Self:
         """Multiply this quantity by `other`, seed by seed."""
-        return self._from_operator(self, "*", other)
+        return self._from_infix(self, "*", other)
 
     @_documented("3 * q", gives=[3, 6, 12])
     def __rmul__(self, other: object) -> Self:
         """Multiply `other` by this quantity, seed by seed."""
-        return self._from_operator(other, "*", self)
+        return self._from_infix(other, "*", self)
 
     @_documented("q / 2", gives=[0.5, 1, 2])
     def __truediv__(self, other: object) -> Self:
         """Divide this quantity by `other`, seed by seed."""
-        return self._from_operator(self, "/", other)
+        return self._from_infix(self, "/", other)
 
     @_documented("2 / q", gives=[2, 1, 0.5])
     def __rtruediv__(self, other: object) -> Self:
         """Divide `other` by this quantity, seed by seed."""
-        return self._from_operator(other, "/", self)
+        return self._from_infix(other, "/", self)
 
     @_documented("q // 2", gives=[0, 1, 2])
     def __floordiv__(self, other: object) -> Self:
         """Divide this quantity by `other` and round down, seed by seed."""
-        return self._from_operator(self, "//", other)
+        return self._from_infix(self, "//", other)
 
     @_documented("7 // q", gives=[7, 3, 1])
     def __rfloordiv__(self, other: object) -> Self:
         """Divide `other` by this quantity and round down, seed by seed."""
-        return self._from_operator(other, "//", self)
+        return self._from_infix(other, "//", self)
 
     @_documented("q % 3", gives=[1, 2, 1])
     def __mod__(self, other: object) -> Self:
         """Take the remainder of this quantity divided by `other`, seed by seed."""
-        return self._from_operator(self, "%", other)
+        return self._from_infix(self, "%", other)
 
     @_documented("7 % q", gives=[0, 1, 3])
     def __rmod__(self, other: object) -> Self:
         """Take the remainder of `other` divided by this quantity, seed by seed."""
-        return self._from_operator(other, "%", self)
+        return self._from_infix(other, "%", self)
 
     @_documented("q ** 2", gives=[1, 4, 16])
     def __pow__(self, other: object) -> Self:
         """Raise this quantity to the power `other`, seed by seed."""
-        return self._from_operator(self, "**", other)
+        return self._from_infix(self, "**", other)
 
     @_documented("3 ** q", gives=[3, 9, 81])
     def __rpow__(self, other: object) -> Self:
         """Raise `other` to the power of this quantity, seed by seed."""
-        return self._from_operator(other, "**", self)
+        return self._from_infix(other, "**", self)
 
     @_documented("q < 2", gives=[1, 0, 0])
     def __lt__(self, other: object) -> Self:
         """Make the condition that this quantity is below `other` by more than rounding."""
-        return self._from_operator(self, "<", other)
+        return self._from_infix(self, "<", other)
 
     @_documented("q <= 2", gives=[1, 1, 0])
     def __le__(self, other: object) -> Self:
         """Make the condition that this quantity is below `other`, or ties with it."""
-        return self._from_operator(self, "<=", other)
+        return self._from_infix(self, "<=", other)
 
     @_documented("q > 2", gives=[0, 0, 1])
     def __gt__(self, other: object) -> Self:
         """Make the condition that this quantity is above `other` by more than rounding."""
-        return self._from_operator(self, ">", other)
+        return self._from_infix(self, ">", other)
 
     @_documented("q >= 2", gives=[0, 1, 1])
     def __ge__(self, other: object) -> Self:
         """Make the condition that this quantity is above `other`, or ties with it."""
-        return self._from_operator(self, ">=", other)
+        return self._from_infix(self, ">=", other)
 
     @_documented("q == 2", gives=[0, 1, 0])
     def __eq__(self, other: object) -> Self:  # type: ignore[override]
         """Make the condition that two numbers tie up to rounding, or two texts are the same."""
-        return self._from_operator(self, "==", other)
+        return self._from_infix(self, "==", other)
 
     @_documented("q != 2", gives=[1, 0, 1])
     def __ne__(self, other: object) -> Self:  # type: ignore[override]
         """Make the condition that two numbers differ beyond rounding, or two texts differ."""
-        return self._from_operator(self, "!=", other)
+        return self._from_infix(self, "!=", other)
 
     @_documented("(q > 1) & (q < 4)", gives=[0, 1, 0])
     def __and__(self, other: object) -> Self:
         """Make the condition that both this condition and `other` hold."""
-        return self._from_operator(self, "&", other)
+        return self._from_infix(self, "&", other)
 
     @_documented("True & (q < 4)", gives=[1, 1, 0])
     def __rand__(self, other: object) -> Self:
         """Make the condition that both `other` and this condition hold."""
-        return self._from_operator(other, "&", self)
+        return self._from_infix(other, "&", self)
 
     @_documented("(q < 2) | (q > 2)", gives=[1, 0, 1])
     def __or__(self, other: object) -> Self:
         """Make the condition that this condition or `other` holds."""
-        return self._from_operator(self, "|", other)
+        return self._from_infix(self, "|", other)
 
     @_documented("False | (q > 2)", gives=[0, 0, 1])
     def __ror__(self, other: object) -> Self:
         """Make the condition that `other` or this condition holds."""
-        return self._from_operator(other, "|", self)
+        return self._from_infix(other, "|", self)
 
     @_documented("(q > 1) ^ (q > 2)", gives=[0, 1, 0])
     def __xor__(self, other: object) -> Self:
         """Make the condition that exactly one of this condition and `other` holds."""
-        return self._from_operator(self, "^", other)
+        return self._from_infix(self, "^", other)
 
     @_documented("True ^ (q > 2)", gives=[1, 1, 0])
     def __rxor__(self, other: object) -> Self:
         """Make the condition that exactly one of `other` and this condition holds."""
-        return self._from_operator(other, "^", self)
+        return self._from_infix(other, "^", self)
 
     @_documented("~(q > 1)", gives=[1, 0, 0])
     def __invert__(self) -> Self:
@@ -273,10 +274,11 @@ class QuantityOperators(BaseQuantity):
         return result._named_after(self, prefix="abs(", suffix=")")
 
     @classmethod
-    def _from_operator(cls, left_operand: object, symbol: str, right_operand: object) -> Self:
-        """Make the quantity `left symbol right`, where either operand may be a plain value.
+    def _from_infix(cls, left_operand: object, symbol: str, right_operand: object) -> Self:
+        """Make the quantity for an operator between two operands, such as `q + 1` or `a < b`.
 
-        It gets a name if either operand has one, and a unit only if it is a sum or a difference.
+        Either operand may be a plain value. The result gets a name if either operand has one, and a
+        unit only if it is a sum or a difference.
         """
         left = cls._from_value(left_operand)
         right = cls._from_value(right_operand)
@@ -287,7 +289,8 @@ class QuantityOperators(BaseQuantity):
         text = _joined(str(left), symbol, str(right), extends_a_sum=extends_a_sum)
         result = cls._from_operation(text, operation, [left, right], symbol=symbol)
         result._is_sum = symbol == "+"
-        if operation.is_comparison:  # `usually(a > b)` finds a and b here, to report them
+        if operation.is_comparison:
+            # The formula holds the parts a and b. `usually(a > b)` looks them up to report them.
             result.comparison = result.formula
         result.name = _joined_name(left, symbol, right, extends_a_sum=extends_a_sum)
         result.unit = _joined_unit(left, symbol, right)
@@ -325,5 +328,5 @@ def _is_start_of_sum(operand: object) -> bool:
 def _joined(left: str, symbol: str, right: str, *, extends_a_sum: bool) -> str:
     """Write "(left symbol right)". A sum that is extended reads (a + b + c), not ((a + b) + c)."""
     if extends_a_sum:
-        left = left[1:-1]  # without its brackets
+        left = left[1:-1]  # "(a + b)" becomes "a + b"
     return f"({left} {symbol} {right})"

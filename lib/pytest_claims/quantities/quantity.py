@@ -190,8 +190,8 @@ class Quantity(QuantityInNumpy):
                 f"The method named takes a name and a unit as text, not {name!r} and {unit!r}."
             )
         renamed = copy.copy(self)
-        # A further + extends a sum's name, from "(a + b)" to "(a + b + c)", by stripping its
-        # brackets. The new name has none to strip.
+        # Adding c to a sum strips the ends of its name "(a + b)", to write "(a + b + c)". A name
+        # such as "total" would lose its first and last letter, so the copy must not count as a sum.
         renamed._is_sum = False
         renamed.name = on_one_line(name)
         if unit is not None:
@@ -253,16 +253,18 @@ class Quantity(QuantityInNumpy):
         10.0
         """
         logarithm = self._from_operation(f"log({self})", Operation(np.log), [self])
-        logarithm.name = self.name
+        logarithm.name = self.name  # not "log(name)", since the unit says that it is a logarithm
         logarithm.unit = units.LOG
         return logarithm
 
     def at(self, revision: str, *, same: Iterable[str] = ()) -> "Quantity":
         """Return this quantity as computed by the project's code at a git revision.
 
-        Both sides of a comparison get today's arguments, so a change that went into one would not
-        be tested. Each argument must therefore be written as a literal in the call of `trial`, be
-        a placeholder, an example, a path or a top-level function or class, or be named in `same`.
+        The revision's code is called with today's arguments. If an argument comes from the
+        project's code, as `rate=config.RATE` does, both sides get today's value, and a change of
+        that value would not be tested. Each argument must therefore be written as a literal in the
+        call of `trial`, be a placeholder, an example, a path or a top-level function or class, or
+        be named in `same`.
 
         Parameters
         ----------
@@ -302,7 +304,8 @@ class Quantity(QuantityInNumpy):
                 'The method at takes a revision, as in trial(evaluate).at("main"), on trials only.'
             )
         _refuse_if_tuned(self, "at")
-        same_arguments = checked_same(self.experiments, revision, same)  # raises for a bad `same`
+        # This refuses an argument that needs `same` and is not in it, and a name of no argument.
+        same_arguments = checked_same(self.experiments, revision, same)
         at_revision = with_inputs_changed(
             self, lambda experiment: experiment.at(revision, same_arguments), f".at({revision!r})"
         )
@@ -452,15 +455,18 @@ class Quantity(QuantityInNumpy):
                 "The method across takes the name of a column of recorded runs, as in "
                 '.across("task"). For trials, write across({task: quantity}).'
             )
-        runs = with_rows_changed(self, partial(_frame_query_with_tasks, task_column=column))
+        runs_by_task = with_rows_changed(self, partial(_frame_query_with_tasks, task_column=column))
         text = f"{self}.across({column!r}, {statistic!r})"
-        summary = quantity_of_summary(Across((runs,), statistic, text, column=column))
+        parts = (runs_by_task,)  # One quantity holds the runs of all the tasks.
+        summary = quantity_of_summary(Across(parts, statistic, text, column=column))
         summary.name = f"{self.name or self}, {statistic_name(statistic)}"
         summary.unit = self.unit
         return summary
 
     def conjugate(self) -> Self:
-        """Return the quantity itself, as a real number does. ``np.std([a, b])`` asks for this.
+        """Return the quantity itself, which is real and so is its own complex conjugate.
+
+        numpy calls this method on the items of a list while it computes ``np.std([a, b])``.
 
         Returns
         -------
@@ -631,8 +637,9 @@ def quantity_of_summary(summary: Metric | Across) -> Quantity:
 def _refuse_if_tuned(quantity: Quantity, method: str) -> None:
     """Refuse a method that says how trials run, if those trials are candidates of `best_of`."""
     if quantity.tunings:
+        outermost = quantity.tunings[-1]  # A `best_of` is listed after those that it holds.
         raise ClaimError(
-            f"The method {method} would not reach the trials on which {quantity.tunings[-1].text} "
+            f"The method {method} would not reach the trials on which {outermost.text} "
             f"chooses. Call .{method} on each candidate, and give those to best_of."
         )
 
@@ -640,13 +647,16 @@ def _refuse_if_tuned(quantity: Quantity, method: str) -> None:
 def _frame_query_with_tasks(frame: FrameQuery, task_column: str) -> FrameQuery:
     """Return a copy of the query in which `task_column` says which task each row belongs to.
 
-    The columns `by`, which pair the rows of two sides, change too. With the task column "game":
-
-    - by="seed" becomes ("game", "seed"), so that the same seed may occur in every game.
-    - With `average`, by="game" stays, since each game is averaged into one row.
-    - Otherwise `by` is left empty, since "game" alone can't pair the many rows of a game.
+    The columns `by`, which pair the rows of two sides, are adapted to the tasks. In the comments
+    below, the task column is "game".
     """
     other_columns = tuple(name for name in frame.by if name != task_column)
-    can_pair_rows = bool(other_columns) or frame.average
-    by = (task_column, *other_columns) if can_pair_rows else ()
+    by: tuple[str, ...]
+    if other_columns:
+        # by="seed" becomes ("game", "seed"), so that the same seed may occur in every game.
+        by = (task_column, *other_columns)
+    elif frame.average:
+        by = (task_column,)  # Each game is averaged into one row, so the game alone can pair rows.
+    else:
+        by = ()  # A game has many rows, so the game alone can't pair them.
     return replace(frame, by=by, task=(task_column,))
