@@ -21,14 +21,15 @@ class ErrorPart(NamedTuple):
 
 
 def range_of(x: Values, yes_or_no_bounds: Interval | None, level: float) -> Interval:
-    """Return the range of a sample's mean: exact for a yes or no, and otherwise Student's.
+    """Return the range of the mean of `x`: exact for a yes or no, and otherwise Student's.
 
-    `yes_or_no_bounds` has the least and the greatest value of a yes or no, such as (0, 1). It is
-    None for any other values.
+    For a yes or no, pass the least and the greatest possible value as `yes_or_no_bounds`: (0, 1),
+    or (-1, 1) for the difference of two. For any other values, pass None.
     """
     if yes_or_no_bounds is None:
         return mean_range(x, level)
-    return ExactPValues.of_sample(x, yes_or_no_bounds).interval((1 - level) / 2)
+    alpha_of_each_end = (1 - level) / 2
+    return ExactPValues.of_sample(x, yes_or_no_bounds).interval(alpha_of_each_end)
 
 
 def mean_range(x: Values, level: float) -> Interval:
@@ -54,10 +55,15 @@ def share_range(hits: int, count: int, level: float) -> Interval:
 
 
 def binomial_ends(hits: int, count: int, alpha: float) -> Interval:
-    """Return Clopper and Pearson's interval for a share. Each end errs with a chance of alpha."""
+    """Return the exact interval for a share, from `hits` yeses among `count` observations.
+
+    This is Clopper and Pearson's interval. Each end is wrong with a chance of at most alpha.
+    """
     from scipy.special import betaincinv
 
     misses = count - hits
+    # Each end is a quantile of a beta distribution, which `betaincinv` computes. With no hits a
+    # share of 0 can't be ruled out, and with no misses a share of 1 can't.
     low = betaincinv(hits, misses + 1, alpha) if hits else 0.0
     high = 1 - betaincinv(misses, hits + 1, alpha) if misses else 1.0
     return float(low), float(high)
@@ -78,14 +84,19 @@ def standard_deviation(x: Values) -> float:
 
 def welch_freedom(errors: list[float], sizes: list[int]) -> float:
     """Return Welch's degrees of freedom, given the standard error and the size of each sample."""
-    if not any(errors):  # the formula would divide by 0
+    if not any(errors):
+        # Nothing varies, so the formula would divide by 0. Use the least that it can ever give.
         return min(sizes) - 1
     parts = [ErrorPart(error, size - 1) for error, size in zip(errors, sizes, strict=True)]
     return pooled(parts).freedom
 
 
 def pooled(parts: list[ErrorPart]) -> ErrorPart:
-    """Join independent errors into one, with Satterthwaite's degrees of freedom."""
+    """Join independent errors into one total error, with Satterthwaite's degrees of freedom.
+
+    Errors of 3 and 4 give a total of 5. The freedom is total**4 / sum(error**4 / freedom). Each
+    error is divided by the total first, so that no fourth power overflows.
+    """
     total_error = math.hypot(*(part.error for part in parts))
     inverse_freedom = sum((part.error / total_error) ** 4 / part.freedom for part in parts)
     return ErrorPart(total_error, freedom=1 / inverse_freedom)

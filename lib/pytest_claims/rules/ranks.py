@@ -5,7 +5,8 @@ chance. So each pair of rows gets Wilcoxon's signed-rank test, and Holm's correc
 number of pairs. Nemenyi's test is not used, since its verdict on two rows depends on which other
 rows are in the table (Benavoli, Corani and Mangili, 2016).
 
-Everywhere here, higher scores are better, and rank 1 is the best.
+Everywhere here, higher scores are better, and rank 1 is the best. A row's "place" is its index in
+the order of mean ranks: 0 for the best row, 1 for the next, and so on.
 """
 
 import math
@@ -27,17 +28,19 @@ class RankedRows(NamedTuple):
     mean_ranks: Values
     best_first: list[int]  # the rows, in the order of their mean ranks
     p_values: Values  # after Holm's correction: [a, b] is that of the rows a and b
-    told_apart: NDArray[np.bool_]  # whether each of those p-values is at most alpha
-    joined: list[list[int]]  # sets of rows, within each of which no pair is told apart
+    told_apart: NDArray[np.bool_]  # [a, b] is true if the p-value of a and b is at most alpha
+    joined: list[list[int]]  # the rows of each bar: [[0, 2]] if only 0 and 2 are not told apart
 
 
-def columns_needed(rows: int, alpha: float) -> int:
-    """Return the fewest columns on which any two of so many rows could be told apart.
+def columns_needed(row_count: int, alpha: float) -> int:
+    """Return the fewest columns that a table needs before a pair of its rows can be told apart.
 
     A row that wins on all of n columns has the p-value 2 / 2**n. Holm's correction multiplies the
     smallest p-value by the number of pairs.
     """
-    return math.ceil(math.log2(2 * math.comb(rows, 2) / alpha))
+    pair_count = math.comb(row_count, 2)
+    # This is the least n for which pair_count * 2 / 2**n <= alpha.
+    return math.ceil(math.log2(2 * pair_count / alpha))
 
 
 def rank_rows(scores: Values, roundings: Values, alpha: float) -> RankedRows:
@@ -63,15 +66,16 @@ def _ranks_from_lowest(values: Values, roundings: Values) -> Values:
     Two values tie if they differ by no more than their roundings.
     """
     order = np.argsort(values)
-    ascending = values[order]
-    slack = roundings[order]
-    exceeds_previous = ascending[1:] > ascending[:-1] + slack[:-1] + slack[1:]
-    tie_numbers = np.cumsum([0, *exceeds_previous])  # values that tie have the same number
-    tie_sizes = np.bincount(tie_numbers)
-    last_rank_of_tie = np.cumsum(tie_sizes)
-    mean_rank_of_tie = last_rank_of_tie - (tie_sizes - 1) / 2
+    ascending = values[order]  # 5, 5, 7
+    sorted_roundings = roundings[order]
+    highest_tie_with_previous = ascending[:-1] + sorted_roundings[:-1] + sorted_roundings[1:]
+    exceeds_previous = ascending[1:] > highest_tie_with_previous  # no, yes
+    tie_numbers = np.cumsum([0, *exceeds_previous])  # 0, 0, 1: values that tie share a number
+    tie_sizes = np.bincount(tie_numbers)  # 2, 1
+    last_rank_of_tie = np.cumsum(tie_sizes)  # 2, 3
+    mean_rank_of_tie = last_rank_of_tie - (tie_sizes - 1) / 2  # 1.5, 3
     ranks = np.empty(len(values))
-    ranks[order] = mean_rank_of_tie[tie_numbers]
+    ranks[order] = mean_rank_of_tie[tie_numbers]  # back in the order of `values`
     return ranks
 
 
@@ -93,6 +97,8 @@ def holm(p_values: Values) -> Values:
 
     Of m p-values, the smallest is multiplied by m, the next by m - 1, and so on. None may then be
     below an earlier one, or above 1.
+
+    So 0.01, 0.04, 0.03 become 0.03, 0.06, 0.06.
     """
     order = np.argsort(p_values)
     multiplied = p_values[order] * np.arange(len(p_values), 0, -1)
@@ -122,11 +128,12 @@ def signed_rank_p_value(a: Values, b: Values, roundings: Values) -> float:
 def _exact_chance_of_at_most(limit: float, ranks: Values) -> float:
     """Toss a coin for each rank: return the chance that those with heads sum to at most `limit`."""
     doubled_ranks = np.rint(2 * ranks).astype(int)  # a rank may be a half, and an index may not
+    # Item s is the chance that the doubled ranks with heads sum to s, over the tosses so far.
     chance_of_sum = np.zeros(doubled_ranks.sum() + 1)
     chance_of_sum[0] = 1
     for rank in doubled_ranks:
         after_tails = chance_of_sum
-        after_heads = np.roll(chance_of_sum, rank)
+        after_heads = np.roll(chance_of_sum, rank)  # each sum grows by `rank`
         chance_of_sum = (after_tails + after_heads) / 2
     return float(chance_of_sum[: round(2 * limit) + 1].sum())
 
@@ -135,7 +142,8 @@ def _approximate_chance_of_at_most(limit: float, ranks: Values) -> float:
     """Approximate `_exact_chance_of_at_most` by the normal distribution."""
     mean = ranks.sum() / 2
     standard_deviation = math.sqrt((ranks**2).sum()) / 2
-    return math.erfc((mean - limit) / standard_deviation / math.sqrt(2)) / 2
+    z_score = (mean - limit) / standard_deviation  # how far below the mean the limit lies
+    return math.erfc(z_score / math.sqrt(2)) / 2  # the normal distribution's tail beyond that
 
 
 def joined_sets(best_first: list[int], told_apart: NDArray[np.bool_]) -> list[list[int]]:
@@ -145,23 +153,29 @@ def joined_sets(best_first: list[int], told_apart: NDArray[np.bool_]) -> list[li
     may therefore skip a row: the first and the third row can be alike although the second is told
     apart from one of them.
     """
-    # These stand for the rows by their places: 0 for the best, 1 for the next, and so on.
-    are_alike = ~told_apart[np.ix_(best_first, best_first)]
-    sets: list[set[int]] = []
-    # The widest pairs come first, since their sets take in most of the narrower ones.
-    pairs = sorted(combinations(range(len(best_first)), 2), key=lambda pair: pair[0] - pair[1])
-    for first, last in pairs:
-        is_joined = any({first, last} <= places for places in sets)
+    are_alike = ~told_apart[np.ix_(best_first, best_first)]  # indexed by two places
+    bars: list[set[int]] = []  # the places that each bar joins
+    # The widest pairs come first, since their bars take in most of the narrower ones.
+    for first, last in _pairs_widest_first(len(best_first)):
+        is_joined = any({first, last} <= bar for bar in bars)
         if are_alike[first, last] and not is_joined:
-            sets.append(_grown_set(first, last, are_alike))
-    return [[best_first[place] for place in places] for places in sorted(map(sorted, sets))]
+            bars.append(_grown_set(first, last, are_alike))
+    sorted_bars = sorted(sorted(bar) for bar in bars)
+    return [[best_first[place] for place in bar] for bar in sorted_bars]
+
+
+def _pairs_widest_first(place_count: int) -> list[tuple[int, int]]:
+    """Return all pairs of places, those furthest apart first: 3 gives (0, 2), (0, 1), (1, 2)."""
+    pairs = combinations(range(place_count), 2)
+    return sorted(pairs, key=lambda pair: pair[1] - pair[0], reverse=True)
 
 
 def _grown_set(first: int, last: int, are_alike: NDArray[np.bool_]) -> set[int]:
     """Start from two places that are alike, and add each place that is alike to all so far."""
     between = range(first + 1, last)  # tried first, so that a bar skips as few rows as it can
     places = {first, last}
-    for candidate in [*between, *range(len(are_alike))]:
-        if all(are_alike[candidate, place] for place in places):
-            places.add(candidate)
+    outside = [*range(first), *range(last + 1, len(are_alike))]
+    for newcomer in [*between, *outside]:
+        if all(are_alike[newcomer, place] for place in places):
+            places.add(newcomer)
     return places

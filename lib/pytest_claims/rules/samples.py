@@ -18,17 +18,19 @@ FIRST_LOOK = 8
 SKEW_ALLOWANCE = 20
 
 
-def power_of_two_below(size: float) -> float:
-    """Return the greatest power of two that is at most `size`, as a unit in which to compute.
+def power_of_two_below(magnitude: float) -> float:
+    """Round a positive number down to a power of two: 1000 gives 512, and so does 512.
 
-    Dividing by it is exact, and brings the values near 1, where no square overflows or underflows.
+    Callers divide their values by the result. That division is exact, and brings the values near 1,
+    where no square overflows or underflows.
     """
-    _, exponent = math.frexp(size)  # size is m * 2**exponent, where 0.5 <= m < 1
+    _, exponent = math.frexp(magnitude)  # magnitude is m * 2**exponent, where 0.5 <= m < 1
     return math.ldexp(0.5, exponent)
 
 
 def mean_and_spread(x: Values) -> tuple[float, float]:
     """Return a sample's mean, and its standard deviation dividing by n, which is its "spread"."""
+    # Compute in a unit that brings the values near 1, so that no square overflows or underflows.
     unit = power_of_two_below(float(np.abs(x).max()))
     scaled = x / unit
     mean = float(scaled.sum()) / len(x)
@@ -55,9 +57,8 @@ def long_tail(x: Values) -> int:
     # The textbook standard error of the skewness of n normal values.
     error_if_normal = math.sqrt(6 * (n - 2) / ((n + 1) * (n + 3)))
     skewness = float((((x - mean) / spread) ** 3).mean())
-    if abs(skewness) > max(1, 3 * error_if_normal):
-        return int(np.sign(skewness))
-    return 0
+    has_long_tail = abs(skewness) > max(1, 3 * error_if_normal)
+    return int(np.sign(skewness)) if has_long_tail else 0
 
 
 def has_tail_towards_boundary(region: Interval, x: Values) -> bool:

@@ -21,6 +21,10 @@ Three words recur below.
 - A scale's "bend" is how much the error grows as the score rises. It is positive near a lower
   limit, negative near an upper one, and 0 on the plain scale, which has no limits.
 
+An interval is "drawn on" a scale by going equally far each way on that scale, and converting the
+ends back. On the logit scale, 0.98 with an error of 0.01 gets about 0.95 to 0.99, where the plain
+scale gives 0.96 to 1.00. An interval's "reach" is how far its ends lie below and above the score.
+
 A long tail of pulls points away from the limit, so the skew of the pulls has the sign of the bend.
 
 Nothing here can allow for a kind of bad row that the test set has never met.
@@ -63,11 +67,14 @@ _LARGEST_EXPONENT = 50.0
 
 
 class LogitScale(NamedTuple):
-    """A logit scale, described by how near the estimate is to its lower and to its upper limit.
+    """A scale that stretches distances near a score's limits, so that no interval passes a limit.
 
-    A nearness is the standard error divided by the distance to the limit. A score of 0.9 with an
-    error of 0.02 has a nearness of 0.2 to an upper limit of 1. A nearness of 0 means that there is
-    no limit on that side. With only one limit the scale is logarithmic, and with none it is plain.
+    The fields say how near the score is to each limit. A nearness is the standard error divided by
+    the distance to the limit. A score of 0.9 with an error of 0.02 has a nearness of 0.02 / 0.1 =
+    0.2 to an upper limit of 1.
+
+    A side with no limit has a nearness of 0. With only one limit the scale is logarithmic, and with
+    none it is plain.
     """
 
     nearness_to_lower: float = 0.0
@@ -75,7 +82,10 @@ class LogitScale(NamedTuple):
 
     @classmethod
     def with_bend(cls, bend: float) -> "LogitScale":
-        """Make the logarithmic scale that has this bend: one with a limit on one side only."""
+        """Make a scale that has this bend, and a limit on one side only.
+
+        A bend of 0.2 gives a nearness of 0.2 to a lower limit, and -0.2 the same to an upper limit.
+        """
         return cls(nearness_to_lower=max(bend, 0.0), nearness_to_upper=max(-bend, 0.0))
 
     @property
@@ -88,6 +98,8 @@ class LogitScale(NamedTuple):
 
         Both are in standard errors, and are negative below the estimate. However large `distance`
         is, the result never passes a limit.
+
+        With a nearness of 0.2 to an upper limit, 2 becomes 1.65 and -2 becomes -2.46.
         """
         lower = self.nearness_to_lower
         upper = self.nearness_to_upper
@@ -106,7 +118,11 @@ PLAIN = LogitScale()
 
 
 class Bends(NamedTuple):
-    """The sizes, 0 or more, of the bends that lengthen an interval downwards and upwards."""
+    """How strongly an interval is bent in each direction. Both numbers are 0 or more.
+
+    `down` comes from upper limits, and lengthens the interval below the score. `up` comes from
+    lower limits, and lengthens it above the score.
+    """
 
     down: float
     up: float
@@ -116,15 +132,18 @@ _NO_BENDS = Bends(down=0.0, up=0.0)
 
 
 class _Term(NamedTuple):
-    """One of the scores in some arithmetic, with the standard error that it gives the result."""
+    """A score that is used in arithmetic, as `auc_a` is in `100 * auc_a - auc_b`."""
 
     score: "Score"
-    error: float
+    error: float  # what it contributes to the result's error: 100 times its own, in that example
 
 
 @dataclass(frozen=True)
 class Score(Estimate):
     """The estimate of a metric, or of arithmetic on metrics, with an interval that suits it.
+
+    The interval allows for limits in one of two ways. A single score has a `scale`, and arithmetic
+    on several scores has `bends_of_terms`. The other attribute stays at its neutral default.
 
     Attributes
     ----------
@@ -144,7 +163,8 @@ class Score(Estimate):
         """Make a score of a metric's estimate, by guessing the metric's limits from its value."""
         guess = _scale_of_usual_limits(estimate.value, estimate.error)
         skew = _skew_beyond_chance(estimate.shifts_by_sample)
-        return cls(estimate.value, estimate.shifts_by_sample, _as_far_as_borne_out(guess, skew))
+        scale = _weakened_to_match_skew(guess, skew)
+        return cls(estimate.value, estimate.shifts_by_sample, scale=scale)
 
     @classmethod
     def combined(cls, fn: Callable[..., Values], estimates: Sequence[Estimate]) -> Self:
@@ -158,9 +178,11 @@ class Score(Estimate):
             return cls(result.value, result.shifts_by_sample)
         terms = _terms_of(fn, estimates)
         if len(terms) == 1:
-            only = terms[0].score
-            return cls(result.value, result.shifts_by_sample, only.scale, only.bends_of_terms)
-        return cls(result.value, result.shifts_by_sample, PLAIN, _merged_bends(terms, result.error))
+            only_score = terms[0].score
+            scale, bends = only_score.scale, only_score.bends_of_terms
+        else:
+            scale, bends = PLAIN, _merged_bends(terms, result.error)
+        return cls(result.value, result.shifts_by_sample, scale=scale, bends_of_terms=bends)
 
     def __rsub__(self, other: Estimate) -> Self:
         """Compute `other - self` as a score, even if `other` is a plain estimate.
@@ -198,43 +220,46 @@ class Score(Estimate):
             sample_id: _with_effective_freedom(shifts)
             for sample_id, shifts in self.shifts_by_sample.items()
         }
+        # From here on, the parts are computed as for any plain estimate.
         return Estimate(self.value, shifts_by_sample).error_parts
 
     @cached_property
     def bias(self) -> float:
-        """The jackknife's estimate of how far the score lies above its value on endless rows.
+        """How much higher the score is than an infinitely large test set would give.
 
-        A sample with n shifts adds n - 1 times their mean. That holds whether each shift comes from
-        leaving out one row or a whole set of rows.
+        This is the jackknife's estimate: a sample with n shifts adds n - 1 times their mean. That
+        holds whether each shift comes from leaving out one row or a whole set of rows.
         """
         return sum((len(shifts) - 1) * float(shifts.mean()) for shifts in self.shift_arrays)
 
     def reach(self, alpha: float) -> Reach:
-        """Return the distances from the value down and up to the ends of a verdict's interval."""
-        return self._reach_on(self._scales_of_verdict, alpha)
+        """Return the distances from the value down and up to the ends of a verdict's interval.
+
+        A score of 0.9 with the interval 0.85 to 0.93 reaches 0.05 below and 0.03 above.
+        """
+        return self._reach_allowing_for_bias(self._scales_of_verdict, alpha)
 
     def range(self, level: float) -> Interval:
         """Return the two-sided interval that reports quote, at a level such as 0.95."""
-        below, above = self._reach_on(self._scales_of_range, (1 - level) / 2)
+        below, above = self._reach_allowing_for_bias(self._scales_of_range, (1 - level) / 2)
         return self.value - below, self.value + above
 
     @cached_property
     def _scales_of_range(self) -> list[LogitScale]:
-        """The scales on which the range is drawn. It covers the interval on each of them.
+        """The scales on which the range is drawn. The furthest end on any of them counts.
 
         The score's own scale is always one. A metric can be skewed without being near a limit, so
         a scale that matches the skew is added if it is the more bent of the two.
         """
-        scale_of_skew = LogitScale.with_bend(
-            BEND_PER_SKEW * _skew_beyond_chance(self.shifts_by_sample)
-        )
+        skew = _skew_beyond_chance(self.shifts_by_sample)
+        scale_of_skew = LogitScale.with_bend(BEND_PER_SKEW * skew)
         if abs(scale_of_skew.bend) <= abs(self.scale.bend):
             return [self.scale]
         return [self.scale, scale_of_skew]
 
     @property
     def _scales_of_verdict(self) -> list[LogitScale]:
-        """The scales on which a verdict's interval is drawn. It covers the interval on each."""
+        """The scales on which a verdict's interval is drawn. The furthest end on any counts."""
         return [
             PLAIN,  # so that a wrong guess of the limits never gives a verdict
             *self._scales_of_range,
@@ -242,18 +267,15 @@ class Score(Estimate):
             LogitScale.with_bend(self.bends_of_terms.up),
         ]
 
-    def _reach_on(self, scales: Sequence[LogitScale], alpha: float) -> Reach:
-        """Return how far an interval must reach to cover the interval on each of these scales.
-
-        It also covers those intervals once they are moved to correct for the bias.
-        """
-        below, above = self._reach_without_bias(scales, alpha)
+    def _reach_allowing_for_bias(self, scales: Sequence[LogitScale], alpha: float) -> Reach:
+        """Return the furthest reach on any of these scales, lengthened on one side by the bias."""
+        below, above = self._furthest_reach_on(scales, alpha)
         # A positive bias means that the truth is lower than the score, so it extends the lower end.
         # A negative bias extends the upper end.
         return Reach(below + max(self.bias, 0.0), above + max(-self.bias, 0.0))
 
-    def _reach_without_bias(self, scales: Sequence[LogitScale], alpha: float) -> Reach:
-        """Return the furthest that the interval on any of these scales reaches down, and up."""
+    def _furthest_reach_on(self, scales: Sequence[LogitScale], alpha: float) -> Reach:
+        """Draw an interval on each scale, and return the furthest that any reaches down and up."""
         # On its own scale, each interval is symmetric, and goes this many standard errors each way.
         errors_each_way = half_width(self.error_parts, alpha) / self.error if self.error else 0.0
         errors_down = -min(scale.to_plain_distance(-errors_each_way) for scale in scales)
@@ -262,7 +284,10 @@ class Score(Estimate):
 
 
 def _terms_of(fn: Callable[..., Values], estimates: Sequence[Estimate]) -> list[_Term]:
-    """Return a term for each `Score` among the estimates that moves the result of `fn`."""
+    """Return the scores on which the result of the arithmetic `fn` depends, as terms.
+
+    Plain estimates are left out, since they have no limits. So is a score with a slope of 0.
+    """
     terms = []
     for estimate, slope in zip(estimates, _slopes(fn, estimates), strict=True):
         if slope and isinstance(estimate, Score):
@@ -284,7 +309,9 @@ def _merged_bends(terms: Sequence[_Term], result_error: float) -> Bends:
     bends_up = []
     for term in terms:
         # Paired scores partly cancel in a difference, so a term's error can exceed the result's.
-        share_of_variance = min(term.error / result_error, 1.0) ** 2
+        # Its share is then capped at 1.
+        share_of_error = min(term.error / result_error, 1.0)
+        share_of_variance = share_of_error**2
         bends = _bends_of(term.score)
         bends_down.append(bends.down * share_of_variance)
         bends_up.append(bends.up * share_of_variance)
@@ -309,7 +336,9 @@ def _slopes(fn: Callable[..., Values], estimates: Sequence[Estimate]) -> list[fl
     # Each estimate is moved by one of its own shifts, since `fn` is known to work on such values.
     largest_shifts = [_largest_shift(estimate) for estimate in estimates]
     arguments = _with_each_moved_in_turn(estimates, largest_shifts)
-    unmoved_result, *moved_results = fn(*arguments).tolist()  # `fn` works element by element
+    # `fn` works element by element, so one call gives the result with nothing moved, and then the
+    # result with each estimate moved.
+    unmoved_result, *moved_results = fn(*arguments).tolist()
     slopes = []
     for result, shift in zip(moved_results, largest_shifts, strict=True):
         slopes.append((result - unmoved_result) / shift if shift else 0.0)
@@ -338,7 +367,7 @@ def _largest_shift(estimate: Estimate) -> float:
     return float(shifts[np.abs(shifts).argmax()])
 
 
-def _as_far_as_borne_out(guess: LogitScale, skew: float) -> LogitScale:
+def _weakened_to_match_skew(guess: LogitScale, skew: float) -> LogitScale:
     """Weaken a guessed scale until the skew of the pulls justifies its bend.
 
     If an AUC of 0.98 is truly near an upper limit, a few rows pull it far down. The bend and the
@@ -358,12 +387,12 @@ def _scale_of_usual_limits(value: float, error: float) -> LogitScale:
     So 0.9 is taken for a share, 90 for a percentage, and -0.9 for a negated share. A value on a
     limit, or beyond 100, has no place on a logit scale, and gets the plain one.
     """
-    size = abs(value)
-    if size in (0, 1) or size >= 100:
-        return LogitScale()
-    outer_limit = 1 if size < 1 else 100  # the other limit is 0
-    nearness_to_zero = error / size
-    nearness_to_limit = error / (outer_limit - size)
+    magnitude = abs(value)
+    if magnitude in (0, 1) or magnitude >= 100:
+        return PLAIN
+    outer_limit = 1 if magnitude < 1 else 100  # the other limit is 0
+    nearness_to_zero = error / magnitude
+    nearness_to_limit = error / (outer_limit - magnitude)
     if value > 0:
         return LogitScale(nearness_to_lower=nearness_to_zero, nearness_to_upper=nearness_to_limit)
     return LogitScale(nearness_to_lower=nearness_to_limit, nearness_to_upper=nearness_to_zero)
@@ -389,14 +418,18 @@ def _skew_beyond_chance(samples: Mapping[Hashable, LeaveOutShifts]) -> float:
         return 0.0
     skew = _skew_of_sum(pulls)  # the estimate behaves like the sum of its pulls
     count = len(pulls)
-    # The skewness of n normal values has a variance of 6 (n - 2) / ((n + 1) (n + 3)). That of their
-    # sum is smaller by a further factor of n.
+    # The skewness of n normal values has a variance of 6 (n - 2) / ((n + 1) (n + 3)). `skew` is a
+    # skewness divided by the root of n, so its variance is n times smaller than that.
     error_if_normal = math.sqrt(6 * (count - 2) / (count * (count + 1) * (count + 3)))
-    return skew if abs(skew) > _SKEW_ERRORS_BY_CHANCE * error_if_normal else 0.0
+    is_beyond_chance = abs(skew) > _SKEW_ERRORS_BY_CHANCE * error_if_normal
+    return skew if is_beyond_chance else 0.0
 
 
 def _skew_of_sum(pulls: Values) -> float:
-    """Return the skewness of a sum of n pulls, which is their own skewness over the root of n."""
+    """Return the skewness of the sum of the pulls: sum(pull**3) / sum(pull**2) ** 1.5.
+
+    For n pulls, that is their own skewness divided by the root of n.
+    """
     scaled = pulls / np.abs(pulls).max()  # so that no cube underflows
     squares = scaled * scaled
     sum_of_cubes = squares @ scaled
@@ -404,10 +437,11 @@ def _skew_of_sum(pulls: Values) -> float:
 
 
 def _with_effective_freedom(shifts: LeaveOutShifts) -> LeaveOutShifts:
-    """Lower the degrees of freedom of a sample whose variance comes from under a fifth of it.
+    """Lower a sample's degrees of freedom if under a fifth of its observations make its variance.
 
-    They become the number of observations that make up the variance in effect, but at least
-    `LEAST_FREEDOM`. They are never raised.
+    If 10 rows of 1,000 have equally large pulls and the rest have none, the error is known only as
+    well as from 10 rows, so the freedom becomes 10. It is not lowered below `LEAST_FREEDOM`, and is
+    never raised.
     """
     count_that_matter = effective_count_of_squares(_pulls(shifts))  # 0 if nothing varies
     has_heavy_tail = 0 < count_that_matter < len(shifts.values) / _HEAVY_TAIL_DIVISOR

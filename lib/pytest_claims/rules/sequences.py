@@ -11,7 +11,8 @@ A method that takes `n` answers for a sample that looks like `x` but has n value
 that is the sequence itself, and with a larger n it is a forecast.
 
 A sample's "spread" is its standard deviation, dividing by n. An interval is `OPEN` if it runs from
-minus to plus infinity, and so rules nothing out.
+minus to plus infinity, and so rules nothing out. `z` is a sample of bounded values, rescaled so
+that its bounds are 0 and 1.
 """
 
 import math
@@ -45,18 +46,19 @@ _GRID_STEPS = 200
 
 
 def t_width(n: int, alpha: float) -> float:
-    """Return half the width of the t sequence after n values, in standard deviations.
+    """Return how far the t sequence extends each way after n values, in standard deviations.
 
     Each end is wrong with a chance of alpha. The width is infinite while n is too small: below the
     fixed minimum `FIRST_LOOK`, or too small for this alpha. The formula is Wang and Ramdas's
     (2023), with their tuning constant c set to 1:
 
-        width² = (n + 1 - r) / (r - 1), where r = (n + 1) * (4 alpha² / (n + 1)) ** (1 / n)
+        result² = (n + 1 - r) / (r - 1), where r = (n + 1) * (4 alpha² / (n + 1)) ** (1 / n)
     """
     if n < FIRST_LOOK:
         return math.inf
-    r = (n + 1) * math.exp((math.log(4 / (n + 1)) + 2 * math.log(alpha)) / n)
-    if r <= 1:
+    log_of_base = math.log(4 / (n + 1)) + 2 * math.log(alpha)  # the log of 4 alpha² / (n + 1)
+    r = (n + 1) * math.exp(log_of_base / n)
+    if r <= 1:  # n is too small for this alpha
         return math.inf
     return math.sqrt((n + 1 - r) / (r - 1))
 
@@ -73,9 +75,9 @@ class TSequence:
     def interval(self, x: Values, alpha: float, n: int) -> Interval:
         """Return the interval for the mean of n values that look like `x`.
 
-        It is open while the values are few or all equal.
+        The result is `OPEN`, and so rules nothing out, while the values are too few or all equal.
         """
-        spreads_each_way = t_width(n, alpha) + self._allowance_for_skew(x, n)
+        spreads_each_way = t_width(n, alpha) + self._extra_spreads_for_skew(x, n)
         if math.isinf(spreads_each_way):
             return OPEN
         mean, spread = mean_and_spread(x)
@@ -84,8 +86,8 @@ class TSequence:
         half_width = max(spread, self.resolution / 2) * spreads_each_way
         return mean - half_width, mean + half_width
 
-    def _allowance_for_skew(self, x: Values, n: int) -> float:
-        """Return the standard deviations that skew adds each way, for n values that look like x."""
+    def _extra_spreads_for_skew(self, x: Values, n: int) -> float:
+        """Return how many spreads to add each way for skew, for n values that look like `x`."""
         if not self.allows_for_skew:
             return 0.0
         tied_among_n = _ties_at_an_extreme(x) * n // len(x)  # the same share as in `x`
@@ -102,21 +104,25 @@ class TSequence:
         return high < point
 
     def fewest_seeds(self, region: Interval, alpha: float) -> int | None:
-        """Return the seeds after which the narrowest possible interval would fit the region."""
-        room = region[1] - region[0]
+        """Return the seeds after which the narrowest possible interval would fit the region.
+
+        An interval is narrowest when the spread is at its floor, which is half the `resolution`.
+        The answer is None if no number of seeds is enough.
+        """
+        region_width = region[1] - region[0]
 
         def could_fit(n: int) -> bool:
             spreads_each_way = t_width(n, alpha)
-            if not math.isfinite(spreads_each_way):
+            if not math.isfinite(spreads_each_way):  # n values are too few for any interval
                 return False
             least_spread = self.resolution / 2
             narrowest_width = 2 * least_spread * spreads_each_way
-            return narrowest_width < room
+            return narrowest_width < region_width
 
         return smallest_size(could_fit)
 
     def trace(self, x: Values, alpha: float, counts: Sequence[int]) -> list[Interval]:
-        """Return the interval after each of these numbers of seeds, for a plot."""
+        """Return how the interval narrows, for a plot: the interval of `x[:n]` for each count n."""
         return [self.interval(x[:n], alpha, n) for n in counts]
 
     def running_intervals(self, samples: Values, alpha: float) -> tuple[Values, Values]:
@@ -130,10 +136,11 @@ class TSequence:
         """
         counts = np.arange(1, samples.shape[1] + 1)
         means, spreads = _running_means_and_spreads(samples)
-        widths = np.array([t_width(int(n), alpha) for n in counts])
+        spreads_each_way = np.array([t_width(int(n), alpha) for n in counts])
         if self.allows_for_skew:
-            widths = widths + _skew_allowance(counts, _running_ties_at_an_extreme(samples))
-        half_widths = np.maximum(spreads, self.resolution / 2) * widths
+            tie_counts = _running_ties_at_an_extreme(samples)
+            spreads_each_way = spreads_each_way + _skew_allowance(counts, tie_counts)
+        half_widths = np.maximum(spreads, self.resolution / 2) * spreads_each_way
         return means - half_widths, means + half_widths
 
 
@@ -142,6 +149,8 @@ def _skew_allowance(n: int | _Counts, tied: int | _Counts) -> Values:
 
     `tied` is how many of the values share the maximum or the minimum, as when an accuracy is often
     100%. Those say nothing of the tail. So if over a quarter are tied, they count as one value.
+
+    With arrays for `n` and `tied`, the result has an allowance for each of their items.
     """
     is_over_a_quarter_tied = 4 * tied > n
     informative_count = np.where(is_over_a_quarter_tied, n - tied + 1, n)
@@ -173,8 +182,10 @@ def _running_means_and_spreads(samples: Values) -> tuple[Values, Values]:
     scaled = (samples - first_values) / unit
     scaled_means = scaled.cumsum(axis=1) / counts
     # A variance is the mean of the squares less the square of the mean.
-    variances = (scaled * scaled).cumsum(axis=1) / counts - scaled_means * scaled_means
-    scaled_spreads = np.sqrt(np.maximum(variances, 0))
+    means_of_squares = (scaled * scaled).cumsum(axis=1) / counts
+    variances = means_of_squares - scaled_means * scaled_means
+    scaled_spreads = np.sqrt(np.maximum(variances, 0))  # rounding can make a variance negative
+    # Undo the subtraction and the scaling.
     means = first_values + scaled_means * unit
     spreads = np.where(scaled_spreads > 0, scaled_spreads * unit, np.nan)
     return means, spreads
@@ -191,7 +202,8 @@ def _ties_with_running_maximum(samples: Values) -> _Counts:
     """
     running_maximum = np.maximum.accumulate(samples, axis=1)  # 1, 3, 3, 3, 5
     times_at_any_maximum = (samples == running_maximum).cumsum(axis=1)  # 1, 2, 3, 3, 4
-    # Of those times, 0, 1, 1, 1, 3 were at a maximum that has since been beaten.
+    # That also counts values which were the maximum in their time, but have since been beaten.
+    # Those are the ones counted before the maximum last rose: 0, 1, 1, 1, 3.
     times_at_beaten_maxima = _count_before_latest_rise(times_at_any_maximum, running_maximum)
     return np.asarray(times_at_any_maximum - times_at_beaten_maxima)
 
@@ -202,7 +214,7 @@ def _count_before_latest_rise(running_count: _Counts, running_maximum: Values) -
     For the counts 1, 2, 3, 3, 4 and the maxima 1, 3, 3, 3, 5, that is 0, 1, 1, 1, 3.
     """
     rises = np.diff(running_maximum, axis=1, prepend=-np.inf) > 0  # yes, yes, no, no, yes
-    # The rise itself has added 1 to the count.
+    # The value that raises the maximum is counted itself, so the count before it was 1 less.
     count_before_rise = np.where(rises, running_count - 1, 0)  # 0, 1, 0, 0, 3
     return np.maximum.accumulate(count_before_rise, axis=1)  # carried on until the next rise
 
@@ -230,20 +242,24 @@ class BettingSequence:
 
     def interval(self, x: Values, alpha: float, n: int) -> Interval:
         """Return the interval of the means that neither `above` nor `below` rules out."""
+        # Each end is found by bisection, as the point at which the test's answer changes.
         low = lower_end(lambda point: self.above(x, point, alpha, n), self.low, self.high)
         high = upper_end(lambda point: self.below(x, point, alpha, n), self.low, self.high)
         return low, high
 
     def fewest_seeds(self, region: Interval, alpha: float) -> int | None:
-        """Return the seeds that support would take if each were as favourable as can be."""
-        highest = np.array([self.high])
-        lowest = np.array([self.low])
+        """Return a number of seeds below which support is impossible, or None if it always is.
+
+        Each end of the region is tried on the sample that suits it best: all values at `high` to
+        clear the region's low end, and all values at `low` to clear its high end.
+        """
+        best_for_low_end = np.array([self.high])
+        best_for_high_end = np.array([self.low])
 
         def could_clear_both_ends(n: int) -> bool:
-            """Say whether n top values would clear the low end, and n bottom values the high."""
             # Given one value and `n`, `above` and `below` answer for n copies of that value.
-            clears_low = self.above(highest, region[0], alpha, n)
-            return clears_low and self.below(lowest, region[1], alpha, n)
+            clears_low = self.above(best_for_low_end, region[0], alpha, n)
+            return clears_low and self.below(best_for_high_end, region[1], alpha, n)
 
         return smallest_size(could_clear_both_ends)
 
@@ -258,10 +274,12 @@ class BettingSequence:
         return BettingSequence(-self.high, -self.low)
 
     def _rough_lower_ends(self, x: Values, alpha: float, counts: Sequence[int]) -> list[float]:
-        """Return the lower end for `x[:count]`, for each of the counts, rounded down to a grid.
+        """Return the interval's lower end for `x[:count]`, for each count, rounded down to a grid.
 
-        In place of a bisection for each count, this bets against every point of the grid at once.
-        The gains carry over from one count to the next, so each value is read only once.
+        The grid has evenly spaced points between the bounds. The gamblers bet that the mean is
+        above each point, and the end is the highest point at which they have become rich enough.
+        This is quicker than a bisection for each count, since the gains carry over to the next
+        count.
         """
         span = self.high - self.low
         scaled = (x - self.low) / span  # between 0 and 1
@@ -292,26 +310,30 @@ def _mean_exceeds(z: Values, point: float, alpha: float, n: int) -> bool:
         return False
     if _cannot_be_rich_enough(z, point, alpha, n):  # a shortcut, which ends most looks
         return False
-    log_gains = _log_gains_of_bets(z, np.array([point])) * (
-        n / len(z)
-    )  # as if there were n such values
-    return bool(_is_rich_enough(log_gains, alpha)[0])
+    repetitions = n / len(z)  # how often `z` must be repeated to give n values
+    log_gains = _log_gains_of_bets(z, np.array([point])) * repetitions
+    [is_rich_enough] = _is_rich_enough(log_gains, alpha)  # one answer, for the one point
+    return bool(is_rich_enough)
 
 
 def _cannot_be_rich_enough(z: Values, point: float, alpha: float, n: int) -> bool:
-    """Say whether a cheap upper bound already shows that no gambler's gain reaches 1 / alpha."""
+    """Say whether it is certain, without computing the bets, that no gambler gains 1 / alpha.
+
+    This uses an upper bound on the gain that needs only two sums. False means that the bets have to
+    be computed.
+    """
     excesses = z - point
-    lead = float(excesses.sum())
-    if lead <= 0:  # on the whole, the bets have lost
+    total = float(excesses.sum())
+    if total <= 0:  # the sample's mean is not above the point, so no stake gains
         return True
     sum_of_squares = float(np.einsum("i,i", excesses, excesses))
     # With a stake s, a value multiplies the wealth by 1 + y, where y = s * excess / point.
     # Since y <= 1 / point - 1, we have log(1 + y) <= y - point * y² / 2. Summed over `z`:
-    #     log gain <= (s * lead - s² * sum_of_squares / 2) / point.
-    # That is greatest at s = lead / sum_of_squares, which gives:
-    #     log gain <= lead² / (2 * point * sum_of_squares).
+    #     log gain <= (s * total - s² * sum_of_squares / 2) / point.
+    # That is greatest at s = total / sum_of_squares, which gives:
+    #     log gain <= total² / (2 * point * sum_of_squares).
     # The divisor may round to 0, so the comparison multiplies by it instead.
-    bound_numerator = lead * lead * n / len(z)  # as if there were n such values
+    bound_numerator = total * total * n / len(z)  # as if there were n such values
     bound_divisor = 2 * point * sum_of_squares
     log_gain_needed = -math.log(alpha)
     return bound_numerator < bound_divisor * log_gain_needed
@@ -322,10 +344,13 @@ def _log_gains_of_bets(z: Values, points: Values) -> Values:
 
     The result has a row for each point that the mean is bet to exceed, and a column for each stake.
     """
+    # These shapes make `factors` an array that is indexed by [point, stake, value].
+    point_axis = points[:, None, None]
+    stake_axis = _STAKES[:, None]
     with np.errstate(divide="ignore", over="ignore"):
         # Each unit that is staked pays back z / point, which is fair if the mean is the point.
-        profit_per_unit = z / points[:, None, None] - 1
-        factors = 1 + _STAKES[:, None] * profit_per_unit  # indexed by [point, stake, value]
+        profit_per_unit = z / point_axis - 1
+        factors = 1 + stake_axis * profit_per_unit
         # Losing all gives a logarithm of minus infinity, which is right.
         return np.asarray(np.log(factors).sum(axis=-1))
 

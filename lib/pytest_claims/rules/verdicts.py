@@ -10,6 +10,9 @@ for roughly normal values, and `BettingSequence` for values with known bounds.
 Each rule has the methods of `Rule`. `fewest_seeds` is the smallest sample that could give support,
 `is_decided` says whether the check may stop early, and `conclude` gives the verdict on a sample `x`
 whose values may each be off by `rounding`.
+
+A sample is "stuck" while all its values are the same, such as 0.9, 0.9, 0.9. It gets no verdict,
+since that is what an experiment gives if it ignores its seed. A yes or no is never stuck.
 """
 
 import math
@@ -40,10 +43,9 @@ class Conclusion(NamedTuple):
     more_seeds: int | None = None  # a forecast of what an inconclusive check would still need
     identical: bool = False  # whether all the values were the same
     allows_for_skew: bool = False  # whether the interval has been widened for skew
-    # These two are only for one look: the p-value of support, and how far inside the region the
-    # estimate of a sample like this one would have to be.
-    p_value: float | None = None
-    detectable: float | None = None
+    # Only a rule for one look fills in the last two.
+    p_value: float | None = None  # of support
+    detectable: float | None = None  # how far inside the region an estimate must be for support
 
 
 class NoVerdictRule:
@@ -84,8 +86,10 @@ class FixedSeedsRule:
 class _BoundaryTest(NamedTuple):
     """Tests on which side of a boundary the mean lies, with one sequence and at one alpha.
 
-    Its methods answer for a sample that looks like `x` and has `size` values. An infinite boundary
-    has no other side, so no mean is ever shown to be above or below it.
+    `size` is the number of values to assume. With `len(x)`, the answer is about the sample `x`. A
+    larger size gives a forecast, which assumes that further values look like those of `x`.
+
+    No mean is ever shown to be above or below an infinite boundary.
     """
 
     sequence: _ConfidenceSequence
@@ -113,8 +117,8 @@ class SequentialRule:
     sequence: _ConfidenceSequence
     region: Interval
     alpha: float
-    # Whether a verdict needs values that differ. Identical ones are what an ignored seed looks
-    # like, so this is false only for a yes or no.
+    # Whether a verdict needs values that differ. It is false only for a yes or no, which may
+    # rightly be the same on every seed.
     needs_spread: bool = True
     seeds_before_support: int = 0  # a refutation may come sooner
 
@@ -132,19 +136,21 @@ class SequentialRule:
         return self.verdict(x, rounding) is not None
 
     def _gives_up_on_identical(self, x: Values, rounding: float) -> bool:
-        """Say whether values that have all been the same are enough to stop waiting for another."""
-        has_bounds = isinstance(self.sequence, BettingSequence)
-        # Zeros are most likely the differences of two sides that are the same.
-        are_zeros = abs(x[0]) <= rounding
-        if has_bounds and not are_zeros:
+        """Say whether the check should stop waiting for a stuck sample to show another value."""
+        has_waited_long_enough = len(x) >= MAX_IDENTICAL
+        if abs(x[0]) <= rounding:  # all are 0, most likely because the two sides are the same
+            return has_waited_long_enough
+        if isinstance(self.sequence, BettingSequence):
             return False  # bounded values may still bring a rare event, so read the whole budget
-        return len(x) >= MAX_IDENTICAL
+        return has_waited_long_enough
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
         """Give the verdict with its interval, and a forecast if there is no verdict yet."""
         if self.is_stuck(x, rounding):
             return Conclusion("inconclusive", identical=True)
         verdict = self.verdict(x, rounding)
+        # The two tests can have different intervals. Report the one behind the verdict, or, with no
+        # verdict, the one that support would have to rest on.
         test = self._refutation_test if verdict == "refuted" else self._support_test
         return Conclusion(
             verdict=verdict or "inconclusive",
@@ -165,10 +171,10 @@ class SequentialRule:
     def verdict(
         self, x: Values, rounding: float = 0.0, n: int | None = None
     ) -> Literal["supported", "refuted"] | None:
-        """Return the verdict on this sample, or None while it is undecided.
+        """Return the verdict on the sample `x`, or None while it is undecided.
 
-        The mean has to clear a boundary by more than `rounding`. With `n`, the answer is a forecast
-        for a sample that looks like `x` and has n values.
+        The mean has to clear a boundary by more than `rounding`. Pass `n` for a forecast: `n=100`
+        asks what the verdict would be after 100 seeds, if their values looked like those of `x`.
         """
         if self.is_stuck(x, rounding):
             return None
@@ -228,7 +234,11 @@ class SequentialRule:
         distance_to_boundary = min(abs(mean - end) for end in self.region)
         if distance_to_boundary <= spread / math.sqrt(len(x)):
             return None
-        return smallest_size(lambda n: self.verdict(x, n=n) is not None, start=len(x) + 1)
+
+        def would_be_decided(seed_count: int) -> bool:
+            return self.verdict(x, n=seed_count) is not None
+
+        return smallest_size(would_be_decided, start=len(x) + 1)
 
     def simulate_verdicts(self, samples: Values) -> dict[str, _Mask]:
         """Simulate this rule on many samples at once. Its sequence must be a `TSequence`.
@@ -239,9 +249,10 @@ class SequentialRule:
         supported = self._where_supported(samples)
         refuted = self._where_refuted(samples)
         rows = np.arange(len(samples))
-        # The column of each row's first verdict. A row with none gets 0, where both are false.
-        stops = (supported | refuted).argmax(axis=1)
-        return {"supported": supported[rows, stops], "refuted": refuted[rows, stops]}
+        # `argmax` finds each row's first True, the column of its first verdict. A row with
+        # none gets column 0, where both masks are false, so it counts as neither.
+        stop_columns = (supported | refuted).argmax(axis=1)
+        return {"supported": supported[rows, stop_columns], "refuted": refuted[rows, stop_columns]}
 
     def _where_supported(self, samples: Values) -> _Mask:
         """Return a mask whose item [i, j] says that row i is supported after j + 1 values."""
@@ -249,6 +260,7 @@ class SequentialRule:
         low, high = self.region
         sizes = np.arange(1, samples.shape[1] + 1)
         has_enough_seeds = sizes >= self.seeds_before_support
+        # An infinite end of the region is no boundary, so it counts as cleared in the whole mask.
         clears_low = math.isinf(low) | (low_ends > low)
         clears_high = math.isinf(high) | (high_ends < high)
         return has_enough_seeds & clears_low & clears_high

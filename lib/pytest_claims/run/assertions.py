@@ -40,16 +40,17 @@ def _line_uses_a_check(frame: FrameType, line: int, checks: Sequence[Check]) -> 
 
     After `gain = check.estimate`, both `check` and `gain` stem from a check.
     """
-    check_variables = _variables_that_hold_a_check(frame, checks)
+    check_variables = _variables_holding_check_or_claim(frame, checks)
     if not check_variables:
         return False
+    # Go down the function, adding each variable that is computed from one of those found so far.
     for statement in _statements_up_to(frame, line):
         mentions_a_check = bool(_variables_in(statement) & check_variables)
-        if _includes_line(statement, line):
+        if _includes_line(statement, line):  # this is the statement that failed
             return mentions_a_check
         if mentions_a_check:
             check_variables |= _variables_assigned_by(statement)
-    return False
+    return False  # there is no source, or the line is no assignment, assertion or call
 
 
 def _includes_line(statement: ast.stmt, line: int) -> bool:
@@ -64,7 +65,7 @@ def _variables_assigned_by(statement: ast.stmt) -> set[str]:
     return {name for target in statement.targets for name in _variables_in(target)}
 
 
-def _variables_that_hold_a_check(frame: FrameType, checks: Sequence[Check]) -> set[str]:
+def _variables_holding_check_or_claim(frame: FrameType, checks: Sequence[Check]) -> set[str]:
     """Return the names of a frame's local variables that hold one of the checks, or a claim."""
     # The claim counts because of `assert claim.greater(a, b).estimate > 0`.
     return {

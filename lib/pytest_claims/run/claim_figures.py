@@ -34,9 +34,10 @@ class ClaimFigures:
         figure.collect_while_patched()
 
     def collect_while_patched(self) -> None:
-        """Collect the values of those figures whose patches may end before the claim does.
+        """Collect the values of each figure that was asked for under a patch which still holds.
 
-        This is called after each verb, since its checks may have read more seeds.
+        The patch may be gone when the figure is drawn. Call this after each verb, since its checks
+        may have read more seeds for the figure to show.
         """
         for figure in self._pending:
             figure.collect_while_patched()
@@ -57,13 +58,17 @@ class ClaimFigures:
         `may_run_trials`, such a figure is left out instead.
         """
         try:
-            values = figure.at_the_end()
-            picture = figure.request.render(values)
+            picture = _render(figure, with_all_properties=False)
         except PropertyLeftOut:
             # A trial leaves slow or huge `@property` values out of its result. The user's drawing
             # function has read one, so the trials have to run again and keep them all.
             if not may_run_trials:
                 return
-            values = figure.at_the_end(with_all_properties=True)
-            picture = figure.request.render(values)
+            picture = _render(figure, with_all_properties=True)
         self.drawn.append(picture)
+
+
+def _render(figure: FigureValues, *, with_all_properties: bool) -> Figure:
+    """Get a figure's final values, running trials if need be, and have the user's function draw."""
+    final_values = figure.at_the_end(with_all_properties)
+    return figure.request.render(final_values)

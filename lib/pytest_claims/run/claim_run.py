@@ -7,6 +7,11 @@ verdict stays true whatever that code does with the exception.
 
 Whoever drives the run, pytest or a `Session`, calls `begin` before the claim's code, `conclude`
 after it, and then gives `as_finished()` to the recorder.
+
+A verb does not test its own arguments, since a misuse has to be recorded too. It passes a function
+`build`, which is called here on a *blank question*: one that has the verb and the label, but no
+sides. `build` tests the arguments and fills in the rest. If it raises, the blank question is
+recorded as a check with that error.
 """
 
 import dataclasses
@@ -50,7 +55,7 @@ class FinishedClaim(Struct):
     entry: ClaimEntry
     trial_uses: list[TrialUse] = []  # one for each time that a check read a trial's result
     repeat_count: int = 0  # the trials that were run again to verify checks
-    call_count: int = 0  # the calls of experiments on examples, whether or not a check read them
+    call_count: int = 0  # the trials that were started on examples, even if no check read them
     replay_lines: list[str] = []  # what `--claims-replay` prints for this claim
     warnings: list[str] = []  # all so far in the claim's process, also those of earlier claims
 
@@ -81,6 +86,8 @@ class ClaimRun:
         self._settings = engine.settings
         self._raises_on_failure = raises_on_failure
         self._before_verb = before_verb
+
+        # The helpers that do the work.
         self._trial_checks = TrialChecks(engine, announce)  # decides the checks that need trials
         self._tuner = Tuner(engine, announce, self._trial_checks.usage)  # chooses for `best_of`
         self._figures = ClaimFigures(self._trial_checks, self._settings.root)
@@ -88,25 +95,31 @@ class ClaimRun:
         # While this section is running, a check notices if the claim's code changes an experiment's
         # variables after calling `trial`.
         self._code_section = ClaimSection(engine.keys.is_project)
+
+        # What the claim has found so far.
         self._kept = KeptChecks(entry, self._settings.root)  # the checks for the record
         # The copies that the claim's code was given. `judge` looks for failed assertions on them.
         self._returned_checks: list[Check] = []
         self._tables: list[TableEntry] = []
         self._curves: list[CurveEntry] = []
         self._noted_error: str | None = None  # see `note_error`
+
         self.claim = Claim(self, self._settings)
 
     # The methods for pytest and a Session
 
     def begin(self) -> None:
-        """Make the claim's section the running one, since its own code is about to run."""
+        """Note that the claim's own code is about to run.
+
+        Until `conclude`, a change to what an experiment reads counts as made within this claim.
+        """
         running_section.set(self._code_section)
 
     def note_error(self, error: BaseException, prefix: str = "") -> None:
-        """Make the claim an error for an exception that does not end its code, as in a subtest.
+        """Remember an exception that the claim's code survived, such as one in a subtest.
 
-        The first such exception gives the claim's message, after `prefix`. A CheckFailed is
-        ignored, since its check has been kept already.
+        `conclude` will then judge the claim an error. Its message is `prefix` and the text of the
+        first exception that was noted. A CheckFailed is ignored, since its check is kept already.
         """
         if not isinstance(error, CheckFailed) and not self._noted_error:
             self._noted_error = prefix + explain(error)
@@ -123,8 +136,8 @@ class ClaimRun:
         Without `may_run_trials`, the figures that would need further trials are left out.
         """
         running_section.set(None)  # the claim's own code is no longer running
-        if was_skipped:
-            self._kept.excuse_check_that_skipped(raised)
+        if was_skipped:  # if an experiment skipped, its check was wrongly kept as an error
+            self._kept.clear_error_caused_by_skip(raised)
         ending = ClaimEnding(
             checks=self._kept.checks,
             returned_checks=self._returned_checks,
@@ -135,7 +148,8 @@ class ClaimRun:
             has_table=bool(self._tables),
         )
         judgement = judge(ending, self._settings.allow_inconclusive)
-        if judgement.verdict in (None, "error"):
+        is_skipped_or_replayed = judgement.verdict is None
+        if is_skipped_or_replayed or judgement.verdict == "error":
             return judgement
         figure_error = self._try_to_draw_figures(may_run_trials)
         if figure_error is None:
@@ -190,15 +204,15 @@ class ClaimRun:
     ) -> list[Check]:
         """Decide the checks of one call of a verb: a single check, or one for each rival.
 
-        `build` gets a blank question, which has little more than the verb and the author's `label`.
-        It returns the complete questions, and raises if the verb was misused.
+        `build` turns a blank question into one complete question for each check.
 
         With `raises_on_failure`, this raises CheckFailed if any of the checks fails the claim.
         """
         self._begin_verb()
-        questions = self._build_questions(verb, label, build)
+        questions = self._build_from_blank(verb, label, build)
         checks = self._decide_all(questions)
-        self._update_patched_figures()
+        # Figures are drawn at the claim's end, when a `mock.patch` that they need may be gone.
+        self._figures.collect_while_patched()
         failed_checks = [check for check in checks if self._fails_the_claim(check)]
         if failed_checks and self._raises_on_failure:
             raise failure_of(failed_checks)
@@ -208,19 +222,26 @@ class ClaimRun:
     def run_table(self, label: object, build: Callable[[Question], TableRequest]) -> ShownTable:
         """Measure each cell of a table, keep the table for the record, and return it for the user.
 
-        `build` gets a blank question, as in `run_checks`. It returns the table's layout, with the
-        questions of its cells. In a replay the table has no cells, and is not kept.
+        `build` turns a blank question into the table's layout, with a question for each cell.
+
+        A replay measures nothing, so it returns an empty table and does not keep it. The exception
+        is a table with only published numbers, which has nothing to measure and is made as usual.
         """
         self._begin_verb()
-        request = with_tunings_of_columns(self._build_questions("measure", label, build))
+        request = self._build_from_blank("measure", label, build)
+        # The cells of a column must have the same runs. So if `best_of` uses up some runs to tune
+        # one cell, all the cells of that column leave those runs out.
+        request = with_tunings_of_columns(request)
         name = request.label or f"table {len(self._tables) + 1}"
         key = self._kept.new_record_key(name)
         measured_cells = measure_cells(request, name, key, self._decide_and_keep)
-        if self._is_replay and measured_cells:  # a table of published numbers needs no trial
+        needs_measurements = bool(measured_cells)
+        if self._is_replay and needs_measurements:
             return _as_returned_table(empty_entry(request, key))
 
-        self._update_patched_figures()
-        with self._kept.keeping_misuse(self._blank_question("measure", label)):
+        self._figures.collect_while_patched()  # before a patch ends, as in `run_checks`
+        with self._kept.recording_misuse(self._blank_question("measure", label)):
+            # This can still refuse the table, for a misuse that shows only in the measurements.
             table = filled_entry(request, key, measured_cells)
         self._tables.append(table)
         return _as_returned_table(table)
@@ -228,20 +249,22 @@ class ClaimRun:
     def run_curve(self, label: object, build: Callable[[Question], CurveRequest]) -> ShownCurve:
         """Measure each line of a curve, keep the curve for the record, and return it for the user.
 
-        `build` gets a blank question, as in `run_checks`. It returns the curve's layout, with the
-        questions of its lines. In a replay the curve has no lines, and is not kept.
+        `build` turns a blank question into the curve's layout, with the questions of each line.
+
+        A replay measures nothing, so it returns a curve with no lines and does not keep it.
         """
         self._begin_verb()
-        request = self._build_questions("measure", label, build)
+        request = self._build_from_blank("measure", label, build)
         name = request.label or f"curve {len(self._curves) + 1}"
         key = self._kept.new_record_key(name)
         if self._is_replay:
-            self._decide_all(replayed_questions(request, name))
+            self._decide_all(replayed_questions(request, name))  # only notes the values to print
             return _as_returned_curve(request.entry(key, lines=[]))
 
         lines = self._measure_lines(request, name)
-        self._update_patched_figures()
-        with self._kept.keeping_misuse(self._blank_question("measure", label)):
+        self._figures.collect_while_patched()  # before a patch ends, as in `run_checks`
+        with self._kept.recording_misuse(self._blank_question("measure", label)):
+            # This can still refuse the curve, as when the trials' x values mix numbers and names.
             curve = request.entry(key, lines)
         self._curves.append(curve)
         return _as_returned_curve(curve)
@@ -257,26 +280,28 @@ class ClaimRun:
     def _measure_and_keep_line(
         self, measurer: LineMeasurer, line: LineRequest, curve_name: str
     ) -> CurveLine:
-        """Measure a curve's line. Keep the check of its last point, which stands for the line."""
+        """Measure all points of a curve's line, and keep only the last point's check."""
         label = f"{curve_name}: {line.name}"
-        last_point = dataclasses.replace(line.questions[-1], label=label)
-        question = self._kept.with_record_key(last_point)
-        measured = self._kept.call_keeping_error(
-            question, lambda: measurer.measure(line, question.key, label)
+        # This question is not decided here. It gives the line a record key, and is what the record
+        # shows if the measuring raises an error.
+        last_question = dataclasses.replace(line.questions[-1], label=label)
+        question_for_record = self._kept.with_record_key(last_question)
+        measured = self._kept.decide_or_record_error(
+            question_for_record, lambda: measurer.measure(line, question_for_record.key, label)
         )
         self._kept.checks.append(measured.check)
         return measured.line
 
     def add_figure(self, request: FigureRequest) -> None:
-        """Keep a figure, to be drawn when the claim ends, unless `before_verb` refuses it.
+        """Keep a figure, to be drawn when the claim ends. `before_verb` may raise to refuse it.
 
-        Any `best_of` among its quantities makes its choice now.
+        A figure of a `best_of` shows the winner, which is chosen now.
         """
         if self._before_verb is not None:
             self._before_verb()
         if not self._is_replay:  # a replay draws no figure, and so needs no choice
-            tuned = self._tuner.tuned(request.quantities)
-            request = dataclasses.replace(request, quantities=tuple(tuned))
+            with_winners = self._tuner.tuned(request.quantities)
+            request = dataclasses.replace(request, quantities=tuple(with_winners))
         self._figures.add(request)
 
     @property
@@ -285,29 +310,26 @@ class ClaimRun:
         return self._settings.replay is not None
 
     def _begin_verb(self) -> None:
-        """Tell the trials that a new call of a verb starts, unless `before_verb` refuses it."""
+        """Start a call of a verb: run `before_verb`, and give the call a name such as "test_a#0".
+
+        An experiment that runs in the claim's process has this name in its key, so that no other
+        call shares its results. The name is the same in every run, so this call can reuse them
+        later.
+        """
         if self._before_verb is not None:
             self._before_verb()
-        # This names the call by its place in the claim, so that it is the same in the next run.
         call_name = f"{self._entry.id}#{len(self._kept.checks)}"
         self._trial_checks.begin_verb(call_name)
 
-    def _update_patched_figures(self) -> None:
-        """Let the figures that were asked for under a temporary patch collect their values now.
-
-        A verb may have read more seeds, and the patch may be over when the figures are drawn.
-        """
-        self._figures.collect_while_patched()
-
-    def _build_questions(
+    def _build_from_blank(
         self, verb: Verb, label: object, build: Callable[[Question], _Built]
     ) -> _Built:
-        """Call a verb's `build` on a blank question, and return what it makes.
+        """Call `build` on a blank question, and return its questions, or its table or curve.
 
         If `build` raises, keep a check with that error for the record, and raise the error again.
         """
         blank = self._blank_question(verb, label)
-        with self._kept.keeping_misuse(blank):
+        with self._kept.recording_misuse(blank):
             return build(blank)
 
     def _blank_question(self, verb: Verb, label: object) -> Question:
@@ -331,7 +353,8 @@ class ClaimRun:
             try:
                 checks.append(_as_returned_check(self._decide_and_keep(question)))
             except SkipTest:
-                # This is unittest's skip. pytest's is no Exception, so it is not caught below.
+                # unittest's skip is an Exception, which the next clause would put off. pytest's
+                # skip and KeyboardInterrupt are not, and so need no clause.
                 raise
             except Exception as error:
                 errors.append(error)
@@ -345,8 +368,8 @@ class ClaimRun:
         If deciding raises, a check with the verdict "error" is kept, and the error is raised again.
         """
         question = self._kept.with_record_key(question)
-        decided = self._kept.call_keeping_error(
-            question, lambda: self._decider.decide_with_safeguards(question)
+        decided = self._kept.decide_or_record_error(
+            question, lambda: self._decider.decide_and_check_unit(question)
         )
         self._kept.checks.append(decided.check)
         return decided
@@ -396,6 +419,10 @@ def _as_returned_check(decided: DecidedCheck) -> Check:
 
 
 def _with_all_values(check: Check, values: list[float]) -> Check:
-    """Return a copy of the check with these values. Their positions stand in for their seeds."""
+    """Return a copy of a check on recorded rows, with these values in place of its thinned ones.
+
+    `seeds` must have an item for each value. A check whose rows were too many for the record has no
+    real seeds there, but only the numbers 0, 1, 2, ... So the full values are numbered likewise.
+    """
     positions = list(range(len(values)))
     return structs.replace(check, values=values, seeds=positions)

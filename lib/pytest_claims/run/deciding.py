@@ -38,13 +38,12 @@ class QuestionDecider:
         self._tuner = tuner
         self.replay_lines: list[str] = []
 
-    def decide_with_safeguards(self, question: Question) -> DecidedCheck:
-        """Decide a question as `decide` does, with two safeguards.
+    def decide_and_check_unit(self, question: Question) -> DecidedCheck:
+        """Decide a question, and then check that any side in the unit "%" is a fraction.
 
-        - A table's cell that meets a NaN or an infinity counts its diverged runs.
-        - A side in "%" that seems to be no fraction gets a note, or is refused.
+        A side with a mean such as 90.8, in place of 0.908, gets a note or is refused.
         """
-        if question.is_cell:
+        if question.is_cell:  # a NaN or an infinity is no error here: the cell counts such runs
             decided = measure_or_count_diverged(question, self.decide)
         else:
             decided = self.decide(question)
@@ -58,7 +57,9 @@ class QuestionDecider:
             return DecidedCheck(unanswered_check(question), sample=None)
         question_on_winners = self._tuner.tuned_question(question)
         check, sample = self._decide_by_kind(question_on_winners)
-        return DecidedCheck(with_choices(check, self._tuner.choices_in(question)), sample)
+        # Only the original question still has its calls of `best_of`, and so knows its choices.
+        choices_made = self._tuner.choices_in(question)
+        return DecidedCheck(with_choices(check, choices_made), sample)
 
     def _decide_by_kind(self, question: Question) -> DecidedCheck:
         """Hand a question to the code that decides its kind."""
@@ -73,16 +74,21 @@ class QuestionDecider:
         """Run a question's experiments on one seed, and add their values to `replay_lines`."""
         if not question.experiments:  # it reads only recorded runs, so there is nothing to run
             return
-        if question.tunings and is_tuning_seed(seed):  # only the candidates ever ran on this seed
+        if question.tunings and is_tuning_seed(seed):
+            # The check itself never reads this seed, so show how the candidates scored on it.
             self.replay_lines += self._tuner.replay_tuning_seed(question, seed)
             return
         question_on_winners = self._tuner.tuned_question(question)
-        self.replay_lines += [choices.summary(made) for made in self._tuner.choices_in(question)]
+        for choice in self._tuner.choices_in(question):  # say first which candidates have won
+            self.replay_lines.append(choices.summary(choice))
         for sides in _sides_of_each_replay(question_on_winners):
             self._replay_sides(question, sides, seed)
 
     def _replay_sides(self, question: Question, sides: list[Quantity], seed: int) -> None:
-        """Replay a question with these sides, except those that read recorded columns."""
+        """Run these sides of a question on one seed, and add their values to `replay_lines`.
+
+        A side that reads recorded columns is left out, since a seed's trials don't give its value.
+        """
         sides_on_trials = [side for side in sides if not side.columns]
         if sides_on_trials:
             replayed = dataclasses.replace(question, sides=sides_on_trials)

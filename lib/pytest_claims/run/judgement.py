@@ -30,7 +30,8 @@ class ClaimEnding:
     raised: BaseException | None  # the exception that ended the code, if one did
     was_skipped: bool  # whether that exception is a skip
     noted_error: str | None  # the message of an error that did not end the code, as in a subtest
-    has_table: bool = False  # a ranking of published numbers is a result, although it has no checks
+    # A claim with no checks is a misuse, unless it has made a table of published numbers.
+    has_table: bool = False
 
 
 class Judgement(NamedTuple):
@@ -51,26 +52,25 @@ def judge(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
 
     With `allow_inconclusive`, an inconclusive claim xfails and does not fail.
     """
-    if _follows_from_a_finding(ending):  # the claim is judged as if its code had raised nothing
+    if _is_exception_forgiven(ending):  # the claim is judged as if its code had raised nothing
         ending = replace(ending, raised=None)
     error = _error_outside_checks(ending)
     if error is not None:
         return Judgement.of_error(error)
 
     judgement = _judge_checks(ending, allow_inconclusive)
-    if judgement.outcome == "skipped" and judgement.reason is None:
-        return Judgement(None, "skipped", reason=ending.raised)
     if judgement.outcome == "passed" and ending.raised is not None:
-        # The code ended in a CheckFailed, though none of this claim's checks failed. It comes from
-        # elsewhere, and so is an error like any other exception.
+        # Every other exception has been dealt with, so this is a CheckFailed. None of this claim's
+        # checks failed, so it comes from elsewhere, and is an error like any other exception.
         return Judgement.of_error(ending.raised)
     return judgement
 
 
 def _error_outside_checks(ending: ClaimEnding) -> BaseException | None:
-    """Return the error in the claim's mark or in its code, or None if there is none.
+    """Return the first error that the claim has apart from its checks, or None if it has none.
 
-    Neither a skip nor a verb's CheckFailed is an error in itself. The checks decide those cases.
+    That is a mark without a reason, an exception that ended the code, or one that the code
+    survived. A skip or a verb's CheckFailed does not count, since the checks decide those cases.
     """
     has_mark_without_reason = ending.expect_refuted == ""  # without the mark it is None
     if has_mark_without_reason:
@@ -95,8 +95,8 @@ def _misuse(message: str) -> Judgement:
     return Judgement.of_error(ClaimError(message))
 
 
-def _follows_from_a_finding(ending: ClaimEnding) -> bool:
-    """Say whether the exception that ended the code only follows from an expected refutation.
+def _is_exception_forgiven(ending: ClaimEnding) -> bool:
+    """Say whether the exception that ended the code is just a result of an expected refutation.
 
     With the mark `expect_refuted`, a refuted check returns and the code goes on. That code may take
     support for granted, as in `assert check.estimate > 0`. So a failed assertion on the check is
@@ -118,16 +118,16 @@ def _is_refuted_as_expected(ending: ClaimEnding) -> bool:
 def _judge_checks(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
     """Judge a claim by its checks, given that its code did not end in an error.
 
-    The claim is still an error if one of its checks is, or if it made none. It has no verdict after
-    a replay, or after a skip that hides no refuted or inconclusive check.
+    First come the cases in which the checks give no verdict: an error in a check, a skip, no check
+    at all, and a replay. Otherwise the verdicts of the comparisons decide.
     """
     checks = ending.checks
     # The exception of such a check has not ended the code, so the test must have caught it.
     errors = [check.error for check in checks if check.verdict == "error"]
     if errors:
         return _misuse(f"A check ended in an error that the test caught:\n{errors[0]}")
-    if ending.was_skipped and not _unsupported(checks):
-        return Judgement(None, "skipped")
+    if ending.was_skipped and not _unsupported(checks):  # a skip must not hide a failed check
+        return Judgement(None, "skipped", reason=ending.raised)
     if not checks and not ending.has_table:
         return _misuse(
             "This claim makes no check. Call claim.greater, claim.less, claim.equal, "

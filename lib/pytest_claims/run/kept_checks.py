@@ -58,16 +58,23 @@ class KeptChecks:
         return key
 
     @contextmanager
-    def keeping_misuse(self, question: Question) -> Iterator[None]:
-        """If the `with` block raises, keep a check of the question with the error, and raise."""
+    def recording_misuse(self, question: Question) -> Iterator[None]:
+        """Guard code that runs before or after the deciding, such as the testing of arguments.
+
+        If the `with` block raises, keep a check of `question` that has the error, and raise the
+        error again. The question gets its record key only then.
+        """
         try:
             yield
         except BaseException as error:
             check = unanswered_check(self.with_record_key(question))
             self._keep_and_raise(Aborted(check, error))
 
-    def call_keeping_error(self, question: Question, decide: Callable[[], _Result]) -> _Result:
-        """Return `decide()`. If that raises, keep a check with the error, and raise the error."""
+    def decide_or_record_error(self, question: Question, decide: Callable[[], _Result]) -> _Result:
+        """Call `decide`, which answers a question that has its record key, and return the result.
+
+        If `decide` raises, keep a check that has the error, and raise the error again.
+        """
         try:
             return decide()
         except Aborted as error:  # it holds the original error, and what was known of the check
@@ -78,9 +85,10 @@ class KeptChecks:
         self._keep_and_raise(aborted)
 
     def _keep_and_raise(self, aborted: Aborted) -> NoReturn:
-        """Keep `aborted.check`, whose verdict is "error", and raise its error for the claim's code.
+        """Keep a check that ended in an error, and raise that error for the claim's code.
 
-        The claim's location in the record becomes the user's line at which the error arose.
+        `aborted` only carries the two, and is not raised itself. The claim's location in the record
+        becomes the user's line at which the error arose.
         """
         error = aborted.error
         self.checks.append(aborted.check)
@@ -88,13 +96,14 @@ class KeptChecks:
         self._claim.location = location_of(error, self._root) or self._claim.location
         raise error
 
-    def excuse_check_that_skipped(self, skip: BaseException | None) -> None:
+    def clear_error_caused_by_skip(self, skip: BaseException | None) -> None:
         """If `skip` is what ended the last check, leave that check without a verdict or an error.
 
         An experiment may call `pytest.skip`. Its check was kept as an error, as after any other
         exception, but a skip is no error.
         """
         if skip is self._latest_error:
+            # `replay` is the command that would reproduce the error, so it goes too.
             self.checks[-1] = structs.replace(
                 self.checks[-1], verdict=None, error=None, replay=None
             )

@@ -28,9 +28,9 @@ def keyed_by_id(claim: ClaimEntry) -> ClaimEntry:
     return replace(
         claim,
         key=claim.id,
-        checks=[_check_with_new_keys(check, claim) for check in claim.checks],
-        tables=[_table_with_new_keys(table, claim) for table in claim.tables],
-        curves=[_curve_with_new_keys(curve, claim) for curve in claim.curves],
+        checks=[_rekeyed_check(check, claim) for check in claim.checks],
+        tables=[_rekeyed_table(table, claim) for table in claim.tables],
+        curves=[_rekeyed_curve(curve, claim) for curve in claim.curves],
     )
 
 
@@ -39,13 +39,13 @@ def _new_key(key: str, claim: ClaimEntry) -> str:
     return claim.id + key.removeprefix(claim.key)
 
 
-def _check_with_new_keys(check: Check, claim: ClaimEntry) -> Check:
-    """Return a check with its new key, and that of its table if it is a cell."""
+def _rekeyed_check(check: Check, claim: ClaimEntry) -> Check:
+    """Return a copy of a check with its new key. A table's cell also gets its table's new key."""
     table_key = _new_key(check.table, claim) if check.table else None
     return replace(check, key=_new_key(check.key, claim), table=table_key)
 
 
-def _table_with_new_keys(table: TableEntry, claim: ClaimEntry) -> TableEntry:
+def _rekeyed_table(table: TableEntry, claim: ClaimEntry) -> TableEntry:
     """Return a table with new keys for itself and its cells. A missing cell stays None."""
     rows = []
     for row in table.cells:
@@ -55,7 +55,7 @@ def _table_with_new_keys(table: TableEntry, claim: ClaimEntry) -> TableEntry:
     return replace(table, key=_new_key(table.key, claim), cells=rows)
 
 
-def _curve_with_new_keys(curve: CurveEntry, claim: ClaimEntry) -> CurveEntry:
+def _rekeyed_curve(curve: CurveEntry, claim: ClaimEntry) -> CurveEntry:
     """Return a curve with new keys for itself and its lines."""
     lines = [replace(line, key=_new_key(line.key, claim)) for line in curve.lines]
     return replace(curve, key=_new_key(curve.key, claim), lines=lines)

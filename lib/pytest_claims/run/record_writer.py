@@ -73,17 +73,20 @@ class RecordWriter:
             if self._history_folder:
                 save_night(record, self._history_folder)
         except OSError:
-            history_to_show = None
+            history_to_show = None  # it lacks this run
             record.run.exit_code = record.run.exit_code or 1  # an earlier failure keeps its code
             raise
-        finally:
+        finally:  # even without a history, an earlier run's reports must be replaced
             if self._report_folder:
                 report_files.write_reports(record, self._report_folder, history_to_show, source)
 
     def _write_problem_into_earlier_reports(
         self, problem: str, record: Record, source: SourceText | None
     ) -> None:
-        """Rewrite the reports that an earlier run has left, to say that this run has `problem`."""
+        """Rewrite the reports that an earlier run has left, to say that this run has `problem`.
+
+        Only files that pytest-claims wrote are replaced, so the user's file stays as it is.
+        """
         if self._report_folder is None:
             return
         failed_record = _with_problem(record, problem)
@@ -94,6 +97,7 @@ class RecordWriter:
 def _with_problem(record: Record, problem: str) -> Record:
     """Return a copy of the record whose run has one more problem, and so has not passed."""
     run = record.run
-    exit_code = 1 if run.exit_code == 0 else run.exit_code  # it is None while the run is going
+    # Only a success changes. A failure keeps its code, and a run that is still going keeps None.
+    exit_code = 1 if run.exit_code == 0 else run.exit_code
     failed_run = replace(run, problems=[*run.problems, problem], exit_code=exit_code)
     return replace(record, run=failed_run)

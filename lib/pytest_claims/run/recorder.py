@@ -69,8 +69,8 @@ class RunRecorder:
         self.run = _new_run_entry(settings)
         self.source: SourceText | None = None
 
-        # Claims that share a record key get their ids, which are unique, as record keys instead.
         planned_by_id = {claim.id: claim for claim in planned_claims}
+        # The record keys that several claims share. `_with_unique_key` replaces them.
         self._ambiguous_keys = repeated_record_keys(planned_by_id.values())
         self.claims = {claim.id: self._with_unique_key(claim) for claim in planned_by_id.values()}
 
@@ -111,12 +111,14 @@ class RunRecorder:
     def add(self, finished: FinishedClaim) -> None:
         """Enter a claim in the record, in place of any earlier entry with its id.
 
-        A claim comes a second time if its teardown fails. Its trials are then not counted again.
+        A claim is added a second time if its teardown fails. It has run no new trials then, so its
+        trials are counted only the first time.
         """
         claim_id = finished.entry.id
         self.claims[claim_id] = self._with_unique_key(finished.entry)
         self.run.warnings = _without_duplicates([*self.run.warnings, *finished.warnings])
-        if claim_id not in self._trial_uses_by_claim:
+        is_first_time = claim_id not in self._trial_uses_by_claim
+        if is_first_time:
             self._trial_uses_by_claim[claim_id] = finished.trial_uses
             self._repeat_count += finished.repeat_count
             self._call_count += finished.call_count
@@ -143,11 +145,14 @@ class RunRecorder:
         """
         self._resources.close()
         run = self.run
+        # The run has now finished, so drop the problem which says that it has not.
         earlier_problems = [problem for problem in run.problems if problem != _UNFINISHED]
         run.problems = earlier_problems + _without_duplicates(problems)
         run.problems += self._clashes_of_file_names()
         run.complete = not run.problems
-        run.partial = not run.complete  # an incomplete run may lack claims
+        # `partial` says that the record may lack some of the project's claims. The caller also sets
+        # it for a complete run of only a selection.
+        run.partial = not run.complete
         if exit_code == 0 and self._has_failed():
             exit_code = 1
         run.exit_code = exit_code
@@ -164,7 +169,7 @@ class RunRecorder:
         return has_failed_claim or not self.run.complete
 
     def record(self) -> Record:
-        """Return the record as it stands, with its totals brought up to date."""
+        """Update the totals in `run`, and return a `Record` of the run and its claims so far."""
         claims = list(self.claims.values())
         all_checks = chain.from_iterable(claim.checks for claim in claims)
         # The chance that any verdict is wrong is at most the sum of the chances for each.

@@ -74,12 +74,12 @@ class Marker:
 class GeneratedText:
     """Words that are on the page but not in the file: a reference, or a value that code computes.
 
-    The document shows the reference's key or the code in their place. Each is equal only to itself.
+    Where the file has `@fig-loss`, the page has "Figure 2.1". Those words are unknown here, so the
+    document shows "@fig-loss". An instance is equal only to itself, to keep two references apart.
     """
 
-    string_in_code: str | None = (
-        None  # such as "bias" in `r index("bias")`, which the page may show
-    )
+    # A string in the code, which the page may show as it is: "bias" for `r index("bias")`.
+    string_in_code: str | None = None
 
 
 class TextStyle(NamedTuple):
@@ -98,11 +98,14 @@ class TextStyle(NamedTuple):
         return self._replace(tags=self.tags | {tag}, is_wording=is_wording)
 
     def as_no_wording(self) -> "TextStyle":
-        """Return this style for text that is shown, but can't be cited."""
+        """Return a copy of this style for text that is shown but can't be cited, like raw HTML."""
         return self._replace(is_wording=False, generated=None)
 
     def standing_for(self, generated: GeneratedText) -> "TextStyle":
-        """Return this style for a key or for code, in whose place the page has generated text."""
+        """Return a copy of this style for text that the page replaces with `generated`.
+
+        For example, the page replaces the text "@fig-loss" with "Figure 2.1".
+        """
         if not self.is_wording:  # what is generated within struck text can't be cited either
             return self
         return self._replace(is_wording=False, generated=generated)
@@ -123,7 +126,8 @@ class StyledText(NamedTuple):
         """
         if len(self.text) >= _MAX_JOINED_LENGTH or self.style != following.style:
             return False
-        return following.place == self.place.below(self.text.count("\n"))
+        last_line = self.place.below(self.text.count("\n"))
+        return following.place == last_line
 
 
 class BlockTag(NamedTuple):
@@ -138,7 +142,11 @@ TextBlock = list[StyledText | BlockTag]
 
 
 def wording(part: StyledText | BlockTag) -> str:
-    """Return what one part of a block adds to the wording. A tag separates words."""
+    """Return the wording of one piece of text or one tag: the characters that a claim can cite.
+
+    A tag gives a line break, so that the words of two cells don't run together. Text that can't be
+    cited, such as struck text, gives "".
+    """
     if isinstance(part, BlockTag):
         return "\n"
     return part.text if part.style.is_wording else ""
@@ -150,15 +158,19 @@ def wording_of_block(block: TextBlock) -> str:
 
 @dataclass
 class Document:
-    """The blocks and the markers of one file, and of the files that it includes."""
+    """The blocks and the markers of one file, and of the files that it includes.
+
+    A reader fills it in: it gets each file's text from `read_file`, adds blocks with `open`,
+    `write` and `close`, and ends with `finish`.
+    """
 
     path: Path
     reports_folder: Path | None = None  # where the run that reads it writes its reports
     disk: Disk = field(default_factory=Disk)  # through which all its files are found and read
-    # The text of each of its files but a notebook, by the resolved path.
+    # The text of the main file and of each included one, by resolved path. A notebook is left out.
     files: dict[Path, str] = field(default_factory=dict)
-    included_whole: set[Path] = field(default_factory=set)  # of those, the ones included in full
-    _inclusion_count: int = 0
+    included_whole: set[Path] = field(default_factory=set)  # files included in full, not in part
+    _inclusion_count: int = 0  # the calls of `read_file` so far
     markers: list[Marker] = field(default_factory=list)
     blocks: list[TextBlock] = field(default_factory=list)
     open_tags: list[str] = field(default_factory=list)  # not closed yet, the outermost first
@@ -166,8 +178,8 @@ class Document:
     def is_output_of_run(self, path: Path) -> bool:
         """Return whether an included file is one that the run writes, such as a table.
 
-        Such a file is not read: it is missing before the first run, and is out of date later. If
-        the reports go among the author's own files, only a missing file is taken for an output.
+        The readers skip an output, since it is missing before the first run and out of date later.
+        Any file in the reports' folder counts as an output, unless the text is in that folder too.
         """
         if self.reports_folder is None:
             return False
@@ -175,7 +187,7 @@ class Document:
         if not path.resolve().is_relative_to(folder):
             return False
         folder_holds_the_text = self.path.resolve().is_relative_to(folder)
-        if folder_holds_the_text:
+        if folder_holds_the_text:  # a file that exists there may well be the author's own
             return not self.disk.is_file(path)
         return True
 
@@ -203,7 +215,9 @@ class Document:
         gets an item or a cell around it. Raise a ClaimError if the nesting gets too deep.
         """
         self.end_paragraph()
-        if self.open_tags and tag not in _ITEMS_ROWS_AND_CELLS:
+        is_nested = bool(self.open_tags)
+        may_stand_directly_in_list_or_table = tag in _ITEMS_ROWS_AND_CELLS
+        if is_nested and not may_stand_directly_in_list_or_table:
             self.open_implied_tags()
         self._start_block(tag)
 
@@ -242,7 +256,10 @@ class Document:
             self._start_block(_IMPLIED_TAGS[self.innermost_tag])
 
     def _is_between_blocks(self) -> bool:
-        """Return whether this point is between paragraphs, items, rows or cells."""
+        """Return whether text can't stand at this point, as between two paragraphs or two cells.
+
+        That is so at the top level, and directly inside a list, a table or a row.
+        """
         return self.innermost_tag in _IMPLIED_TAGS
 
     def end_paragraph(self) -> None:

@@ -35,10 +35,10 @@ def is_plain_text(path: Path) -> bool:
 
 
 class Disk:
-    """The disk, as the reader of one document uses it.
+    """Finds and reads the files of one document, and can tell later whether any has changed.
 
-    It remembers what it has answered. So `is_unchanged` can tell later whether reading the
-    document again would give the same result.
+    It remembers a digest of each file that it has read, and whether there was a file at each path
+    that it was asked about.
     """
 
     def __init__(self) -> None:
@@ -72,7 +72,7 @@ class Disk:
         return self._read(path)
 
     def is_unchanged(self) -> bool:
-        """Return whether each file has the same content still, and no sought file came or went."""
+        """Return whether each earlier read or call of `is_file` would give the same result now."""
         if any(os.path.isfile(path) != was_file for path, was_file in self._was_file.items()):
             return False
         return all(_digest_of_file(path) == digest for path, digest in self._digests.items())
@@ -88,7 +88,10 @@ class Disk:
 
 
 class EmptyDisk(Disk):
-    """A disk on which no file is found. A snippet is read with it, so that it includes nothing."""
+    r"""A disk on which no file is found.
+
+    It serves for reading a cited phrase as markup, where an \input must not pull in a file.
+    """
 
     def is_file(self, path: Path) -> bool:
         return False

@@ -1,7 +1,7 @@
 """Turning files into documents, each with the reader for its format.
 
 Reading a book takes seconds, and several parts of a run need it: the claims that cite it, and the
-page that shows it. So the documents that were read last are kept, and are used again for as long
+page that shows it. So the documents that were read last are cached, and are used again for as long
 as their files are unchanged. Nothing may change a document once it has been read.
 """
 
@@ -27,10 +27,15 @@ def read_documents(paths: Iterable[Path], reports_folder: Path | None = None) ->
     """
     distinct_paths = {path.resolve(): path for path in paths}
     documents = [
-        _kept_document(path, reports_folder) or _read_document(path, reports_folder)
+        _cached_document(path, reports_folder) or _read_document(path, reports_folder)
         for path in distinct_paths.values()
     ]
-    _keep_only(documents)
+    _replace_cache(documents)
+    return _without_included(documents)
+
+
+def _without_included(documents: list[Document]) -> list[Document]:
+    """Leave out each document whose file another includes whole, as a book does a chapter."""
     included_files: set[Path] = set()
     for document in documents:
         included_files |= document.included_whole
@@ -38,23 +43,30 @@ def read_documents(paths: Iterable[Path], reports_folder: Path | None = None) ->
 
 
 def read_snippet(text: str, path: Path) -> Document:
-    """Read a few words that are written in the format of the file at `path`."""
+    """Read a short string, such as "*over* 5%", into a document.
+
+    The file at `path` is not opened. Its suffix says in which format `text` is written.
+    """
     document = Document(path, disk=EmptyDisk())
     _read_text(text, document)
     document.finish()
     return document
 
 
-def _kept_document(path: Path, reports_folder: Path | None) -> Document | None:
-    """Return the document that was last read from this path, unless its files have changed."""
+def _cached_document(path: Path, reports_folder: Path | None) -> Document | None:
+    """Return the cached document for this path, or None if the file has to be read.
+
+    A cached document is of no use if its files have changed. Nor is it if it was read for another
+    `reports_folder`, since that decides which included files are skipped.
+    """
     document = _last_read.get((Path.cwd(), path))
     if document is None or document.reports_folder != reports_folder:
         return None
     return document if document.disk.is_unchanged() else None
 
 
-def _keep_only(documents: list[Document]) -> None:
-    """Keep these documents for later calls, in place of any that were kept before."""
+def _replace_cache(documents: list[Document]) -> None:
+    """Cache these documents for later calls, and forget any that were cached before."""
     _last_read.clear()
     for document in documents:
         _last_read[Path.cwd(), document.path] = document

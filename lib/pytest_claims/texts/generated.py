@@ -9,7 +9,10 @@ The wording has nothing in their place. To find a phrase that was typed from the
 generated text is given a *stand-in*. That is a placeholder character, or else a string from its
 code, such as "converged". In the phrase, whatever looks generated is replaced by the placeholder.
 
-So nothing checks the "2.1" and the "30". A placeholder never stands for ordinary words, since a
+A phrase with some such replacements is a *variant*. The *text with stand-ins* is longer than the
+wording, so a position that is found in it has to be converted back.
+
+Nothing checks the "2.1" and the "30". A placeholder never stands for ordinary words, since a
 phrase that has been edited out of the text would then still be found somewhere.
 """
 
@@ -49,46 +52,52 @@ _MAX_GENERATED_PARTS = 5
 
 
 class _StandIn(NamedTuple):
-    """Where one stand-in lies."""
+    """Where one stand-in lies, both in the text with stand-ins and in the wording."""
 
     start: int  # in the text with stand-ins
-    end: int
-    position_in_wording: int
+    end: int  # likewise
+    position_in_wording: int  # a single position, since the wording has nothing in its place
 
 
 class WordingWithStandIns:
-    """The wording of a text, with a stand-in for each piece of generated text.
+    """The wording of a text, with a stand-in inserted for each piece of generated text.
 
-    With `uses_strings`, a string in the code is the stand-in where there is one.
+    Every stand-in is the placeholder, unless `prefers_strings_in_code` is true. Then code that has
+    a string, such as `r index("converged")`, gets that string instead: "converged".
     """
 
-    def __init__(self, blocks: Iterable[TextBlock], *, uses_strings: bool) -> None:
-        self._stand_ins = [_StandIn(0, 0, 0)]  # an empty one, so that every position follows one
+    def __init__(self, blocks: Iterable[TextBlock], *, prefers_strings_in_code: bool) -> None:
+        """Build the text with stand-ins, and note where each stand-in lies."""
+        # Positions are converted from the last stand-in before them, so start with an empty one.
+        self._stand_ins = [_StandIn(start=0, end=0, position_in_wording=0)]
         text = StringIO()
         length_of_wording = 0
         for piece in _wording_and_generated_text(blocks):
             if isinstance(piece, GeneratedText):
                 start = text.tell()
-                text.write(_stand_in_for(piece, uses_strings))
-                self._stand_ins.append(_StandIn(start, text.tell(), length_of_wording))
+                text.write(_stand_in_for(piece, prefers_strings_in_code))
+                end = text.tell()
+                self._stand_ins.append(_StandIn(start, end, position_in_wording=length_of_wording))
             else:
                 text.write(piece)
                 length_of_wording += len(piece)
         self._text = with_plain_quotes(text.getvalue())
 
-    def occurrences(self, phrase: str) -> list[Span]:
-        """Return the spans in the wording of the first variant of the phrase that has any.
+    def find_all(self, phrase: str) -> list[Span]:
+        """Find a phrase in the text with stand-ins, and return where it stands in the wording.
 
-        A match of nothing but stand-ins does not count, since it has no words that could be marked.
+        The phrase's variants are tried in turn, and the first that is found gives all the spans. A
+        match of nothing but stand-ins does not count, since it has no words that could be marked.
         """
         for variant in _variants_with_placeholders(phrase):
-            spans = [span for span in occurrences(variant, self._text) if self._has_own_word(span)]
+            found = occurrences(variant, self._text)
+            spans = [span for span in found if self._has_letter_outside_stand_ins(span)]
             if spans:
                 return [self._span_in_wording(span) for span in spans]
         return []
 
-    def _has_own_word(self, span: Span) -> bool:
-        """Return whether a span of this text has a letter outside its stand-ins."""
+    def _has_letter_outside_stand_ins(self, span: Span) -> bool:
+        """Return whether a span of the text with stand-ins has a letter of the wording itself."""
         letters = _LETTER.finditer(self._text, *span)
         return any(not self._is_in_stand_in(letter.start()) for letter in letters)
 
@@ -100,9 +109,9 @@ class WordingWithStandIns:
         return self._position_in_wording(start), self._position_in_wording(end)
 
     def _position_in_wording(self, position: int) -> int:
-        """Convert a position in this text. All positions within one stand-in give the same."""
+        """Convert a position in the text with stand-ins to a position in the wording."""
         stand_in = self._last_stand_in_up_to(position)
-        characters_after_it = max(position - stand_in.end, 0)
+        characters_after_it = max(position - stand_in.end, 0)  # 0 within the stand-in
         return stand_in.position_in_wording + characters_after_it
 
     def _last_stand_in_up_to(self, position: int) -> _StandIn:
@@ -112,47 +121,57 @@ class WordingWithStandIns:
 
 
 def _wording_and_generated_text(blocks: Iterable[TextBlock]) -> Iterator[str | GeneratedText]:
-    """Yield the wording of each part of these blocks, and each generated text where it stands."""
-    previous = None  # one generated text may be shown in several parts, and is yielded once
+    """Yield the content of the blocks in order: a string for wording, or else a `GeneratedText`.
+
+    "As @fig-loss shows" gives "As ", a `GeneratedText`, and " shows".
+    """
+    previous = None
     for part in chain.from_iterable(blocks):
         generated = None if isinstance(part, BlockTag) else part.style.generated
         if generated is None:
             yield wording(part)
-        elif generated is not previous:
+        elif generated is not previous:  # one that spans several parts is yielded only once
             yield generated
         previous = generated
 
 
-def _stand_in_for(generated: GeneratedText, uses_strings: bool) -> str:
-    if uses_strings and generated.string_in_code:
+def _stand_in_for(generated: GeneratedText, prefers_strings_in_code: bool) -> str:
+    """Return the string in the generated text's code if that is preferred, or the placeholder."""
+    if prefers_strings_in_code and generated.string_in_code:
         return generated.string_in_code
     return _PLACEHOLDER
 
 
 def _variants_with_placeholders(phrase: str) -> Iterator[str]:
-    """Yield the phrase with each choice of its generated-looking parts replaced, first with none.
+    """Yield the phrase as typed, and then with placeholders for what looks generated in it.
 
-    If ? is the placeholder, "in Table 2" gives "in Table 2", "in Table ?" and "in ?".
+    Every combination is tried. If ? is the placeholder, the phrase "in Table 2" gives "in Table 2",
+    "in Table ?" and "in ?".
     """
     phrase = " ".join(phrase.split())
-    choices_by_part = []
+    alternatives_by_piece = []  # such as ["in "], ["Table 2", "Table ?", "?"], [""]
     copied_up_to = 0
     for match in islice(_LOOKS_GENERATED.finditer(phrase), _MAX_GENERATED_PARTS):
-        choices_by_part.append([phrase[copied_up_to : match.start()]])
-        choices_by_part.append(_choices_for(match))
+        alternatives_by_piece.append([phrase[copied_up_to : match.start()]])
+        alternatives_by_piece.append(_alternatives_for(match))
         copied_up_to = match.end()
-    choices_by_part.append([phrase[copied_up_to:]])
-    return map("".join, product(*choices_by_part))
+    alternatives_by_piece.append([phrase[copied_up_to:]])
+    return map("".join, product(*alternatives_by_piece))
 
 
-def _choices_for(match: re.Match[str]) -> list[str]:
-    """Return what the file may have for a part of a phrase that `_LOOKS_GENERATED` has matched."""
+def _alternatives_for(match: re.Match[str]) -> list[str]:
+    """Return what the file may have where a phrase has something that looks generated.
+
+    `match` is of `_LOOKS_GENERATED`. If ? is the placeholder, "30%" gives "30%", "?%" and "?".
+    """
     as_typed = match.group()
-    if match["label"]:  # the file may have "Table \ref{a}", or "@tbl-a" for the label too
+    if match["label"]:
+        # For "Table 2", "Table \ref{a}" generates the number, and "@tbl-a" generates both words.
         return [as_typed, match["label"] + _PLACEHOLDER, _PLACEHOLDER]
-    if not match["number"]:
+    if not match["number"]:  # a reference such as "Smith (2020)" or "[3]"
         return [as_typed, _PLACEHOLDER]
-    if not _has_words_on_both_sides(match):  # or "better by 5" would match "better by \cite{a}"
+    if not _has_words_on_both_sides(match):
+        # A number at either end must be in the file, or "better by 5" finds "better by \cite{a}".
         return [as_typed]
     if as_typed.endswith("%"):  # the sign may be computed with the number, or be written after it
         return [as_typed, _PLACEHOLDER + "%", _PLACEHOLDER]

@@ -26,9 +26,10 @@ class IncludeCommand(NamedTuple):
         )
 
     def refuse_if_endless(self, path: Path, open_files: Collection[Path]) -> None:
-        """Raise a ClaimError if the command's file is being read already, or if too many files are.
+        """Raise a ClaimError if including the file at `path` is circular, or nests too deeply.
 
-        `open_files` has the resolved paths of the files that are being read.
+        `open_files` has the resolved paths of the files that are being read: the main file, the
+        file that it includes, and so on down to the one that has this command.
         """
         if path.resolve() in open_files:
             raise self.error(

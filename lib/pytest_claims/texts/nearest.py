@@ -52,7 +52,7 @@ def _most_similar(candidates: list[Passage], phrase: str) -> Passage | None:
     matcher = SequenceMatcher(b=phrase.lower(), autojunk=False)
 
     def similarity_to_phrase(passage: Passage) -> float:
-        matcher.set_seq1(passage.text.lower())
+        matcher.set_seq1(passage.text.lower())  # the phrase stays as the second sequence
         return matcher.ratio()
 
     return max(candidates, key=similarity_to_phrase, default=None)
@@ -81,19 +81,23 @@ def _passages_around(position: int, word_count: int, text: str) -> Iterator[Pass
     """
     words_before, words_from_position = _words_around(position, word_count, text)
     words = words_before + words_from_position
-    last_start = len(words_before)  # a passage that starts with the position's own word
-    first_start = max(last_start - word_count + 1, 0)  # and one that ends with it
-    for start in range(first_start, last_start + 1):
+    own_word_index = len(words_before)  # of the word at `position`: 2 for the "c"
+    # The first passage ends with that word, and the last one starts with it.
+    first_start = max(own_word_index - word_count + 1, 0)
+    for start in range(first_start, own_word_index + 1):
         for length in (word_count, word_count + 1):
             passage = " ".join(words[start : start + length])
             yield Passage(passage[:_MAX_PASSAGE_LENGTH], position)
 
 
 def _words_around(position: int, word_count: int, text: str) -> tuple[list[str], list[str]]:
-    """Return some words before the word at this position, and some from that word on."""
+    """Return some words before the word at this position, and some from that word on.
+
+    The "c" in "a b c d" gives ["a", "b"] and ["c", "d"].
+    """
     reach = _MAX_WORD_LENGTH * word_count  # enough characters for that many words on either side
     window_start = max(position - reach, 0)
-    word_start = position
+    word_start = position  # this may be in the middle of a word, so go back to its first letter
     while word_start > window_start and not text[word_start - 1].isspace():
         word_start -= 1
     return text[window_start:word_start].split(), text[word_start : position + reach].split()

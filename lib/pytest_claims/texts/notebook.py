@@ -32,7 +32,10 @@ class _Cell(msgspec.Struct):
 
     @property
     def text(self) -> str:
-        """The cell's text, with a "?" for any half of a character that its JSON has escaped."""
+        r"""The cell's text as one string, with a "?" for each lone surrogate.
+
+        JSON can hold a code such as \ud83d, which is only half of an emoji. UTF-8 can't encode it.
+        """
         return "".join(self.source).encode(errors="replace").decode()
 
 

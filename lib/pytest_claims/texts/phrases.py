@@ -4,6 +4,9 @@ An author types a phrase as it reads on the page, and the file may spell it diff
 breaks, the kind of quotes or dashes, and the spaces around a sign such as = don't matter. But only
 whole words and whole numbers match: "3 points" must not be found once the text says "13 points" or
 "-3 points".
+
+A phrase is matched one *unit* at a time. A unit is a dash ("--"), an ellipsis ("..."), or any other
+character but a space. A *sign* is a character such as = or %, around which spaces don't matter.
 """
 
 import re
@@ -23,7 +26,7 @@ _DASH = "[-\u2010\u2011\u2013\u2014\u2212]{1,3}"
 _ELLIPSIS = r"(?:\.\.\.|\N{HORIZONTAL ELLIPSIS})"
 # Each of these patterns has all the spellings of one thing. Epsilon, phi and mu have two forms.
 _ALIKE = (_DASH, _ELLIPSIS, "[\u03b5\u03f5]", "[\u03c6\u03d5]", "[\u03bc\u00b5]")
-# A phrase is matched unit by unit. A unit is a dash, an ellipsis, or any other single character.
+# One unit of a phrase, with the space before it if there is one.
 _UNIT_AFTER_SPACE = re.compile(rf"(?P<space> ?)(?P<unit>{_DASH}|{_ELLIPSIS}|.)")
 
 # A sign is a character around which spaces are a matter of typesetting. These are Unicode's
@@ -47,7 +50,10 @@ def with_plain_quotes(text: str) -> str:
 
 
 def collapse_spaces_and_quotes(text: str) -> str:
-    """Strip the text, and reduce consecutive spaces to one and consecutive apostrophes to one."""
+    """Strip the text, and reduce consecutive spaces to one and consecutive apostrophes to one.
+
+    TeX writes a double quote as two apostrophes, and that must equal one quote.
+    """
     single_spaced = " ".join(text.split())
     return re.sub("'+", "'", single_spaced)
 
@@ -76,7 +82,10 @@ def _whole_word_matches(pattern: re.Pattern[str], text: str) -> Iterator[Span]:
 
 
 def _pattern_for(phrase: str) -> re.Pattern[str]:
-    r"""Compile the regular expression for a phrase: "a b = c" gives `a\s+b\s*=\s*c`."""
+    r"""Compile the regular expression for a phrase: "a b = c" gives `a\s+b\s*=\s*c`.
+
+    The expression alternates between a pattern for a unit, and one for the gap to the next unit.
+    """
     units = list(_UNIT_AFTER_SPACE.finditer(phrase))
     parts = [_pattern_for_unit(units[0]["unit"])]
     for left, right in pairwise(units):
@@ -91,14 +100,16 @@ def _pattern_for_unit(unit: str) -> str:
         if re.fullmatch(spellings, unit):
             return spellings
     if unit == "'":
-        return "(?<!')'+"  # a whole row of quotes, as in TeX's ''
+        # Match all consecutive quotes, as in TeX's '', and never start in the middle of them.
+        return "(?<!')'+"
     return re.escape(unit)
 
 
 def _pattern_between(left: str, right: str, has_space: bool) -> str:
     """Return a pattern for what the text may have between two units of a phrase."""
-    # The wording has a space before a full stop where a reference stood: "as shown [12]."
-    if _is_sign(left[0]) or _is_sign(right[0]) or right == ".":
+    if _is_sign(left[0]) or _is_sign(right[0]):  # "a=b" and "a = b" are the same
+        return r"\s*"
+    if right == ".":  # without its reference, "as shown [12]." has the wording "as shown ."
         return r"\s*"
     if has_space:
         return r"\s+"

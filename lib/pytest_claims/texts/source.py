@@ -8,6 +8,8 @@ position and span in this module refers to that string, and not to a file.
 
 A *block* is a paragraph, heading, list or table at the top level of a document. It is a list of
 parts, each of which is a piece of text (`StyledText`) or a start or end tag (`BlockTag`).
+
+A *spelling* of a phrase is another way in which the text may have it: "p ≤ 1" for "p <= 1".
 """
 
 from bisect import bisect_right
@@ -46,6 +48,7 @@ class SourceText:
     """
 
     def __init__(self, *paths: Path | str, reports_folder: Path | str | None = None) -> None:
+        """Read the files, and join the wording of all their blocks into one string."""
         folder = Path(reports_folder) if reports_folder else None
         self.documents = read_documents(map(Path, paths), folder)
         self.name = ", ".join(document.path.name for document in self.documents)
@@ -62,12 +65,13 @@ class SourceText:
 
         The phrase is tried as it is, and then in other spellings. The first that is found decides.
         """
-        for search in self._searches_for(phrase):
-            # The error lists only a few occurrences. One more tells it whether to add "...".
-            spans = list(islice(search, _MAX_LISTED_PLACES + 1))
+        # The error for an ambiguous phrase lists a few places, and adds "..." if there is one more.
+        most_spans_needed = _MAX_LISTED_PLACES + 1
+        for spans_of_attempt in self._attempts_to_find(phrase):
+            spans = list(islice(spans_of_attempt, most_spans_needed))
             if len(spans) == 1:
                 return spans[0]
-            if spans:
+            if len(spans) > 1:
                 raise self._ambiguous_phrase_error(phrase, spans)
         raise self._missing_phrase_error(phrase)
 
@@ -76,7 +80,10 @@ class SourceText:
         return bisect_right(self.block_starts, position) - 1
 
     def citation_at(self, phrase: str, span: Span) -> Citation:
-        """Return the record's entry for a phrase that was found at this span."""
+        """Return the record's entry for a phrase that was found at this span.
+
+        The entry has the edition of the wording, since only digests of one edition can be compared.
+        """
         return Citation(phrase, self.paragraph_digest(span), _WORDING_EDITION)
 
     def paragraph_digest(self, span: Span) -> str:
@@ -102,8 +109,14 @@ class SourceText:
             return place.within_file
         return f"{place.within_file} of {place.path.name}"
 
-    def _searches_for(self, phrase: str) -> Iterator[Iterable[Span]]:
-        """Yield the occurrences of each spelling: first in the wording, and then with stand-ins."""
+    def _attempts_to_find(self, phrase: str) -> Iterator[Iterable[Span]]:
+        """Try one way after another to find the phrase, and yield the spans that each way finds.
+
+        First each spelling is looked for in the wording. Then each is looked for again with
+        stand-ins for generated text, so that "as Figure 2 shows" finds "as @fig-loss shows".
+        Spellings are made one at a time, so the caller saves the work on the rest by stopping at
+        the first success.
+        """
         paths = [document.path for document in self.documents]
         tried_spellings = []
         for spelling in spellings_of(phrase, paths):
@@ -112,14 +125,19 @@ class SourceText:
                 yield occurrences(spelling, self._wording)
         for spelling in tried_spellings:
             for wording_with_stand_ins in self._wordings_with_stand_ins:
-                yield wording_with_stand_ins.occurrences(spelling)
+                yield wording_with_stand_ins.find_all(spelling)
 
     @cached_property
     def _wordings_with_stand_ins(self) -> list[WordingWithStandIns]:
-        """The wording with stand-ins for its references and computed values, in both ways."""
+        """Two copies of the wording, each with stand-ins for its references and computed values.
+
+        They differ in code that has a string, since the page may or may not show that string. The
+        first copy has the string itself, as suits `r index("bias")`, which shows "bias". The second
+        has a placeholder, as suits `r count("runs")`, which shows a number.
+        """
         return [
-            WordingWithStandIns(self.blocks, uses_strings=True),
-            WordingWithStandIns(self.blocks, uses_strings=False),
+            WordingWithStandIns(self.blocks, prefers_strings_in_code=True),
+            WordingWithStandIns(self.blocks, prefers_strings_in_code=False),
         ]
 
     def _ambiguous_phrase_error(self, phrase: str, spans: list[Span]) -> ClaimError:
@@ -150,7 +168,10 @@ class SourceText:
         for part in self.blocks[block_index]:
             part_end = part_start + len(wording(part))
             if isinstance(part, StyledText) and position < part_end:
-                text_before = part.text[: max(position - part_start, 0)]
+                # A tag has a line break as its wording, but no place. A position on a tag therefore
+                # gets here with the next piece of text, and counts as the start of that piece.
+                offset_in_part = max(position - part_start, 0)
+                text_before = part.text[:offset_in_part]
                 return part.place.below(text_before.count("\n"))
             part_start = part_end
         raise AssertionError("The position of a word must lie in a piece of text.")

@@ -58,7 +58,10 @@ def without_markup(text: str, path: Path) -> str:
 
 
 def _without_markup_of_each_format(phrase: str, paths: Iterable[Path]) -> Iterator[str]:
-    """Yield the phrase without the markup of each of these files: "*over* 5%" gives "over 5%"."""
+    r"""Read the phrase in each format that these files have, and yield its wording in that format.
+
+    As Markdown, "*over* 5%" gives "over 5%". As LaTeX, "\emph{over} 5%" gives the same.
+    """
     # LaTeX would read "5% more" as "5" and a comment, so make it "5\% more". That spelling serves
     # for Markdown as well, which also reads "\%" as a percent sign.
     escaped = _UNESCAPED_PERCENT_SIGN.sub(r"\\%", phrase)
@@ -77,6 +80,7 @@ def _with_plain_mathematics(phrase: str) -> str:
     """
     phrase = _SUPERSCRIPT.sub(r"^\g<0>", phrase)
     phrase = _SUBSCRIPT.sub(r"_\g<0>", phrase)
+    # "R²" is now "R^²". NFKC turns raised, lowered and italic characters into ordinary ones.
     return unicodedata.normalize("NFKC", phrase)
 
 
@@ -89,11 +93,20 @@ def _with_symbols(phrase: str) -> str:
 
 def _with_greek_letters(phrase: str) -> str:
     """Replace the name of each Greek letter with the letter: "lambda = 1" gives "λ = 1"."""
-    return _GREEK_LETTER_NAME.sub(lambda name: _read_as_formula("\\" + name[0]) or name[0], phrase)
+    return _GREEK_LETTER_NAME.sub(lambda match: _greek_letter(match.group()), phrase)
+
+
+def _greek_letter(name: str) -> str:
+    r"""Return what LaTeX shows for the macro of this name, or the name if that shows nothing.
+
+    So "lambda" gives "λ", as \lambda does, and "Lambda" gives the capital letter.
+    """
+    return _read_as_formula("\\" + name) or name
 
 
 def _read_as_formula(latex: str) -> str:
     r"""Return what LaTeX shows in a formula, keeping spaces: "\lambda is" gives "λ is"."""
     from pytest_claims.texts.latex.formulas import formula_text  # this loads a library
 
+    # LaTeX swallows the space after a macro's name, unless "{}" stands between them.
     return formula_text(latex.replace(" ", "{} "))

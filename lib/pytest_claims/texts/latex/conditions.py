@@ -16,10 +16,10 @@ from pytest_claims.texts.latex.tokens import LatexToken
 
 
 class _AtElse(Enum):
-    r"""What to do if the reading comes to the \else of an open condition."""
+    r"""What to do on reaching the \else of an \if whose \fi has not come yet."""
 
-    SKIP_TO_FI = auto()  # the condition is known to be true
-    READ_ON = auto()  # it is false, or its value is unknown
+    SKIP_TO_FI = auto()  # the condition is true, so its second branch is not part of the text
+    READ_ON = auto()  # the condition is false or unknown, so its second branch is read
 
 
 class Conditions:
@@ -33,7 +33,7 @@ class Conditions:
         self._open_conditions: list[_AtElse] = []
 
     def knows(self, macro: LatexToken) -> bool:
-        r"""Return whether the macro sets a switch, or is an \if, an \else or a \fi."""
+        r"""Return whether `read` handles the macro: \if, \else, \fi, or one like \drafttrue."""
         name = macro.value
         return self._sets_switch(name) or self._is_if(macro) or name in ("else", "fi")
 
@@ -58,11 +58,13 @@ class Conditions:
 
         No \fi ends the arrow \iff, or a macro with arguments in braces, such as \ifthenelse.
         """
-        if token.kind != "macro" or not token.value.startswith("if") or token.value == "iff":
+        is_named_like_if = token.kind == "macro" and token.value.startswith("if")
+        if not is_named_like_if or token.value == "iff":
             return False
         if token.value in self.switches:  # a switch has no arguments, even if a group follows
             return True
-        return self._stream.peek_text() != "{"
+        has_argument_in_braces = self._stream.peek_text() == "{"
+        return not has_argument_in_braces
 
     def _read_if(self, macro: LatexToken) -> None:
         r"""Act on an \if, according to what is known of its condition.
@@ -73,9 +75,9 @@ class Conditions:
         switch_value = self.switches.get(macro.value)  # None if the condition is no switch
         if self._comments_out(macro):
             skipped = self._skip_first_branch(macro)
-            self._stream.forget_markers(skipped)  # so that `fill` leaves them alone
+            self._stream.forget_markers(skipped)  # `pytest-claims fill` must not edit a comment
         elif switch_value is False:
-            # These markers are still filled, since the author may turn the switch on.
+            # Markers in this branch are still filled, since the author may turn the switch on.
             self._skip_first_branch(macro)
         elif switch_value is True:
             self._open_conditions.append(_AtElse.SKIP_TO_FI)
@@ -88,16 +90,20 @@ class Conditions:
         return is_if_zero or token.value == "iffalse"
 
     def _skip_first_branch(self, opening: LatexToken) -> list[LatexToken]:
-        r"""Take and return the first branch of an \if. Its \else branch, if any, is read next."""
+        r"""Skip the first branch of the \if `opening`, and return the tokens that were skipped.
+
+        If the branch ends in \fi, the condition is over. If it ends in \else, the condition stays
+        open while its second branch is read.
+        """
         skipped = self._skip_branch(opening)
         if skipped[-1].is_macro("else"):
             self._open_conditions.append(_AtElse.READ_ON)  # the condition still waits for its \fi
         return skipped
 
     def _read_else(self, token: LatexToken) -> None:
-        r"""Skip to the \fi if the open condition is known to be true."""
+        r"""Act on an \else: skip its branch if the condition is true, and otherwise read on."""
         if self._open_conditions and self._open_conditions[-1] is _AtElse.SKIP_TO_FI:
-            self._open_conditions.pop()
+            self._open_conditions.pop()  # here, since the skipping takes the \fi too
             self._skip_branch(token)
 
     def _read_fi(self) -> None:

@@ -25,7 +25,11 @@ _PLAIN_PARAMETERS = re.compile(r"(#\d)*")
 
 
 class Definitions:
-    """Keeps track of what the author defines in a stream, and expands and branches accordingly."""
+    r"""Handles the macros that define others, the macros so defined, and conditions such as \if.
+
+    For \newcommand{\ours}{FastNet} it stores the definition. For a later \ours it puts "FastNet"
+    into the stream. Conditions are passed on to `Conditions`.
+    """
 
     def __init__(self, stream: TokenStream) -> None:
         self.authors_macros: dict[str, Macro] = {}
@@ -33,7 +37,7 @@ class Definitions:
         self._conditions = Conditions(stream)
 
     def knows(self, macro: LatexToken) -> bool:
-        """Return whether the macro makes a definition, has one, or is a part of a condition."""
+        r"""Return whether `read` can handle the macro, as it can \def, a defined macro, or \if."""
         if macro.value in _DEFINING_MACROS or self._look_up(macro.value):
             return True
         return self._conditions.knows(macro)
@@ -49,7 +53,7 @@ class Definitions:
         elif name == "let":
             self._read_let()
         elif name == "newif":
-            self._conditions.switches[self._take_macro_name()] = False
+            self._read_newif()
         elif definition:
             self._stream.expand(macro, definition)
         else:
@@ -75,10 +79,10 @@ class Definitions:
         return _built_in_macro(name) if name in BUILT_IN_MACROS else None
 
     def _define(self, name: str, macro: Macro) -> None:
-        """Store a definition, unless it uses LaTeX's internal macros, whose names have an @.
+        r"""Store a definition, unless its body uses LaTeX's internal macros, whose names have an @.
 
-        Internal macros can't be expanded here, so the name keeps its earlier meaning. For example,
-        the macro for a section still gives a heading after the author has restyled it.
+        Those can't be expanded here, so the name keeps its earlier meaning. If the author restyles
+        \section with \@startsection, for example, \section still gives a heading.
         """
         if "@" not in spelled(macro.body):
             self.authors_macros[name] = macro
@@ -86,6 +90,11 @@ class Definitions:
     def _take_macro_name(self) -> str:
         """Take the next argument as the name of a macro."""
         return spelled(self._stream.take_mandatory())
+
+    def _read_newif(self) -> None:
+        r"""Read the rest of \newif\ifdraft, which declares a switch that starts out false."""
+        name = self._take_macro_name()
+        self._conditions.switches[name] = False
 
     def _read_new_command(self, command: str) -> None:
         r"""Read the rest of \newcommand{\name}[count][default]{body}, or of a command like it."""
@@ -122,8 +131,11 @@ class Definitions:
         if original_name in switches:
             switches[name] = switches[original_name]
             return
-        expands_to_original = Macro(signature="", body=original, default=[])
-        self._define(name, self._look_up(original_name) or expands_to_original)
+        definition = self._look_up(original_name)
+        if definition is None:
+            # There is no definition to copy, so let the new name expand to the original macro.
+            definition = Macro(signature="", body=original, default=[])
+        self._define(name, definition)
 
 
 def _signature_of(argument_count: str, has_default: bool) -> str:

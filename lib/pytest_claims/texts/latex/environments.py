@@ -3,6 +3,9 @@ r"""Acting on \begin and \end, and on the macros that say which environments are
 The *stream* holds the tokens that are still to be read. Each public method here is called just
 after its macro has been taken from the stream, and takes the macro's arguments itself.
 
+A *group* is a pair of braces or an environment. A change of style, such as \bf, lasts to its end.
+A *picture* is an environment such as tikzpicture, which holds drawing commands and shows no text.
+
 A text about LaTeX may show a whole document as an example, from \documentclass to \end{document}.
 That must not be taken for the text's own preamble, or for its end.
 """
@@ -41,8 +44,8 @@ class Environments:
         self._skip_settings_of(name)
         if name == "document":
             self._begin_document()
-        self._writer.groups.open(macro.place)
-        if name in known.PICTURES:
+        self._writer.groups.open(macro.place)  # every environment is a group
+        if name in known.PICTURES:  # the writer drops all text while a picture is open
             self._writer.open_pictures += 1
         self._writer.open_block(_without_star(name))
 
@@ -50,7 +53,7 @@ class Environments:
         r"""Leave the environment that an \end names."""
         name = self._definitions.take_expanded_name()
         self._writer.groups.close()
-        if name in known.PICTURES and self._writer.open_pictures:
+        if name in known.PICTURES and self._writer.open_pictures > 0:  # 0 after a stray \end
             self._writer.open_pictures -= 1
         self._writer.close_block(_without_star(name))
         if name == "document":
@@ -62,8 +65,10 @@ class Environments:
 
     def read_documentclass(self, _macro: LatexToken) -> None:
         r"""Start the preamble at a \documentclass, unless the text only shows it as an example."""
-        # A real one is in no group, or it starts a \subfile within the main file's `document`
-        # environment. An example is within that environment and within one of its own.
+        # The number of open groups tells which it is:
+        #   0: the start of the main file.
+        #   1: the start of a \subfile, within the main file's `document` environment.
+        #   2 or more: an example, within `document` and within the environment that shows it.
         is_example = self._writer.groups.depth >= 2
         if not is_example:
             self._writer.in_preamble = True
