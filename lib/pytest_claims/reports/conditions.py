@@ -4,7 +4,8 @@
     --- `what_held` ---                    --------------------- `on_average` --------------------
 
 A `ConditionEntry` has the two sides of the comparison. Its `range` is that of the mean of "first
-side minus second". A `Scale` shows the value v as `offset + sign * v`, in a unit.
+side minus second". A `Scale` shows the value v as `offset + sign * v`, in a unit. Its option
+`apart_from` lists other values, and digits are added until the number looks different from them.
 """
 
 from pytest_claims.record import Check, ConditionEntry
@@ -23,12 +24,16 @@ _WORDS_BY_SYMBOL = {
 
 
 def what_held(check: Check) -> str:
-    """Write what leads up to a count of seeds: "ours above base on ", or just "holds on "."""
+    """Write the words that stand before a count such as "11 of 12 seeds".
+
+    - For a comparison: "ours above base on ".
+    - For a yes or no that its author has named "converges": "converges on ".
+    - For a yes or no without a name: "holds on ".
+    """
     if check.condition is not None:
         return f"{_comparison_in_words(check.condition)} on "
-    # The check is on a plain yes or no, which its author may have named.
-    given_names = [side.name for side in sides_of(check) if side.is_named]
-    return f"{given_names[0]} on " if given_names else "holds on "
+    name_or_holds = next((side.name for side in sides_of(check) if side.is_named), "holds")
+    return f"{name_or_holds} on "
 
 
 def _comparison_in_words(condition: ConditionEntry) -> str:
@@ -42,20 +47,23 @@ def _name_or_number(side: ShownSide, unit: str | None) -> str:
     """Return the name of a quantity, or a plain number written in the unit."""
     if side.constant is None:
         return side.name
-    return Scale(unit).text(side.constant, is_chosen=True)  # `is_chosen` writes "5%" and not "5.0%"
+    # The author chose this number, so it is written "5%", where an estimate would be "5.0%".
+    return Scale(unit).text(side.constant, is_chosen=True)
 
 
 def on_average(condition: ConditionEntry, level: float) -> str:
-    """Return a clause on the means of a condition's sides, with a range at this confidence level.
+    """Write a clause on the means of a condition's sides: "; on average 92.8% (95% range ...)".
 
-    A side that was ever infinite has no mean. The clause then says how often that happened.
+    The clause starts with a semicolon, since it continues a sentence. `level` is the confidence
+    level of the range. A side that was ever infinite has no mean, and the clause then says how
+    often that happened.
     """
     first, second = sides_of(condition)
     if first.mean is None or second.mean is None:
         return _how_often_infinite(condition)
     if first.is_quantity and second.is_quantity:
         return f"; on average {_means_of_both(condition, first.mean - second.mean, level)}"
-    return f"; on average {_mean_of_only_quantity(condition, first.mean, second.mean, level)}"
+    return f"; on average {_mean_against_number(condition, first.mean, second.mean, level)}"
 
 
 def _means_of_both(condition: ConditionEntry, difference: float, level: float) -> str:
@@ -64,10 +72,11 @@ def _means_of_both(condition: ConditionEntry, difference: float, level: float) -
     first_mean = mean_of_side(first, condition.unit, other=second)
     second_mean = mean_of_side(second, condition.unit, other=first)
 
-    scale = Scale(condition.unit).of_differences
+    scale = Scale(condition.unit).of_differences  # two per cents differ by points
     # These decimals keep a small difference, or an end of its range, from being rounded to 0.
     scale = scale.with_decimals_for(difference, condition.range, apart_from=[0.0])
-    shown = ShownEstimate(difference, condition.range, scale, [difference, *condition.range])
+    numbers_in_sentence = [difference, *condition.range]
+    shown = ShownEstimate(difference, condition.range, scale, apart_from=numbers_in_sentence)
 
     text = f"{first_mean} against {second_mean}: {shown.as_difference()}"
     if _range_has_width(condition):
@@ -75,12 +84,14 @@ def _means_of_both(condition: ConditionEntry, difference: float, level: float) -
     return text
 
 
-def _mean_of_only_quantity(
+def _mean_against_number(
     condition: ConditionEntry, first_mean: float, second_mean: float, level: float
 ) -> str:
-    """Write the mean of a quantity against a plain number: "92.8% (95% range 92.6 to 93.0)".
+    """Write the mean of a quantity that was compared with a plain number, and its range.
 
-    The record has the range of the difference. So the scale adds the plain number back.
+    For `accuracy > 0.9`, this gives "92.8% (95% range 92.6 to 93.0)". The record has only the range
+    of `accuracy - 0.9`, so the scale adds the 0.9 back. The plain number may be either side, and
+    its "mean" is the number itself.
     """
     first, _second = sides_of(condition)
     difference = first_mean - second_mean
@@ -91,7 +102,8 @@ def _mean_of_only_quantity(
 
     # The mean must look different from the plain number, which lies at a difference of 0.
     scale = scale.with_decimals_for(difference, condition.range, apart_from=[0.0])
-    shown = ShownEstimate(difference, condition.range, scale, [difference, 0.0, *condition.range])
+    numbers_to_tell_apart = [difference, 0.0, *condition.range]
+    shown = ShownEstimate(difference, condition.range, scale, apart_from=numbers_to_tell_apart)
 
     text = shown.as_value()
     if _range_has_width(condition):
@@ -106,11 +118,12 @@ def _range_has_width(condition: ConditionEntry) -> bool:
 
 
 def _how_often_infinite(condition: ConditionEntry) -> str:
-    """Return a clause such as "; loss was infinite on 3", or "" if the record has no such count.
+    """Say on how many seeds each side was infinite: "; loss was infinite on 3".
 
-    It stands in place of the means, since a mean of only the finite runs would flatter that side.
+    This clause stands in place of the means, since a mean of only the finite runs would flatter
+    that side. It is "" if the record has no such counts.
     """
     # `infinite` has a count for each side, or is empty.
     counts = zip(sides_of(condition), condition.infinite, strict=False)
-    parts = [f"{side.name} was infinite on {count:,}" for side, count in counts if count]
-    return f"; {', and '.join(parts)}" if parts else ""
+    clauses = [f"{side.name} was infinite on {count:,}" for side, count in counts if count]
+    return f"; {', and '.join(clauses)}" if clauses else ""

@@ -1,4 +1,7 @@
-"""The text that a marker gets for a part of a curve, as in "training | ours at 30 range"."""
+"""The text that a marker gets for a part of a curve, as in "training | ours at 30 range".
+
+The *part* is what follows the bar. It says what to write of the curve that is named before the bar.
+"""
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import CurveEntry, CurveLine, CurvePoint, X
@@ -8,23 +11,31 @@ _RANGE_SUFFIX = " range"
 
 
 def text_of_part(curve: CurveEntry, part: str) -> str:
-    """Write the curve's "caption" or "seeds", a mean "LINE at X", or a range "LINE at X range".
+    """Write the text that a marker's part asks of a curve, or raise a ClaimError.
 
-    Raises ClaimError for any other part, and for a point that has no mean.
+    - The part "caption" gives the curve's caption.
+    - The part "seeds" gives the number of runs behind each point, such as "10" or "3 to 5".
+    - A part such as "ours at 30" gives the mean of the line "ours" at x = 30: "92.8%".
+    - A part such as "ours at 30 range" gives that mean's range: "92.6 to 93.0".
     """
     if part == "caption":
         return curve_words.caption(curve)
     if part == "seeds":
-        count, _, _noun = curve_words.sample_size(curve).rpartition(" ")  # of "3 to 5 runs"
-        return count
+        return curve_words.run_count_text(curve)
+    return _text_of_point(curve, part)
+
+
+def _text_of_point(curve: CurveEntry, part: str) -> str:
+    """Write the mean for a part such as "ours at 30", or the range for "ours at 30 range"."""
     point = _point_named(curve, part.removesuffix(_RANGE_SUFFIX))
     range_text = curve_words.range_text(curve, point)
-    if range_text is None:
+    if range_text is None:  # runs have diverged at this point, which leaves neither range nor mean
         raise ClaimError(
             f"The curve {curve.key} has no mean for {part!r}: {point.diverged:,} of its "
             f"{point.runs:,} runs diverged. Quote its caption, which says so, or another point."
         )
-    return range_text if part.endswith(_RANGE_SUFFIX) else curve_words.mean_text(curve, point)
+    asks_for_range = part.endswith(_RANGE_SUFFIX)
+    return range_text if asks_for_range else curve_words.mean_text(curve, point)
 
 
 def _point_named(curve: CurveEntry, name: str) -> CurvePoint:

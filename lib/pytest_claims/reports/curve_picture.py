@@ -2,6 +2,8 @@
 
 Points at numbers are joined to a line, with a band for their ranges. Points at names, such as data
 sets, have no order to follow, and so are drawn as single marks with bars.
+
+A *reference* is a horizontal line at a height that the author has given, such as that of chance.
 """
 
 from __future__ import annotations
@@ -48,17 +50,30 @@ class _ShownLine(NamedTuple):
 
 def curve_picture(curve: CurveEntry) -> Picture:
     """Draw the curve. The picture grows with its texts, so that the axes keep their height."""
-    names = _legend_names(curve)
-    legend_rows = math.ceil(len(names) / _legend_columns(names))
-    lines_per_row = max(name.count("\n") + 1 for name in names)
-    extra_legend_inches = _LEGEND_LINE_INCHES * (legend_rows * lines_per_row - 1)
-    height = USUAL_HEIGHT_INCHES + extra_legend_inches + curve_axes.inches_for_names(curve)
+    height = USUAL_HEIGHT_INCHES + _extra_legend_inches(curve) + curve_axes.inches_for_names(curve)
     return Picture(partial(_draw, curve), height)
 
 
+def _extra_legend_inches(curve: CurveEntry) -> float:
+    """Return the height that the legend needs beyond its first line of text."""
+    names = _legend_names(curve)
+    row_count = math.ceil(len(names) / _legend_columns(names))
+    text_lines_per_row = max(name.count("\n") + 1 for name in names)  # long names are wrapped
+    return _LEGEND_LINE_INCHES * (row_count * text_lines_per_row - 1)
+
+
 def _draw(curve: CurveEntry, axes: Axes) -> None:
-    """Draw the lines, the horizontal lines, the axes' labels and the legend."""
-    handles: list[Artist] = []
+    """Draw the curve's lines, its references, the axes' labels and ticks, and the legend."""
+    drawn_lines = _draw_lines(curve, axes)
+    drawn_references = _draw_references(curve, axes)
+    curve_axes.lay_out_x_axis(curve, axes)
+    curve_axes.lay_out_y_axis(curve, axes)
+    _draw_legend(curve, axes, drawn_lines + drawn_references)
+
+
+def _draw_lines(curve: CurveEntry, axes: Axes) -> list[Artist]:
+    """Draw each of the curve's lines, and return what the legend shows for each."""
+    handles = []
     for number, line in enumerate(curve.lines):
         shown = _as_shown(curve, line)
         if curve.has_named_x:
@@ -66,11 +81,20 @@ def _draw(curve: CurveEntry, axes: Axes) -> None:
             handles.append(_draw_marks(axes, shown, look_of_line(number), offset))
         else:
             handles.append(_draw_line_with_band(axes, shown, look_of_line(number)))
+    return handles
+
+
+def _draw_references(curve: CurveEntry, axes: Axes) -> list[Artist]:
+    """Draw each reference as a grey horizontal line, and return those lines for the legend."""
+    handles: list[Artist] = []
     for height, dashes in zip(curve.references.values(), cycle(_REFERENCE_DASHES), strict=False):
         shown_height = _shown_height(curve, height)
         handles.append(axes.axhline(shown_height, color="0.45", linewidth=0.8, linestyle=dashes))
-    curve_axes.lay_out_x_axis(curve, axes)
-    curve_axes.lay_out_y_axis(curve, axes)
+    return handles
+
+
+def _draw_legend(curve: CurveEntry, axes: Axes, handles: list[Artist]) -> None:
+    """Draw the legend above the axes. `handles` has the drawn lines, and then the references."""
     names = _legend_names(curve)
     axes.figure.legend(
         handles,
@@ -86,19 +110,22 @@ def _draw(curve: CurveEntry, axes: Axes) -> None:
 def _as_shown(curve: CurveEntry, line: CurveLine) -> _ShownLine:
     """Convert a line's points to what the axes show. Names lie at the positions 0, 1, 2, ..."""
     position_of_name = {name: number for number, name in enumerate(curve.all_x)}
-    rows = []
-    for point in line.points:
-        position = position_of_name[point.x] if isinstance(point.x, str) else point.x
+    positions, means, lows, highs = np.full((4, len(line.x)), math.nan)
+    for index, point in enumerate(line.points):
         if is_beyond_log_axes(curve, point):
-            rows.append([math.nan] * 4)
-        else:
-            heights = [point.mean, point.low, point.high]
-            rows.append([position, *(_shown_height(curve, height) for height in heights)])
-    return _ShownLine(*np.array(rows, dtype=float).T)
+            continue  # it stays NaN, and so is not drawn
+        positions[index] = position_of_name[point.x] if isinstance(point.x, str) else point.x
+        means[index] = _shown_height(curve, point.mean)
+        lows[index] = _shown_height(curve, point.low)
+        highs[index] = _shown_height(curve, point.high)
+    return _ShownLine(positions, means, lows, highs)
 
 
 def _shown_height(curve: CurveEntry, value: float | None) -> float:
-    """Convert a value of the record to the curve's unit, and None to NaN, which is not drawn."""
+    """Convert a value of the record to a height in the curve's unit, capped at `_LARGEST_HEIGHT`.
+
+    None becomes NaN, which matplotlib does not draw.
+    """
     if value is None:
         return math.nan
     shown = Scale(curve.unit).to_shown(value)
@@ -106,15 +133,17 @@ def _shown_height(curve: CurveEntry, value: float | None) -> float:
 
 
 def _draw_line_with_band(axes: Axes, line: _ShownLine, look: LineLook) -> Artist:
-    """Draw a line with markers and a band, and return the line for the legend."""
+    """Draw a line with markers and a band, and return the line for the legend.
+
+    A point with no drawn neighbour, as between two that have diverged, has no stretch of line or
+    band. So it always gets a marker, and a bar for its range.
+    """
     axes.fill_between(
         line.positions, line.lows, line.highs, color=look.colour, alpha=_BAND_OPACITY, linewidth=0
     )
-    # A point with no neighbour, as between two that have diverged, gets no stretch of line or band.
     lone_points = _lone_points(line.means)
     _draw_bars(axes, line, lone_points, look)
-    step = math.ceil(len(line.means) / _MAX_MARKERS)
-    marked_points = np.union1d(np.arange(step // 2, len(line.means), step), lone_points)
+    marked_points = np.union1d(_evenly_spaced_points(len(line.means)), lone_points)
     (drawn,) = axes.plot(
         line.positions,
         line.means,
@@ -126,12 +155,18 @@ def _draw_line_with_band(axes: Axes, line: _ShownLine, look: LineLook) -> Artist
     return drawn
 
 
+def _evenly_spaced_points(point_count: int) -> NDArray[np.intp]:
+    """Return the indices of at most `_MAX_MARKERS` points: 24 points give 1, 4, 7, ..., 22."""
+    step = math.ceil(point_count / _MAX_MARKERS)
+    return np.arange(step // 2, point_count, step)
+
+
 def _lone_points(means: Values) -> NDArray[np.intp]:
-    """Return the indices of the points that are drawn, and whose neighbours both are not."""
+    """Return the indices of drawn points that have no drawn neighbour: [5, NaN, 4, 3] gives [0]."""
     is_drawn = np.isfinite(means)
-    padded = np.pad(is_drawn, 1)
-    has_neighbour = padded[:-2] | padded[2:]
-    return np.flatnonzero(is_drawn & ~has_neighbour)
+    padded = np.pad(is_drawn, 1)  # with False before the first point and after the last
+    is_previous_drawn, is_next_drawn = padded[:-2], padded[2:]
+    return np.flatnonzero(is_drawn & ~is_previous_drawn & ~is_next_drawn)
 
 
 def _draw_marks(axes: Axes, line: _ShownLine, look: LineLook, offset: float) -> Artist:
@@ -157,13 +192,15 @@ def _offset_of_marks(line_number: int, line_count: int) -> float:
 
 
 def _legend_names(curve: CurveEntry) -> list[str]:
-    """Return the legend's text for each line, and then for each horizontal line."""
-    names = []
-    for line in curve.lines:
-        most_diverged = max(line.diverged)
-        suffix = f" ({most_diverged:,} diverged)" if most_diverged else ""
-        names.append(line.name + suffix)
-    return [for_matplotlib(name, curve_axes.LINE_LENGTH) for name in [*names, *curve.references]]
+    """Return the legend's text for each line, and then for each reference."""
+    names = [*map(_legend_name_of_line, curve.lines), *curve.references.keys()]
+    return [for_matplotlib(name, curve_axes.LINE_LENGTH) for name in names]
+
+
+def _legend_name_of_line(line: CurveLine) -> str:
+    """Write "ours", or "ours (3 diverged)" if 3 runs have diverged at the line's worst point."""
+    most_diverged = max(line.diverged)
+    return f"{line.name} ({most_diverged:,} diverged)" if most_diverged else line.name
 
 
 def _legend_columns(names: list[str]) -> int:

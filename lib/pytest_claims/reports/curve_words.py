@@ -9,26 +9,35 @@ _MAX_LINES_IN_BRIEF = 4
 
 
 def brief(curve: CurveEntry) -> str:
-    """Sum a curve up: "Curve 'training', over 10 seeds. At epoch = 30: 0.21 for ours."."""
+    """Sum a curve up in one line for the terminal, by the last means of its first few lines.
+
+    For example: "Curve 'training', over 10 seeds. At epoch = 30: 0.21 for ours, 0.35 for base."
+    """
     name = f"Curve {curve.label!r}" if curve.label else "Curve"
     if not curve.lines:  # only after a replay, which measures nothing
         return f"{name}, not measured."
     shown_lines = curve.lines[:_MAX_LINES_IN_BRIEF]
-    ends_by_x: dict[X, list[str]] = {}
-    for line in shown_lines:
-        end = line.points[-1]
-        ends_by_x.setdefault(end.x, []).append(f"{mean_text(curve, end)} for {line.name}")
     sentences = [f"{name}, over {sample_size(curve)}."]
-    sentences += [f"At {place(curve, x)}: {', '.join(ends)}." for x, ends in ends_by_x.items()]
+    sentences += _sentences_on_last_means(curve, shown_lines)
     hidden_count = len(curve.lines) - len(shown_lines)
     if hidden_count:
         sentences.append(f"And {words.plural(hidden_count, 'more line')}.")
     return " ".join(sentences)
 
 
+def _sentences_on_last_means(curve: CurveEntry, lines: list[CurveLine]) -> list[str]:
+    """Give each line's last mean. Lines that end at the same x share one sentence."""
+    phrases_by_x: dict[X, list[str]] = {}
+    for line in lines:
+        last_point = line.points[-1]
+        phrase = f"{mean_text(curve, last_point)} for {line.name}"
+        phrases_by_x.setdefault(last_point.x, []).append(phrase)
+    return [f"At {_location(curve, x)}: {', '.join(texts)}." for x, texts in phrases_by_x.items()]
+
+
 def caption(curve: CurveEntry) -> str:
     """Say what the lines and their bands are, and all that the picture leaves out."""
-    if not curve.lines:
+    if not curve.lines:  # after a replay, there is only "not measured" to say
         return brief(curve)
     shape = "bar" if curve.has_named_x else "band"
     sentences = [
@@ -36,7 +45,9 @@ def caption(curve: CurveEntry) -> str:
         f"A {shape} is that mean's {words.percent(curve.level)} range.",
         "It holds point by point, and not for a whole line at once.",
     ]
-    sentences += _sentence_on_early_ends(curve)
+    early_ends = _early_ends(curve)
+    if early_ends:
+        sentences.append(f"A line ends where its shortest run does: {'; '.join(early_ends)}.")
     for line in curve.lines:
         sentences += _caveats(curve, line)
     return " ".join(sentences)
@@ -44,10 +55,10 @@ def caption(curve: CurveEntry) -> str:
 
 def end_of_line(curve: CurveEntry, line: CurveLine) -> str:
     """Write a line's last point: "ours at epoch = 30: 92.8% (95% range 92.6 to 93.0)"."""
-    end = line.points[-1]
-    text = f"{line.name} at {place(curve, end.x)}: {mean_text(curve, end)}"
-    ends = range_text(curve, end)
-    return f"{text} ({words.percent(curve.level)} range {ends})" if ends else text
+    last_point = line.points[-1]
+    text = f"{line.name} at {_location(curve, last_point.x)}: {mean_text(curve, last_point)}"
+    written_range = range_text(curve, last_point)
+    return f"{text} ({words.percent(curve.level)} range {written_range})" if written_range else text
 
 
 def checks_of_lines(curve: CurveEntry, checks: list[Check]) -> list[Check]:
@@ -67,6 +78,12 @@ def sample_size(curve: CurveEntry) -> str:
     return f"{fewest:,} to {words.plural(most, noun)}"
 
 
+def run_count_text(curve: CurveEntry) -> str:
+    """Write the `sample_size` without its last word: "3 to 5 runs" becomes "3 to 5"."""
+    count, _, _noun = sample_size(curve).rpartition(" ")
+    return count
+
+
 def mean_text(curve: CurveEntry, point: CurvePoint) -> str:
     """Write a point's mean in the curve's unit, or else "3 of 10 diverged"."""
     if point.mean is None:
@@ -84,10 +101,11 @@ def range_text(curve: CurveEntry, point: CurvePoint) -> str | None:
 
 def _scale_of_point(curve: CurveEntry, point: CurvePoint) -> Scale:
     """Return the scale that writes a point's mean and its range with the same decimals."""
-    return Scale(curve.unit).with_decimals_for(point.mean or 0, (point.low, point.high), [])
+    mean = point.mean or 0  # a diverged point has no mean, but then nothing is written of it
+    return Scale(curve.unit).with_decimals_for(mean, (point.low, point.high), apart_from=[])
 
 
-def place(curve: CurveEntry, x: X) -> str:
+def _location(curve: CurveEntry, x: X) -> str:
     """Say where a point lies: "epoch = 30", or just "wine" for a point at a name."""
     if isinstance(x, str):
         return x
@@ -99,20 +117,25 @@ def _x_text(x: float) -> str:
 
 
 def is_beyond_log_axes(curve: CurveEntry, point: CurvePoint) -> bool:
-    """Tell whether a logarithmic axis has no place for the point, since it is not above 0."""
-    if curve.log_x and not isinstance(point.x, str) and point.x <= 0:
+    """Tell whether a point can't be drawn, since it lies at or below 0 on a logarithmic axis."""
+    is_x_too_low = not isinstance(point.x, str) and point.x <= 0
+    if curve.log_x and is_x_too_low:
         return True
-    return curve.log_y and point.mean is not None and Scale(curve.unit).to_shown(point.mean) <= 0
+    if not curve.log_y or point.mean is None:
+        return False
+    return Scale(curve.unit).to_shown(point.mean) <= 0
 
 
-def _sentence_on_early_ends(curve: CurveEntry) -> list[str]:
-    """Return a list with one sentence on the lines whose runs differ in length, if any do."""
-    ends = [
-        f"“{line.name}” at {place(curve, line.x[-1])} of up to {_x_text(line.longest_run_end)}"
+def _early_ends(curve: CurveEntry) -> list[str]:
+    """Write a phrase for each line that is cut short because some of its runs end before others.
+
+    If the runs last from 20 to 30 epochs, the phrase is "“ours” at epoch = 20 of up to 30".
+    """
+    return [
+        f"“{line.name}” at {_location(curve, line.x[-1])} of up to {_x_text(line.longest_run_end)}"
         for line in curve.lines
-        if line.longest_run_end is not None
+        if line.longest_run_end is not None  # only a line that is cut short has this field
     ]
-    return [f"A line ends where its shortest run does: {'; '.join(ends)}."] if ends else []
 
 
 def _caveats(curve: CurveEntry, line: CurveLine) -> list[str]:
@@ -133,16 +156,18 @@ def _caveats(curve: CurveEntry, line: CurveLine) -> list[str]:
     return sentences
 
 
-def _sentence_on_divergence(curve: CurveEntry, line: CurveLine, points: list[CurvePoint]) -> str:
-    """Say how many of a line's runs have diverged, and where. `points` are those with such runs."""
-    worst = max(points, key=lambda point: point.diverged)
-    count = f"{worst.diverged:,} of {words.plural(worst.runs, line.noun)}"
-    first_place = place(curve, points[0].x)
-    if len(points) == 1:
-        return f"In “{line.name}”, {count} diverged at {first_place}, so that point has no mean."
-    if any(point.diverged != worst.diverged for point in points):
-        count = f"up to {count}"
+def _sentence_on_divergence(
+    curve: CurveEntry, line: CurveLine, diverged_points: list[CurvePoint]
+) -> str:
+    """Say how many of a line's runs diverged, where first, and how many points that has cost."""
+    worst = max(diverged_points, key=lambda point: point.diverged)
+    do_counts_vary = any(point.diverged != worst.diverged for point in diverged_points)
+    up_to = "up to " if do_counts_vary else ""
+    how_many = f"{up_to}{worst.diverged:,} of {words.plural(worst.runs, line.noun)}"
+    where = _location(curve, diverged_points[0].x)
+    if len(diverged_points) == 1:
+        return f"In “{line.name}”, {how_many} diverged at {where}, so that point has no mean."
     return (
-        f"In “{line.name}”, {count} diverged, first at {first_place}. That leaves "
-        f"{len(points):,} points without a mean."
+        f"In “{line.name}”, {how_many} diverged, first at {where}. That leaves "
+        f"{len(diverged_points):,} points without a mean."
     )

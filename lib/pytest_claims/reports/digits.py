@@ -25,13 +25,14 @@ def decimals_to_tell_apart(pairs: list[tuple[float, float]], at_least: int) -> i
 
 def with_significant_digits(number: float, digits: int) -> str:
     """Write a number rounded to so many significant digits, with no trailing decimal zeros."""
-    # Rounding and writing are two steps, so that 1234 becomes "1230" and not "1.23e+03".
     rounded = float(f"{number:.{digits}g}")
-    return f"{rounded:.{max(digits, _PLAIN_DIGITS)}g}"
+    # With a precision of 3, "g" would write 1230 as "1.23e+03". A higher one keeps it plain.
+    precision = max(digits, _PLAIN_DIGITS)
+    return f"{rounded:.{precision}g}"
 
 
 def with_tenths(text: str) -> str:
-    """Add ".0" to a number that is written as a whole one, so that it looks as precise as it is."""
+    """Add ".0" to the text of a whole number: "93" becomes "93.0", and "92.8" stays as it is."""
     is_whole_number = text.lstrip("-").isdigit()
     return f"{text}.0" if is_whole_number else text
 

@@ -5,7 +5,8 @@ here. Any other is written by its name, as in "resolution 0.01 -> 0.1", so a fie
 the record is named without a change to this module.
 
 In a change, `old` and `new` are the field's two values. `was` and `now` are the objects that hold
-them, such as two checks.
+them, such as two checks. If the field is a dict, `item` names the entry that has changed, as
+"numpy" does in the field "Environment.versions".
 """
 
 from collections.abc import Callable, Iterable
@@ -15,7 +16,7 @@ from msgspec import Struct
 
 from pytest_claims.history.differences import BlindSpot, Differences
 from pytest_claims.history.fields import FieldChange, is_list_of_objects, items_by_name
-from pytest_claims.record import Check, Environment
+from pytest_claims.record import Check, Environment, X
 from pytest_claims.reports import regions, sentences, words
 
 EditKind = Literal[
@@ -104,20 +105,36 @@ class Edit(NamedTuple):
 
 
 def describe_changes(changes: list[FieldChange]) -> dict[Edit, FieldChange]:
-    """Put the changes into words, without repetition. Each edit maps to its first change."""
+    """Put the changes into words, and say nothing twice.
+
+    Each key of the result is an edit, and its value is the first change that gave those words. A
+    caller can thereby trace an edit back to its field.
+    """
     changed_fields = {change.field for change in changes}
     edits: dict[Edit, FieldChange] = {}
     for change in changes:
-        is_implied = not changed_fields.isdisjoint(_IMPLIED_BY.get(change.field, ()))
-        if not is_implied and change.field != "ClaimEntry.checks":
+        if _only_repeats_another(change, changed_fields):
+            continue
+        if not _adds_or_removes_check(change):  # those are worded together, below
             edits.setdefault(_describe(change), change)
     return edits | _added_and_removed_checks(changes)
 
 
-def possible_causes(differences: Differences, when: str) -> str:
-    """Say in one clause what has changed, or that only the seeds have, if that is known.
+def _only_repeats_another(change: FieldChange, changed_fields: set[str]) -> bool:
+    """Tell whether a change follows from another, as a new experiment does from a new side."""
+    return any(field in changed_fields for field in _IMPLIED_BY.get(change.field, ()))
 
-    With "then" as `when`, the clause is, for example, "changed then: numpy: 2.1.0 -> 2.2.0".
+
+def _adds_or_removes_check(change: FieldChange) -> bool:
+    """Tell whether the change is that a claim has gained a check, or has lost one."""
+    return change.field == "ClaimEntry.checks"
+
+
+def possible_causes(differences: Differences, when: str) -> str:
+    """Say in one clause what has changed between two nights, or that no change was found.
+
+    `when` is a phrase for the time, such as "then". The clause may then be "changed then: numpy:
+    2.1.0 -> 2.2.0", or "nothing changed then but the seeds".
     """
     edits = describe_changes(differences.changes)
     if edits:
@@ -126,7 +143,11 @@ def possible_causes(differences: Differences, when: str) -> str:
 
 
 def no_change(when: str, blind_spots: set[BlindSpot], has_new_seeds: bool) -> str:
-    """Say that no change was found. That none happened is said only without a blind spot."""
+    """Say that no change was found, at the time that `when` names: "nothing changed then".
+
+    With a blind spot, something may have changed unseen. So the clause is then more careful: "the
+    records show no change then, though they do not cover code that is not in git".
+    """
     if blind_spots:
         missed = [name for spot, name in _BLIND_SPOT_NAMES.items() if spot in blind_spots]
         found = "new seeds and no other change" if has_new_seeds else "no change"
@@ -150,7 +171,9 @@ def _describe(change: FieldChange) -> Edit:
 
 def _edit_by_name(change: FieldChange) -> Edit:
     """Word the change of any field by its name and its values: "resolution 0.01 -> 0.1"."""
-    name = _short_name(change) if change.item is None else f"{_short_name(change)} {change.item}"
+    name = _short_name(change)
+    if change.item is not None:  # only one entry of a dict has changed
+        name += f" {change.item}"
     kind = _KIND_BY_FIELD.get(change.field, "other")
     return Edit(kind, f"{name} {_value_text(change.old)} -> {_value_text(change.new)}")
 
@@ -161,12 +184,12 @@ def _short_name(change: FieldChange) -> str:
 
 
 def _value_text(value: object) -> str:
-    """Write any value of the record briefly. Objects are only named."""
+    """Write any value of the record briefly, such as "0.01", "none" or "[wine, digits]"."""
     if value is None or value == []:
         return "none"
-    if isinstance(value, Struct):
+    if isinstance(value, Struct):  # too long to write, so say only that the field has been set
         return "set"
-    if isinstance(value, list) and is_list_of_objects(value):
+    if isinstance(value, list) and is_list_of_objects(value):  # likewise, give only their names
         return f"[{', '.join(items_by_name(value))}]"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_value_text, value))}]"
@@ -177,10 +200,10 @@ def _value_text(value: object) -> str:
 
 
 def _margin_edit(change: FieldChange) -> Edit:
-    """Word a change of what a check claims: "above 80% -> above 95%"."""
+    """Word a change of a check's verb, region or published figure: "above 80% -> above 95%"."""
     old, new = regions.claimed(change.was), regions.claimed(change.now)
     if old == new:  # the change is in the verb alone, or too small to show
-        return _edit_by_name(change)._replace(kind="margin")
+        return Edit("margin", _edit_by_name(change).text)
     return Edit("margin", f"{old} -> {new}")
 
 
@@ -191,19 +214,20 @@ def _sides_edit(change: FieldChange) -> Edit:
 
 
 def _input_edit(change: FieldChange) -> Edit:
-    """Word a change of something that an experiment depends on, and that its call does not show."""
-    sort, _, name = (change.item or "").partition(":")
-    what = _INPUT_NAMES.get(sort, "{}").format(name)
-    return Edit("data" if sort == "file" else "experiment", f"{what} has changed")
+    """Word a change in what an experiment depends on: "the file train.csv has changed"."""
+    category, _, name = (change.item or "").partition(":")  # such as "file:train.csv"
+    what = _INPUT_NAMES[category].format(name) if category in _INPUT_NAMES else name
+    return Edit("data" if category == "file" else "experiment", f"{what} has changed")
 
 
 def _budget_edit(change: FieldChange) -> Edit:
     """Word a change of `max_seeds`, which for a check with one look is its fixed count of seeds."""
-    name = "the budget, max_seeds" if change.now.rule else "seeds"
+    name = "the budget, max_seeds" if change.now.is_sequential else "seeds"
     return Edit("rule", f"{name} {_value_text(change.old)} -> {_value_text(change.new)}")
 
 
 def _edition_edit(change: FieldChange) -> Edit:
+    """Word a change of edition: a newer release of the plugin judges by revised rules."""
     return Edit("rule", f"the plugin's rules, edition {change.old} -> {change.new}")
 
 
@@ -214,15 +238,23 @@ def _choice_edit(change: FieldChange) -> Edit:
 
 
 def _published_number_edit(change: FieldChange) -> Edit:
+    """Word a change of a number that the author typed into a table.
+
+    The history reports "Cell.mean" only for such cells. Any other mean is a result, and no edit.
+    """
     cell_name = (change.item or "").partition("#")[2]  # a record key is "claim#table: row, column"
     numbers = f"{_value_text(change.old)} -> {_value_text(change.new)}"
     return Edit("data", f"the published number in {cell_name}, {numbers}")
 
 
 def _curve_points_edit(change: FieldChange) -> Edit:
-    """Word a change of a line's points, of which a history follows the last."""
-    old, new = (f"{words.plural(len(x), 'point')} up to {x[-1]}" for x in (change.old, change.new))
+    """Word a change of where a line's points lie: "10 points up to 30 -> 20 points up to 60"."""
+    old, new = _count_and_last_x(change.old), _count_and_last_x(change.new)
     return Edit("experiment", f"the line {change.now.name}, {old} -> {new}")
+
+
+def _count_and_last_x(xs: list[X]) -> str:
+    return f"{words.plural(len(xs), 'point')} up to {xs[-1]}"
 
 
 def _recorded_file_edit(change: FieldChange) -> Edit:
@@ -243,10 +275,14 @@ def _row_count_edit(change: FieldChange) -> Edit:
 
 
 def _added_and_removed_checks(changes: list[FieldChange]) -> dict[Edit, FieldChange]:
-    """Return one edit for all the checks that were added, and one for all that are gone."""
-    of_checks = [change for change in changes if change.field == "ClaimEntry.checks"]
-    added = [change for change in of_checks if change.new]
-    removed = [change for change in of_checks if change.old]
+    """Return one edit for all the checks that were added, and one for all that are gone.
+
+    As in `describe_changes`, each edit maps to the first of the changes that it covers.
+    """
+    of_checks = [change for change in changes if _adds_or_removes_check(change)]
+    # An added check has no old value, and a removed one has no new value.
+    added = [change for change in of_checks if change.new is not None]
+    removed = [change for change in of_checks if change.old is not None]
     edits = {}
     if added:
         edits[_list_checks([change.new for change in added], "added")] = added[0]
@@ -264,10 +300,12 @@ def _list_checks(checks: list[Check], what_happened: str) -> Edit:
 
 
 def _new_claim_edit(_change: FieldChange) -> Edit:
+    """Say that a whole claim is new. This edit is of the same kind as an added check."""
     return Edit("check", "the claim was added")
 
 
 def _statement_edit(change: FieldChange) -> Edit:
+    """Word a change of a claim's statement, by quoting the earlier one."""
     return Edit("statement", f'it said "{change.old}"')
 
 
@@ -281,11 +319,13 @@ def _mark_edit(change: FieldChange) -> Edit:
 
 
 def _citations_edit(change: FieldChange) -> Edit:
+    """Word a change of the phrases that a claim cites, by quoting the old ones and the new."""
     old, new = _quoted(items_by_name(change.old)), _quoted(items_by_name(change.new))
     return Edit("paragraph", f"it cited {old}, and now cites {new}")
 
 
 def _paragraph_edit(change: FieldChange) -> Edit:
+    """Say that the source text's paragraph around a cited phrase has been edited."""
     return Edit("paragraph", f'the paragraph with "{change.now.phrase}" has changed')
 
 

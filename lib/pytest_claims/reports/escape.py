@@ -60,9 +60,10 @@ def markdown(text: str) -> str:
 
 
 def latex(text: str, math_template: str = "$%s$") -> str:
-    """Return the text on one line, escaped for LaTeX. A formula such as "$k$" stays a formula.
+    r"""Return the text on one line, escaped for LaTeX. A formula such as "$k$" stays a formula.
 
-    A formula, and a symbol that needs math mode, take the place of the `%s` of `math_template`.
+    `math_template` says how to enter math mode, for a formula or a symbol such as "±". By default,
+    "±" becomes `$\pm$`. For text that may itself stand in a formula, pass `\ensuremath{%s}`.
     """
     written = []
     for piece in split_at_formulas(_on_one_line(text)):
@@ -75,13 +76,18 @@ def latex(text: str, math_template: str = "$%s$") -> str:
 
 
 def _as_latex_text(text: str, math_template: str) -> str:
-    """Escape every character that LaTeX would act on, or that pdflatex can't read."""
+    r"""Escape text that has no formulas, so that pdflatex prints it as it reads.
+
+    Special characters are escaped, "--" stays two hyphens, "-3" gets a true minus sign, and a
+    symbol such as "±" becomes a macro: `$\pm$`.
+    """
     # Special characters are escaped first, since the later steps add braces and backslashes that
     # LaTeX has to act on.
     text = text.translate(str.maketrans(_LATEX_ESCAPES))
     text = _HYPHEN_BEFORE_HYPHEN.sub("-{}", text)  # LaTeX would join two hyphens into a dash
+    true_minus_sign = math_template % "-"  # such as "$-$"
     # The replacement is a function, since `sub` would act on the backslashes of a string.
-    text = _MINUS_SIGN.sub(lambda match: math_template % "-", text)
+    text = _MINUS_SIGN.sub(lambda _match: true_minus_sign, text)
     return _BEYOND_ASCII.sub(lambda match: _for_pdflatex(match[0], math_template), text)
 
 

@@ -17,12 +17,17 @@ from pytest_claims.units import LOG
 
 @dataclass(frozen=True)
 class ShownEstimate:
-    """An estimate and its range, with the scale on which a sentence writes them."""
+    """Writes an estimate and its range for a sentence, as a value or as a difference.
+
+    The same numbers give "-3.1 points" and "-5.0 to -1.1" as a value, and "3.1 points less" and
+    "1.1 to 5.0" as a difference.
+    """
 
     mean: float
     range: StoredInterval  # None is an open end
     scale: Scale
-    apart_from: Sequence[float | None]  # the sentence's numbers, no two of which may look alike
+    # The other numbers in the sentence. Digits are added until each number looks unlike these.
+    apart_from: Sequence[float | None]
 
     def as_value(self) -> str:
         """Write the estimate with its sign and its unit: "92.8%" or "-3.1 points"."""
@@ -48,10 +53,12 @@ class ShownEstimate:
         includes 0 is written "0.5 less to 0.1 more", unless it is a range of factors.
         """
         low, high = self.range
-        if low is not None and high is not None and low < 0 < high and not self._is_factor:
-            amount_less = self.scale.number(-low, self.apart_from)
-            amount_more = self.scale.number(high, self.apart_from)
-            return f"{amount_less} less to {amount_more} more"
+        if low is not None and high is not None:
+            includes_zero = low < 0 < high
+            if includes_zero and not self._is_factor:
+                amount_less = self.scale.number(-low, self.apart_from)
+                amount_more = self.scale.number(high, self.apart_from)
+                return f"{amount_less} less to {amount_more} more"
         return ends_text(self._scale_without_minus_sign, self.range, self.apart_from)
 
     @property
@@ -74,29 +81,27 @@ def ends_text(
     scale: Scale, interval: StoredInterval, apart_from: Sequence[float | None]
 ) -> str | None:
     """Write an interval as "1.1 to 5.0" or "at least 1.1". Return None if both ends are open."""
-    low, high = (_end_text(scale, end, apart_from) for end in _in_shown_order(scale, interval))
-    if low and high:
-        return f"{low} to {high}"
-    if low:
-        return f"at least {low}"
-    if high:
-        return f"at most {high}"
+    low, high = _in_shown_order(scale, interval)  # None is an open end
+    if low is not None and high is not None:
+        return f"{_end_text(scale, low, apart_from)} to {_end_text(scale, high, apart_from)}"
+    if low is not None:
+        return f"at least {_end_text(scale, low, apart_from)}"
+    if high is not None:
+        return f"at most {_end_text(scale, high, apart_from)}"
     return None
 
 
 def _in_shown_order(scale: Scale, interval: StoredInterval) -> StoredInterval:
-    """Put first the end that is shown as the lower. A scale that negates values swaps the two."""
-    first, second = as_interval(interval)
-    if scale.sign * second < scale.sign * first:
-        return interval[1], interval[0]
-    return interval
+    """Order the ends as the reader will see them: negated, (-5, -1) must read "1 to 5"."""
+    first, second = interval
+    first_value, second_value = as_interval(interval)  # this makes an open end infinite
+    is_shown_descending = scale.sign * first_value > scale.sign * second_value
+    return (second, first) if is_shown_descending else (first, second)
 
 
-def _end_text(scale: Scale, end: float | None, apart_from: Sequence[float | None]) -> str | None:
-    """Write one end of an interval, or None if it is open. Only a share gets its unit: "75%"."""
-    if end is None:
-        return None
-    if scale.unit == SHARE:
+def _end_text(scale: Scale, end: float, apart_from: Sequence[float | None]) -> str:
+    """Write one end of a range, usually without a unit, since the estimate before it has that."""
+    if scale.unit == SHARE:  # its estimate is a count, "11 of 12 seeds", so the end needs its "%"
         return scale.text(end, apart_from)
     return scale.number(end, apart_from)
 
@@ -106,9 +111,10 @@ def mean_of_side(
 ) -> str:
     """Write the mean of one side, with enough digits to tell it from that of the `other` side.
 
-    A count that never varied, such as a model's parameters, keeps all its digits.
+    Pass `never_varied` if the side had the same value on every seed. A whole number, such as a
+    model's count of parameters, is then written in full: "1,234,567".
     """
-    mean = side.mean or 0.0
+    mean = side.mean or 0.0  # the record may have None here, which is written as 0
     scale = Scale(unit)
     if unit == LOG:  # this is a geometric mean and not a factor, so it gets no "x"
         return scale.number(mean, apart_from=[other.mean])

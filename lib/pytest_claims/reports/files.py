@@ -28,7 +28,7 @@ LOCK_NAME = ".pytest-claims.lock"
 
 
 class InTheWay(ClaimError):
-    """A file of the user's is where a report would be written.
+    """The error that a report can't be written, since a file of the user's has its path.
 
     Whoever catches this adds advice on how to choose another place, which depends on the command.
     """
@@ -60,7 +60,11 @@ def report_paths(folder: Path, has_source: bool) -> list[Path]:
 def draw_views(
     record: Record, history_folder: Path | None = None, source: SourceText | None = None
 ) -> dict[str, str]:
-    """Return the content of report.md, report.html and any source.html, each by its file name."""
+    """Return the content of report.md, report.html and any source.html, each by its file name.
+
+    With a `history_folder`, its records are read, and report.html gets a part on that history.
+    source.html is drawn only if there is a `source`.
+    """
     history = read_history(history_folder) if history_folder else None
     views = {
         # The seal is a comment with a checksum, by which a later run knows the file as ours.
@@ -100,24 +104,27 @@ def write_reports(
 
 
 def renew_own_reports(record: Record, folder: Path, source: SourceText | None) -> None:
-    """Replace only those reports that are in the folder already, and that pytest-claims wrote.
+    """Bring our earlier reports in the folder up to date, without adding any new report.
 
     This is for a run that has found a user's file in the way. It can't write its whole set of
-    reports, but must not leave those of an earlier run standing. For the same reason, a run without
-    a source text removes an earlier source.html. The renewed report.html shows no history. No
-    files for a paper are written, and a run of all claims removes those of earlier runs.
+    files, but must not leave those of an earlier run to pass for its own.
+
+    The renewed report.html shows no history. No files for a paper are written, and a run of all
+    claims removes the earlier ones.
     """
     if source is None:
         _remove_earlier_source_page(folder)
-    renewed = {}
-    for name, content in _record_and_views(record, history_folder=None, source=source).items():
-        path = folder / name
-        if path.is_file() and not ownership.belongs_to_user(path):
-            renewed[name] = content
+    reports = _record_and_views(record, history_folder=None, source=source)
+    renewed = {name: text for name, text in reports.items() if _is_our_report(folder / name)}
     if renewed:
         write_files(renewed, folder, is_full_run=record.is_full)
-    elif record.is_full:
+    elif record.is_full:  # `write_files` would have removed these too
         paper_list.remove_all_files(folder)
+
+
+def _is_our_report(path: Path) -> bool:
+    """Tell whether a file lies at this path that pytest-claims may replace."""
+    return path.is_file() and not ownership.belongs_to_user(path)
 
 
 def write_files(
@@ -133,30 +140,34 @@ def write_files(
     is one of all claims, any other files for a paper that earlier runs wrote are removed.
 
     If a write fails, as on a full disk, all these files are deleted before the error is raised, so
-    that no earlier run's report is left standing. A PermissionError deletes nothing, since on
-    Windows it only means that one file is open in another program.
+    that no earlier run's report is left standing.
     """
     folder.mkdir(parents=True, exist_ok=True)
     for_paper = for_paper or {}
-    paths = [folder / name for name in reports]
+    paths_of_reports = [folder / name for name in reports]
     with _locked_if_possible(folder):
-        refuse_users_files(paths)
-        in_the_way = paper_list.users_files_in_the_way(for_paper, folder)
-        if in_the_way:
-            raise InTheWay(in_the_way)
+        refuse_users_files(paths_of_reports)
+        _refuse_users_paper_files(for_paper, folder)
         try:
             for name, content in reports.items():
                 atomic.write(folder / name, content)
-            if is_full_run:
+            if is_full_run:  # this also clears away the files of labels that are gone
                 paper_list.remove_all_files(folder)
             paper_list.write_files(for_paper, folder)
         except PermissionError:
-            raise
+            raise  # delete nothing: on Windows, this only means that another program has one open
         except OSError:
-            _delete_if_possible(paths)
+            _delete_if_possible(paths_of_reports)
             with suppress(OSError):
                 paper_list.remove_files(for_paper.keys(), folder)
             raise
+
+
+def _refuse_users_paper_files(for_paper: dict[str, bytes], folder: Path) -> None:
+    """Raise InTheWay if writing these files for a paper would replace a file of the user's."""
+    in_the_way = paper_list.users_files_in_the_way(for_paper, folder)
+    if in_the_way:
+        raise InTheWay(in_the_way)
 
 
 def _delete_if_possible(paths: list[Path]) -> None:

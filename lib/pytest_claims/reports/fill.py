@@ -53,7 +53,9 @@ class _FilledMarker(NamedTuple):
 
 
 def fill(record: Record, paths: list[Path]) -> list[FilledFile]:
-    """Return the new text of these files and of those that they include, without writing any.
+    """Work out each file's text with the record's values in its markers. Nothing is written yet.
+
+    This covers the files at `paths`, and any that they include. Pass the result to `write`.
 
     Raise a ClaimError if the run is incomplete, if a file is neither Markdown nor LaTeX, if a
     document has no marker, or if any marker can't be filled.
@@ -103,19 +105,22 @@ def write(files: list[FilledFile]) -> None:
     Raise a ClaimError if one of the files is read-only.
     """
     stale_files = [file for file in files if file.stale]
-    # Leaving this block without an error moves each temporary file into its place.
     with ExitStack() as replacements:
         for file in stale_files:
-            path = file.path.resolve()  # so that a link stays a link
+            real_path = file.path.resolve()  # replace what a link points to, and not the link
             _refuse_read_only(file.path)
-            temporary = replacements.enter_context(atomic.replacing(path))
+            # The temporary file moves into place when the `with` block ends without an error.
+            temporary = replacements.enter_context(atomic.replacing(real_path))
             # What UTF-8 can't hold, such as a lone surrogate, is written as an escape.
             temporary.write_bytes(file.text.encode(errors="backslashreplace"))
-            copymode(path, temporary)
+            copymode(real_path, temporary)
 
 
 def _refuse_read_only(path: Path) -> None:
-    """Raise a ClaimError for a read-only file, which replacing it would otherwise get past."""
+    """Raise a ClaimError if the file is read-only.
+
+    `write` moves a new file over the old one, which the system may allow even if that is read-only.
+    """
     if not os.access(path, os.W_OK):
         raise ClaimError(
             f"{path} is read-only, so no file was changed. Make it writable, and run fill again."
@@ -219,7 +224,7 @@ def _line_end_near(text: str, position: int) -> str:
     """
     last_line_feed = text.rfind("\n", 0, position)
     if last_line_feed >= 0:
-        follows_carriage_return = text.endswith("\r", 0, last_line_feed)
-        return "\r\n" if follows_carriage_return else "\n"
+        character_before = text[last_line_feed - 1] if last_line_feed > 0 else ""
+        return "\r\n" if character_before == "\r" else "\n"
     first_line_end = _LINE_END.search(text)
     return first_line_end[0] if first_line_end else "\n"

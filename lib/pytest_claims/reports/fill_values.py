@@ -16,7 +16,11 @@ from pytest_claims.record import (
     TableEntry,
 )
 from pytest_claims.reports import curve_markers, escape, marker_parts, results_tables, words
-from pytest_claims.reports.marker_targets import MarkerTarget, MarkerTargets, only_result_of
+from pytest_claims.reports.marker_targets import (
+    MarkerTarget,
+    MarkerTargets,
+    only_check_table_or_curve,
+)
 from pytest_claims.texts.document import Marker
 from pytest_claims.texts.files import is_latex
 
@@ -37,17 +41,23 @@ class MarkerValues:
         """
         if marker.problem:
             raise ClaimError(marker.problem)
+        target, part = self._quotable_target_and_part(marker)
+        if isinstance(target.entry, TableEntry) and part in marker_parts.WHOLE_TABLE_PARTS:
+            with_caption = part != "bare"  # "main | bare" asks for the table without its caption
+            return _whole_table(marker, target.entry, with_caption=with_caption)
+        return _escaped_for(marker, _plain_text(target, part))
+
+    def _quotable_target_and_part(self, marker: Marker) -> tuple[MarkerTarget, str]:
+        """Find what a marker asks for. Raise a ClaimError if quoting that would mislead."""
         target, part = self._targets.find(marker.name)
         if target.claim:
             _refuse_claim_without_result(target.claim)
-        # A claim's only part is its verdict. For any other, it stands for its one result.
+        # A claim itself has only a verdict. So "test_gain | range" means the range of the one
+        # check that the claim makes, and likewise for a claim with one table or one curve.
         if isinstance(target.entry, ClaimEntry) and part != "verdict":
-            target = only_result_of(target.entry)
+            target = only_check_table_or_curve(target.entry)
         _refuse_size_of_failed_check(target, part)
-
-        if isinstance(target.entry, TableEntry) and part in marker_parts.WHOLE_TABLE_PARTS:
-            return _whole_table(marker, target.entry, with_caption=part != "bare")
-        return _escaped_for(marker, _plain_text(target, part))
+        return target, part
 
 
 def _plain_text(target: MarkerTarget, part: str) -> str:
@@ -55,7 +65,7 @@ def _plain_text(target: MarkerTarget, part: str) -> str:
     match target.entry:
         case Record() as record:
             return marker_parts.text_of_run(record, part)
-        case ClaimEntry() as claim:
+        case ClaimEntry() as claim:  # its only part is "verdict"
             return words.status(claim)
         case Check() as check:
             return marker_parts.text_of_check(check, part)
@@ -77,16 +87,17 @@ def _refuse_claim_without_result(claim: ClaimEntry) -> None:
 
 
 def _refuse_size_of_failed_check(target: MarkerTarget, part: str) -> None:
-    """Raise a ClaimError for the size of a check that is refuted or inconclusive.
+    """Raise a ClaimError if the marker would quote the size of a refuted or inconclusive check.
 
-    The size of a check that is refuted as its author expects may be quoted.
+    A claim that is refuted as its author expects has not failed, so its sizes may be quoted.
     """
     check = target.entry
-    if not isinstance(check, Check) or part in _PARTS_WITHOUT_SIZE:
+    if not isinstance(check, Check):
         return
-    if target.claim and target.claim.is_refuted_as_expected:
-        return
-    if check.verdict in ("refuted", "inconclusive"):
+    quotes_size = part not in _PARTS_WITHOUT_SIZE
+    has_failed = check.verdict in ("refuted", "inconclusive")
+    is_expected = target.claim is not None and target.claim.is_refuted_as_expected
+    if quotes_size and has_failed and not is_expected:
         raise ClaimError(
             f"The check {check.key} is {check.verdict}, so its size would stand in a statement "
             "that has failed. Mend the claim, or mark a known refutation with expect_refuted."
@@ -97,7 +108,8 @@ def _whole_table(marker: Marker, table: TableEntry, *, with_caption: bool) -> st
     """Write a table in the format of the marker's file, on lines of its own."""
     if is_latex(marker.place.path):
         latex = results_tables.latex(table, with_caption=with_caption)
-        return f"%\n{latex}%\n"  # each "%" keeps LaTeX from reading a line end as a space
+        # LaTeX reads a line end as a space, unless the line ends in a comment: a "%" will do.
+        return f"%\n{latex}%\n"
     markdown = results_tables.markdown(table, with_caption=with_caption)
     return f"\n\n{markdown}\n\n"
 

@@ -4,6 +4,10 @@ A name may come from a file of results, so LaTeX must never run it blindly: "$\i
 read a file, and "$a_b_c$" would stop the paper from compiling. What stands between two dollar signs
 therefore counts as a formula only if it is well formed, and uses only the commands that are listed
 here. Everything else stays text, with its dollar signs.
+
+A formula is read as a row of *terms*. In the term `x_i^2`, `x` is the *base*, and the subscript
+`_i` and the superscript `^2` are its *scripts*. A *symbol* is one character or a command for one,
+such as `x`, `+` or `\alpha`. A *group* is anything in braces.
 """
 
 import re
@@ -16,8 +20,8 @@ def _commands(names: str) -> frozenset[str]:
     return frozenset("\\" + name for name in names.split())
 
 
-# Each of these is a single sign, and so needs no braces after ^ or _.
-_SIGNS = _commands("""
+# Each of these is a single symbol, and so needs no braces after ^ or _.
+_SYMBOLS = _commands("""
     alpha beta gamma delta epsilon varepsilon zeta eta theta vartheta iota kappa lambda mu nu xi pi
     varpi rho varrho sigma varsigma tau upsilon phi varphi chi psi omega
     Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega
@@ -105,7 +109,7 @@ def is_formula(code: str) -> bool:
 
 
 def _take_terms(tokens: deque[str]) -> None:
-    """Take terms such as `x_i^2`, up to the end or to a closing bracket."""
+    r"""Take terms such as `x_i^2` one after another, up to the end, a `}` or a `\right)`."""
     while tokens and tokens[0] != "}" and not _RIGHT_BRACKET.fullmatch(tokens[0]):
         if not _starts_script(tokens[0]):  # a script may stand alone, as in "R$^2$"
             _take_base(tokens)
@@ -113,23 +117,23 @@ def _take_terms(tokens: deque[str]) -> None:
 
 
 def _take_base(tokens: deque[str]) -> None:
-    """Take a term without its scripts: a sign, a group, or a command with its arguments."""
+    """Take the base of a term, which is all that stands before its scripts."""
     token = tokens[0]
-    if token in _OPERATORS_AND_SPACES:
+    if token in _OPERATORS_AND_SPACES:  # such as \log
         tokens.popleft()
-    elif token in _ARGUMENT_COUNTS:
+    elif token in _ARGUMENT_COUNTS:  # such as \frac{a}{b}
         tokens.popleft()
         for _ in range(_ARGUMENT_COUNTS[token]):
             _take_argument(tokens)
-    elif _LEFT_BRACKET.fullmatch(token):
+    elif _LEFT_BRACKET.fullmatch(token):  # such as \left(a + b\right)
         tokens.popleft()
         _take_terms(tokens)
         if not _RIGHT_BRACKET.fullmatch(_take_token(tokens)):
             raise _NotAFormula
-    elif _WORDS.fullmatch(token):
+    elif _WORDS.fullmatch(token):  # such as \text{val}, which is all one token
         tokens.popleft()
-    else:
-        _take_sign_or_group(tokens)
+    else:  # such as x or {a + b}
+        _take_symbol_or_group(tokens)
 
 
 def _starts_script(token: str) -> bool:
@@ -138,41 +142,45 @@ def _starts_script(token: str) -> bool:
 
 
 def _take_scripts(tokens: deque[str]) -> None:
-    """Take the scripts of one term. LaTeX allows one subscript and one superscript."""
-    places_taken = set()
+    """Take the scripts of one term, such as `_i^2`. LaTeX allows only one of each kind."""
+    kinds_seen = set()
     while tokens and _starts_script(tokens[0]):
         token = tokens.popleft()
-        place = "below" if token == "_" else "above"
-        if place in places_taken:
+        kind = "subscript" if token == "_" else "superscript"
+        if kind in kinds_seen:
             raise _NotAFormula
-        places_taken.add(place)
-        if token in ("_", "^"):
+        kinds_seen.add(kind)
+        if token in ("_", "^"):  # primes, as in f', are a whole superscript by themselves
             _take_content_of_script(tokens)
 
 
 def _take_content_of_script(tokens: deque[str]) -> None:
-    r"""Take what follows ^ or _: the `2` of `x^2`, or the `\mathrm{val}` of `x_\mathrm{val}`."""
+    r"""Take what follows ^ or _, which is usually one symbol or a group: `x^2` or `x^{10}`.
+
+    LaTeX also accepts a font or text there without braces around it, as in `x_\mathrm{val}`. Other
+    commands need the braces, so `x_\hat{y}` is no formula.
+    """
     if tokens and (tokens[0] in _FONTS or _WORDS.fullmatch(tokens[0])):
         _take_base(tokens)
     else:
-        _take_sign_or_group(tokens)
+        _take_symbol_or_group(tokens)
 
 
 def _take_argument(tokens: deque[str]) -> None:
     """Take one argument of a command. LaTeX would read a "[" there as the start of an option."""
     if tokens and tokens[0] == "[":
         raise _NotAFormula
-    _take_sign_or_group(tokens)
+    _take_symbol_or_group(tokens)
 
 
-def _take_sign_or_group(tokens: deque[str]) -> None:
-    r"""Take one sign such as `x` or `\alpha`, or a whole group in braces."""
+def _take_symbol_or_group(tokens: deque[str]) -> None:
+    r"""Take one symbol such as `x` or `\alpha`, or a whole group in braces."""
     token = _take_token(tokens)
     if token == "{":
         _take_terms(tokens)
         if _take_token(tokens) != "}":
             raise _NotAFormula
-    elif token not in _SIGNS and not _PLAIN_CHARACTER.fullmatch(token):
+    elif token not in _SYMBOLS and not _PLAIN_CHARACTER.fullmatch(token):
         raise _NotAFormula
 
 

@@ -74,14 +74,16 @@ def _headlines(claims: list[ClaimEntry]) -> list[str]:
 
 
 def _needing_attention(claims: list[ClaimEntry]) -> list[str]:
-    """Return the paragraphs on the claims whose verdict their author does not expect."""
-    # A claim that was not run needs attention too, but has no failure that could be shown here.
-    with_verdict = [claim for claim in claims if claim.verdict]
-    troubled = [claim for claim in with_verdict if words.needs_attention(claim)]
-    if not troubled:
+    """Return the section "Needs attention", on verdicts that the claims' authors do not expect.
+
+    A claim without a verdict, such as one that was not run, is not listed: it has no failure to
+    show.
+    """
+    unexpected = [claim for claim in claims if claim.verdict and words.needs_attention(claim)]
+    if not unexpected:
         return []
     paragraphs = ["## Needs attention"]
-    for claim in troubled:
+    for claim in unexpected:
         paragraphs += _what_went_wrong(claim)
     return paragraphs
 
@@ -116,10 +118,10 @@ def _findings(claims: list[ClaimEntry]) -> list[str]:
 
 
 def findings_list(findings: list[ClaimEntry]) -> str:
-    """List each finding with its author's reason, and with the size that the record has for it."""
+    """List each finding: its title, its author's reason, and what its checks measured."""
     items = []
     for claim in findings:
-        reason = escaped(claim.expect_refuted or "")
+        reason = escaped(claim.expect_refuted or "")  # the text that was given to the mark
         results = " ".join(escaped(sentences.result_and_claim(check)) for check in claim.checks)
         items.append(f"- **{_title(claim)}** {reason} Measured: {results}")
     return "\n".join(items)
@@ -149,9 +151,11 @@ def _tuning_choices(claims: list[ClaimEntry]) -> list[str]:
 
 
 def _claims_under_headings(claims: list[ClaimEntry]) -> list[str]:
-    """Return the paragraphs that list all claims, their tables and their curves, under headings."""
+    """Return the report's main part: a heading for each `section` that claims name as theirs.
+
+    Under each heading stand the verdicts of those claims, then their tables, and then their curves.
+    """
     paragraphs = []
-    # A claim's heading is its field `section`.
     for heading, members in words.by_section(claims).items():
         paragraphs += [f"## {escaped(heading)}", verdict_table(members)]
         paragraphs += titled_tables(members) + _curves(members)
@@ -159,7 +163,10 @@ def _claims_under_headings(claims: list[ClaimEntry]) -> list[str]:
 
 
 def _omitted_claims(record: Record) -> list[str]:
-    """Return the paragraphs that say why claims were omitted from the run, and list them."""
+    """Return the section that lists the omitted claims, under the reason for each omission.
+
+    Its heading is "Left out", whether a mark or a selection has omitted them.
+    """
     # A reason is a sentence such as "Left out 3 claims: too slow".
     claims_by_reason = words.omissions(record)
     if not claims_by_reason:
@@ -173,7 +180,10 @@ def _omitted_claims(record: Record) -> list[str]:
 
 
 def titled_tables(claims: list[ClaimEntry]) -> list[str]:
-    """Return each table of results that these claims made, under its claim's title and label."""
+    """Write each table that these claims made, below a line with the claim's title.
+
+    That line ends with the table's label, if it has one.
+    """
     tables = []
     for claim in claims:
         for table in claim.tables:
@@ -198,63 +208,73 @@ def _curves(claims: list[ClaimEntry]) -> list[str]:
 
 def verdict_table(claims: list[ClaimEntry]) -> str:
     """Lay the claims out in columns, with what each has found and what it has claimed."""
-    lines = ["| Verdict | Statement | Result | Claimed |", "|---|---|---|---|"]
+    rows = ["| Verdict | Statement | Result | Claimed |", "|---|---|---|---|"]
     for claim in claims:
-        lines += _lines_of_claim(claim)
-    return "\n".join(lines)
+        rows += _table_rows_of_claim(claim)
+    return "\n".join(rows)
 
 
-def _lines_of_claim(claim: ClaimEntry) -> list[str]:
-    """Return a claim's lines in the `verdict_table`.
+def _table_rows_of_claim(claim: ClaimEntry) -> list[str]:
+    """Return a claim's rows in the `verdict_table`.
 
-    A claim with one check has one line. Any other has a line for itself, and one below for each
-    check.
+    A claim with one check takes one row. Any other claim has a row for its verdict and statement,
+    and below that a row for each check.
     """
     verdict = f"{_SIGN_BY_STATUS[claim.status]} {words.status(claim)}"
     statement = _annotated_statement(claim)
     checks = claim.listed_checks  # all but those of its tables and curves
     if len(checks) == 1:
-        return [_line_with_result(verdict, statement, checks[0])]
-    lines = [f"| {verdict} | {statement} | | |"]
+        return [_table_row_of_check(verdict, statement, checks[0])]
+    rows = [f"| {verdict} | {statement} | | |"]
     for position, check in enumerate(checks, start=1):
         name = escaped(check.label or f"check {position}")
-        lines.append(_line_with_result(_noteworthy_verdict(check), f"↳ {name}", check))
-    return lines
+        rows.append(_table_row_of_check(_noteworthy_verdict(check), f"↳ {name}", check))
+    return rows
 
 
-def _line_with_result(verdict: str, statement: str, check: Check) -> str:
-    """Return one line of the `verdict_table`, whose last two columns come from the check."""
+def _table_row_of_check(verdict: str, statement: str, check: Check) -> str:
+    """Return one row of the `verdict_table`, whose last two columns come from the check."""
     claimed = "" if check.is_measurement else escaped(regions.claimed(check))
     return f"| {verdict} | {statement} | {_result(check)} | {claimed} |"
 
 
 def _noteworthy_verdict(check: Check) -> str:
-    """Return "refuted", "unverified" or the like for a check, or "" if it is plainly supported."""
-    parts = []
+    """Write a check's verdict for its own row, where a plain "supported" goes without saying.
+
+    The result is, for example, "refuted", "refuted, unverified", "unverified" or "".
+    """
+    labels = []
     if check.verdict != "supported":
-        parts.append(str(check.verdict))
+        labels.append(str(check.verdict))
     if check.is_unverified:
-        parts.append(words.unverified_label([check]))
-    return ", ".join(parts)
+        labels.append(words.unverified_label([check]))  # this may add why it is unverified
+    return ", ".join(labels)
 
 
 def _annotated_statement(claim: ClaimEntry) -> str:
-    """Return the claim's title, with its marks, its citations and why it may be undecided."""
-    text = _title(claim)
+    """Write the column "Statement": the claim's title, and then what its marks and citations say.
+
+    If the claim is undecided, as after a skip, the reason stands before the title.
+    """
     why_undecided = words.why_undecided(claim)
-    if why_undecided:
-        text = f"*{escaped(why_undecided)}* {text}"
-    if claim.beyond is not None:  # the text of the mark `claim_beyond`, which may be empty
-        aside = f"Beyond the source. {escaped(claim.beyond)}".rstrip()
-        text += f" *{aside}*"
+    lead = f"*{escaped(why_undecided)}* " if why_undecided else ""
+    return lead + " ".join([_title(claim), *_notes_from_marks_and_citations(claim)])
+
+
+def _notes_from_marks_and_citations(claim: ClaimEntry) -> list[str]:
+    """Return a short note for each mark that qualifies a claim, and one on what the claim cites."""
+    notes = []
+    if claim.beyond is not None:  # the mark `claim_beyond`: it tests more than the source text says
+        aside = f"Beyond the source. {escaped(claim.beyond)}".rstrip()  # its text may be empty
+        notes.append(f"*{aside}*")
     if claim.is_identity:  # it is marked as true by arithmetic or by construction
-        text += " *An identity.*"
-    if claim.setting:  # the text of the mark `claim_setting`
-        text += f" Rests on: {escaped(claim.setting)}"
+        notes.append("*An identity.*")
+    if claim.setting:  # the mark `claim_setting`: what the result depends on
+        notes.append(f"Rests on: {escaped(claim.setting)}")
     if claim.cites:
         phrases = ", ".join(f'"{escaped(citation.phrase)}"' for citation in claim.cites)
-        text += f" Cites {phrases}."
-    return text
+        notes.append(f"Cites {phrases}.")
+    return notes
 
 
 def _result(check: Check) -> str:
@@ -265,16 +285,22 @@ def _result(check: Check) -> str:
 
 
 def _remarks_on(check: Check) -> list[str]:
-    """Return the sentences on what a check has read, after a caveat if its sides never differed."""
+    """Return the sentences that follow a check's result, on the data that it has read.
+
+    If the two sides gave the same values throughout, a warning about that comes first.
+    """
     what_was_read = sentences.what_was_read(check)
     caveat = sentences.agreement_caveat(check)
     return [caveat, *what_was_read] if caveat else what_was_read
 
 
 def _with_size_in_bold(phrase: sizes.SizePhrase) -> str:
-    """Write a phrase in Markdown, as in "ours **92.8% (95% range 92.6 to 93.0)**, 30 seeds"."""
+    """Write a check's result in Markdown, with the size in bold and the words around it plain.
+
+    For example: "ours **92.8% (95% range 92.6 to 93.0)**, 30 seeds".
+    """
     before, size, after = escaped(phrase.before), escaped(phrase.size), escaped(phrase.after)
-    # Escaping has stripped the space before " after 3 seeds". ", 30 seeds" needs none.
+    # Escaping strips outer spaces. So one is put back before a word, but not before a comma.
     starts_with_word = after[:1].isalpha()
     gap = " " if starts_with_word else ""
     return f"{before} **{size}**{gap}{after}".strip()

@@ -18,16 +18,16 @@ WHOLE_TABLE_PARTS = ("", "bare")
 def text_of_check(check: Check, part: str) -> str:
     """Write a part of a check, by default its estimate. Refuse one that this check lacks."""
     writers: dict[str, Callable[[Check], str | None]] = {
-        "": sizes.estimate,
-        "number": lambda check: sizes.estimate(check, with_unit=False),
+        "": sizes.estimate,  # such as "3.1 points"
+        "number": lambda check: sizes.estimate(check, with_unit=False),  # such as "3.1"
         "range": sizes.signed_range,
         "seeds": _sample_count,
         "verdict": _verdict,
         "chosen": _chosen_candidate,
         "median": sizes.median,
         "sd": sizes.standard_deviation,
-        "size": sizes.size,
-        "result": lambda check: str(sizes.size_phrase(check)),
+        "size": sizes.size,  # the estimate with its range
+        "result": lambda check: str(sizes.size_phrase(check)),  # the whole phrase around the size
     }
     _refuse_unknown_part(part, writers, check.key)
     text = writers[part](check)
@@ -47,9 +47,9 @@ def _verdict(check: Check) -> str:
 
 def _sample_count(check: Check) -> str:
     """Write a check's number of seeds or rows: "30", or "5 and 8" for independent samples."""
-    recorded_runs = check.rows
-    counts = recorded_runs.counts if recorded_runs else [check.size]
-    return " and ".join(f"{count:,}" for count in counts)
+    if check.counted_rows:  # it has read recorded runs, with a count for each sample
+        return " and ".join(f"{count:,}" for count in check.counted_rows.counts)
+    return f"{check.sample_size:,}"
 
 
 def _chosen_candidate(check: Check) -> str | None:
@@ -63,9 +63,12 @@ def _chosen_candidate(check: Check) -> str | None:
 
 
 def text_of_table(table: TableEntry, part: str) -> str:
-    """Write a part of a table that is plain text, and so is none of the `WHOLE_TABLE_PARTS`."""
-    count, _, _noun = table_captions.sample_size(table).rpartition(" ")  # of "3 to 5 runs"
-    texts = {"seeds": count, "caption": table_captions.caption(table)}
+    """Write a table's "seeds" or "caption", or for a ranking also its "diagram" or "ranks".
+
+    The caller deals with the `WHOLE_TABLE_PARTS`. They appear here only so that the message on an
+    unknown part lists them too.
+    """
+    texts = {"seeds": _run_count_text(table), "caption": table_captions.caption(table)}
     if table.ranking:
         texts["diagram"] = table_captions.diagram_caption(table)
         texts["ranks"] = table_captions.ranking_in_words(table)
@@ -73,14 +76,26 @@ def text_of_table(table: TableEntry, part: str) -> str:
     return texts[part]
 
 
+def _run_count_text(table: TableEntry) -> str:
+    """Write the table's sample size without its last word: "3 to 5 runs" becomes "3 to 5"."""
+    count, _, _noun = table_captions.sample_size(table).rpartition(" ")
+    return count
+
+
 def text_of_cell(cell: Cell, part: str) -> str:
-    """Write a mean rank or a published number. The part "number" leaves out its unit."""
+    """Write a cell that holds a mean rank or a published number. The part "number" omits its unit.
+
+    Any other cell is a measurement, which a marker reaches as a check: see `text_of_check`.
+    """
     _refuse_unknown_part(part, ["", "number"], cell.key)
     return table_numbers.quoted(cell, with_unit=part != "number")
 
 
 def text_of_choice(choice: ChoiceEntry, part: str, key: str) -> str:
-    """Write a part of what a `best_of` has chosen, by default the name of the chosen candidate."""
+    """Write a part of what a `best_of` has chosen, by default the name of the chosen candidate.
+
+    `key` names the choice in the message on an unknown part, since a choice has no key of its own.
+    """
     texts = {
         "": choice.chosen,
         "chosen": choice.chosen,
@@ -107,7 +122,7 @@ def text_of_run(record: Record, part: str) -> str:
         "claims": f"{len(record.claims):,}",
         "findings": f"{finding_count:,}",
     }
-    _refuse_unknown_part(part, [*counts, "block"], key="*")
+    _refuse_unknown_part(part, [*counts, "block"], key="*")  # a marker names the run as "*"
     return counts[part]
 
 

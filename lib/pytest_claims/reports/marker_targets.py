@@ -48,12 +48,19 @@ class MarkerTargets:
         self._targets_by_name[_single_spaced(target.key)].append(target)
         if not target.label or target.label == target.key:
             return
-        with_same_label = self._targets_by_name[_single_spaced(target.label)]
-        # Each claim that uses one `best_of` holds a copy of its choice. Copies are not ambiguous.
-        is_choice = isinstance(target.entry, ChoiceEntry)
-        is_copy = is_choice and any(other.entry == target.entry for other in with_same_label)
-        if not is_copy:
-            with_same_label.append(target)
+        label = _single_spaced(target.label)
+        if not self._is_choice_listed_already(target, label):
+            self._targets_by_name[label].append(target)
+
+    def _is_choice_listed_already(self, target: MarkerTarget, label: str) -> bool:
+        """Tell whether the target is a choice, and an equal one is listed under this label.
+
+        Each claim that uses one `best_of` holds a copy of its choice. Listing every copy would make
+        the label seem ambiguous.
+        """
+        if not isinstance(target.entry, ChoiceEntry):
+            return False
+        return any(other.entry == target.entry for other in self._targets_by_name[label])
 
     def find(self, marker_name: str) -> tuple[MarkerTarget, str]:
         """Return the target that a marker names, and the part, which is "" if it names none.
@@ -69,7 +76,11 @@ class MarkerTargets:
         return targets[0], part
 
     def _split_at_bar(self, marker_name: str) -> tuple[str, str]:
-        """Split "gain | range" into "gain" and "range", and "gain" into "gain" and ""."""
+        """Split a marker's name at its last bar, into the target's name and the part.
+
+        "gain | range" gives "gain" and "range", and "gain" gives "gain" and "". A label that has a
+        bar itself, such as "P(y|x)", is not split.
+        """
         unescaped = marker_name.replace("\\|", "|")  # in a Markdown table, a bar needs a backslash
         whole = _single_spaced(unescaped)
         if "|" not in whole:
@@ -87,13 +98,13 @@ class MarkerTargets:
         return "Give a check that label, and run its claim."
 
 
-def only_result_of(claim: ClaimEntry) -> MarkerTarget:
+def only_check_table_or_curve(claim: ClaimEntry) -> MarkerTarget:
     """Return the one check, table or curve that a claim has made, or raise a ClaimError."""
-    results: list[Check | TableEntry | CurveEntry] = []
-    results += claim.listed_checks
-    results += claim.tables
-    results += claim.curves
-    targets = [MarkerTarget(result, result.key, result.label, claim) for result in results]
+    entries: list[Check | TableEntry | CurveEntry] = []
+    entries += claim.listed_checks  # without those that are a table's cells or a curve's lines
+    entries += claim.tables
+    entries += claim.curves
+    targets = [MarkerTarget(entry, entry.key, entry.label, claim) for entry in entries]
     if len(targets) != 1:
         raise ClaimError(
             f"The claim {claim.key} has not exactly one check, table or curve, so its key is "
@@ -121,8 +132,9 @@ def _published_and_rank_cells(table: TableEntry, claim: ClaimEntry) -> Iterator[
     """Yield the cells that have no measurement, with labels such as "main: ours, Mean rank"."""
     for cell in table.present_cells:
         if cell.kind in ("published", "rank"):
-            row_and_column = cell.key.removeprefix(table.key)  # such as ": ours, Mean rank"
-            label = table.label + row_and_column if table.label else None
+            # A cell's key is its table's key with a suffix, such as ": ours, Mean rank".
+            suffix = cell.key.removeprefix(table.key)
+            label = table.label + suffix if table.label else None
             yield MarkerTarget(cell, cell.key, label, claim)
 
 

@@ -5,6 +5,7 @@ described by the method that it really used.
 
 A check has a `basis` if one observation is not a plain seed, example or row. Its `kind` is then
 "groups", "metric" or "tasks". `check.noun` is the word for what gave each value, such as "seed".
+Its standard error may then come from the *jackknife*, which leaves out each observation in turn.
 """
 
 from pytest_claims.record import Basis, Check
@@ -25,14 +26,14 @@ _EDITION_WITH_METRIC_RANGES = 3
 
 
 def describe_rule(check: Check) -> str:
-    """Name the check's rule with its limits, and say what its sample can have missed.
+    """Say which statistical rule decided the check, and with which alpha and how many seeds.
 
-    For example: "One-sided t-test, one look, alpha 0.01, p = 0.002." A measurement has no rule, so
-    its range is described instead.
+    For example: "One-sided t-test, one look, alpha 0.01, p = 0.002." If a t-test has supported the
+    check, a second sentence warns that rare failures could have been missed.
     """
-    if check.is_measurement:
+    if check.is_measurement:  # it has no rule, so its range is described instead
         return f"No verdict. {describe_range(check)}"
-    if not check.has_inference:  # this is `reproduces`, which compares with a published figure
+    if not check.has_inference:  # `reproduces` compares with a published number, by no test
         return f"No inference: the mean on fixed {check.noun}s is compared with the figure."
     if check.one_look_test:
         return _describe_one_look(check, check.one_look_test)
@@ -40,18 +41,24 @@ def describe_rule(check: Check) -> str:
 
 
 def _describe_one_look(check: Check, test: str) -> str:
-    """Name the test that was asked once, with its alpha and its p-value."""
+    """Describe a rule for one look: "One-sided t-test, one look, alpha 0.01, p = 0.002."
+
+    `test` is the record's name for the rule, such as "welch".
+    """
     method = _name_of_test(check, test)
     if _used_banerjees_form(check):
         method += ", in Banerjee's form for unequal sizes"
-    method += _source_of_error(check) + _allowance_for_skew(check)
-    p_value = "" if check.p_value is None else f", p = {check.p_value:.2g}"
-    return f"{method}, one look, alpha {check.alpha:g}{p_value}.{_what_could_be_missed(check)}"
+    method += _clause_on_standard_error(check) + _clause_on_skew(check)
+    facts = [method, "one look", f"alpha {check.alpha:g}"]
+    if check.p_value is not None:
+        facts.append(f"p = {check.p_value:.2g}")
+    return _with_caveat_on_rare_failures(f"{', '.join(facts)}.", check)
 
 
 def _name_of_test(check: Check, test: str) -> str:
     """Turn the record's name for a test into the reader's: "t" gives "One-sided t-test"."""
-    if _has_jackknife_error(check):  # groups, metrics and tasks are all judged by a t-test
+    if _uses_jackknife(check):
+        # A t-test judges the jackknife's estimate, whichever name the record has for the test.
         return _TEST_NAMES["t"]
     return _TEST_NAMES[test]
 
@@ -70,17 +77,18 @@ def _describe_sequential_rule(check: Check) -> str:
     limits = f"alpha {check.alpha:g}, {_seed_limits(check)}"
     if check.rule == "betting":
         return f"Betting confidence sequence, {limits}. It holds for any distribution."
-    method = "t confidence sequence" + _allowance_for_skew(check)
-    return f"{method}, {limits}.{_what_could_be_missed(check)}"
+    method = "t confidence sequence" + _clause_on_skew(check)
+    return _with_caveat_on_rare_failures(f"{method}, {limits}.", check)
 
 
 def _seed_limits(check: Check) -> str:
     """Say how many seeds the check may read: "at least 10 for support and at most 200 seeds"."""
     at_most = f"at most {check.max_seeds} {check.noun}s"
     seeds_before_support = check.least_seeds or 0
-    if check.min_seeds:  # the author's minimum holds for any verdict
-        return f"at least {max(check.min_seeds, seeds_before_support)} and {at_most}"
-    if seeds_before_support:
+    if check.min_seeds:  # the author's minimum holds for any verdict, so "for support" is not said
+        higher_minimum = max(check.min_seeds, seeds_before_support)
+        return f"at least {higher_minimum} and {at_most}"
+    if seeds_before_support:  # without the author's minimum, a refutation may come sooner
         return f"at least {seeds_before_support} for support and {at_most}"
     return at_most
 
@@ -92,7 +100,7 @@ def describe_range(check: Check) -> str:
     a kind of its own, which gets a second sentence.
     """
     level = percent(check.level)
-    source = _source_of_error(check)
+    source = _clause_on_standard_error(check)
     if _has_range_made_for_metrics(check):
         return (
             f"The {level} range is the jackknife's interval{source}, two-sided. "
@@ -107,16 +115,19 @@ def _has_range_made_for_metrics(check: Check) -> bool:
 
 
 def _is_smooth_metric(check: Check) -> bool:
-    """Return whether the check is on a metric that is smooth, unlike a median."""
+    """Return whether the check is on a metric that each row moves a little, as it does F1.
+
+    A median is not smooth: it jumps from one value to the next. Its standard error comes from
+    random halves of the data, and that is how the record shows the difference.
+    """
     if check.basis is None or check.basis.kind != "metric":
         return False
-    is_like_median = check.basis.halves  # such a metric gets its error from halves of the data
-    return not is_like_median
+    return not check.basis.halves
 
 
 def _kind_of_range(check: Check) -> str:
-    """Name the check's range in words that can stand before "interval", such as "Welch's"."""
-    if _has_jackknife_error(check):  # the range is then built on that error, whatever the values
+    """Return the words that fill the gap in "The 95% range is ... interval", such as "Welch's"."""
+    if _uses_jackknife(check):  # this comes first, since it holds even for values of yes or no
         return "Student's t"
     if check.is_share:  # the estimate is how often a condition held
         return "Clopper and Pearson's exact"
@@ -124,31 +135,37 @@ def _kind_of_range(check: Check) -> str:
         return "an exact"
     if check.one_look_test == "welch":
         return "Welch's"
-    return "Student's t"  # the range of a plain mean
+    return "Student's t"  # as with the jackknife, but from the standard error of a plain mean
 
 
 def describe_deciding_interval(check: Check) -> str | None:
-    """Give the interval that decided the check and say what it means, or return None."""
+    """Write the ends of the interval that decided the check, and explain how to read them.
+
+    Return None if the check has no such interval to show.
+    """
     ends = sizes.deciding_interval(check)
     if ends is None:
         return None
-    when = f", at whichever {check.noun} the check stops" if check.is_sequential else ""
-    return (
-        f"{ends}. Each end is wrong at most {percent(check.alpha)} of the time{when}. It gives "
-        "the verdict, and is not for quoting."
-    )
+    guarantee = f"Each end is wrong at most {percent(check.alpha)} of the time"
+    if check.is_sequential:
+        guarantee += f", at whichever {check.noun} the check stops"
+    return f"{ends}. {guarantee}. It gives the verdict, and is not for quoting."
 
 
-def _has_jackknife_error(check: Check) -> bool:
+def _uses_jackknife(check: Check) -> bool:
     """Return whether the check rests on a standard error from leaving out each observation."""
     if check.basis is None or check.one_look_test == "exact":  # that test uses no standard error
         return False
-    return check.basis.error is not None
+    standard_error = check.basis.error  # the record has one only if it is not that of a plain mean
+    return standard_error is not None
 
 
-def _source_of_error(check: Check) -> str:
-    """Return a clause on where the standard error comes from, or "" for that of a plain mean."""
-    if check.basis is not None and _has_jackknife_error(check):
+def _clause_on_standard_error(check: Check) -> str:
+    """Say where the standard error comes from: ", with the error from leaving out each passage".
+
+    The usual standard error of a plain mean needs no comment, and gives "".
+    """
+    if check.basis is not None and _uses_jackknife(check):
         return f", with the error from leaving out {_what_jackknife_left_out(check, check.basis)}"
     if check.folds:
         return f", with Nadeau and Bengio's correction for {check.folds} folds"
@@ -173,28 +190,33 @@ def _name_of_observation(check: Check, basis: Basis) -> str:
 
 
 def _name_of_observation_across_tasks(check: Check) -> str:
-    """Name one observation of a statistic across tasks: "seed", or "run of each task", say."""
-    if check.noun == "seed":  # all tasks share each seed, so it is left out of them all at once
+    """Name what the jackknife leaves out of a statistic across tasks.
+
+    With trials, all tasks share each seed, so a "seed" is left out of them all at once. Otherwise
+    each task has its own values, and the name is, for example, "run of each task".
+    """
+    if check.noun == "seed":
         return "seed"
     return f"{check.noun} of each task"
 
 
-def _allowance_for_skew(check: Check) -> str:
+def _clause_on_skew(check: Check) -> str:
     """Return a clause that says so if the interval was widened for skewed values, or else ""."""
     return ", widened for skew" if check.allows_for_skew else ""
 
 
-def _what_could_be_missed(check: Check) -> str:
-    """Return " A failure that strikes under 14% of seeds could have been missed.", or "".
+def _with_caveat_on_rare_failures(description: str, check: Check) -> str:
+    """Add a warning to a rule's description if a t-test has supported the check.
 
-    A t-test trusts the spread that it has seen. So a rare bad run, which its sample happens to
-    lack, could overturn its support. Other verdicts and other rules get no such sentence.
+    For example: "A failure that strikes under 14% of seeds could have been missed." A t-test trusts
+    the spread that it has seen, so a rare bad run that its sample lacks could overturn its support.
     """
     if not _is_supported_by_t_test(check):
-        return ""
-    count, noun = check.observations
-    rate = sizes.rate_that_could_be_missed(count, check.alpha)
-    return f" A failure that strikes under {100 * rate:.2g}% of {noun}s could have been missed."
+        return description
+    observation_count, noun = check.observations  # such as (40, "passage")
+    rate = sizes.rate_that_could_be_missed(observation_count, check.alpha)
+    caveat = f"A failure that strikes under {100 * rate:.2g}% of {noun}s could have been missed."
+    return f"{description} {caveat}"
 
 
 def _is_supported_by_t_test(check: Check) -> bool:

@@ -1,4 +1,8 @@
-"""Putting into words how a check's size has moved: by a shift, a drift, or runs that diverged."""
+"""Putting into words how a check's size has moved: by a shift, a drift, or runs that diverged.
+
+A night is known by its index in the history. A drift is *flagged* on the night on which it is first
+detected. `Trend.estimates` has the check of each night on which it had an estimate, by that night.
+"""
 
 from collections import defaultdict
 
@@ -12,9 +16,16 @@ from pytest_claims.reports.sides import scale_of
 
 _WHEN_OF_A_DRIFT = "along the way"
 
+# A field, with the entry that has changed if it is a dict: ("Environment.versions", "numpy").
+_FieldAndItem = tuple[str, str | None]
+_ChangeByNight = dict[int, FieldChange]
+
 
 def describe_shift(was: Check, now: Check) -> str:
-    """Give a check's old size and its new one, and say whether the change helps the statement."""
+    """Give a check's old size and its new one, and say which way it has moved.
+
+    For example: "91.0% -> 88.0%, against the statement". A missing mean counts as 0.
+    """
     direction = _direction(now, before=was.mean or 0, after=now.mean or 0)
     return f"{sizes.size(was)} -> {sizes.size(now)}, {direction}"
 
@@ -30,7 +41,7 @@ def describe_drift(
     """Say how far a size has drifted, when that began and ended, and what changed meanwhile.
 
     For example: "From about 91% to 88%, against the statement. It began between DAY and DAY, was
-    flagged on DAY, and went on to the last night (changed along the way: ...)".
+    flagged on DAY, and went on to its latest night (changed along the way: ...)".
     """
     check = trend.estimates[drift.flagged]
     scale = scale_of(check)
@@ -40,16 +51,28 @@ def describe_drift(
     direction = _direction(check, drift.before, drift.after)
 
     days = [words.day(record.run.started) for record in nights]
-    began = f"between {days[drift.earliest_start]} and {days[drift.latest_start]}"
-    if drift.earliest_start == min(trend.estimates):
-        began = f"on {days[drift.latest_start]} or earlier"
-    ended = f"until about {days[drift.end]}"
-    if drift.end == max(trend.estimates):
-        ended = "to its latest night"
+    began = _when_drift_began(trend, drift, days)
+    ended = _when_drift_ended(trend, drift, days)
     return (
         f"From about {before} to {after}, {direction}. It began {began}, was flagged on "
         f"{days[drift.flagged]}, and went on {ended} ({_causes(trend, drift, days, comparer)})"
     )
+
+
+def _when_drift_began(trend: Trend, drift: Drift, days: list[str]) -> str:
+    """Write "between DAY and DAY", or "on DAY or earlier" if the drift may predate the trend."""
+    first_night = min(trend.estimates.keys())
+    if drift.earliest_start == first_night:
+        return f"on {days[drift.latest_start]} or earlier"
+    return f"between {days[drift.earliest_start]} and {days[drift.latest_start]}"
+
+
+def _when_drift_ended(trend: Trend, drift: Drift, days: list[str]) -> str:
+    """Write "until about DAY", or "to its latest night" if the drift has not levelled off."""
+    latest_night = max(trend.estimates.keys())
+    if drift.end == latest_night:
+        return "to its latest night"
+    return f"until about {days[drift.end]}"
 
 
 def _direction(check: Check, before: float, after: float) -> str:
@@ -60,56 +83,70 @@ def _direction(check: Check, before: float, after: float) -> str:
     if check.is_measurement:
         scale = scale_of(check)  # it may negate the values, and the word must fit what is shown
         return "upwards" if scale.to_shown(after) > scale.to_shown(before) else "downwards"
+    if _depth_in_region(check, after) > _depth_in_region(check, before):
+        return "in the statement's favour"
+    return "against the statement"
+
+
+def _depth_in_region(check: Check, mean: float) -> float:
+    """Return how far a mean lies inside the check's region. Outside it, the result is negative."""
     low, high = as_interval(check.region)
-    # The room is the distance to the region's nearer end. It is negative outside the region.
-    room_before = min(before - low, high - before)
-    room_after = min(after - low, high - after)
-    return "in the statement's favour" if room_after > room_before else "against the statement"
+    return min(mean - low, high - mean)
 
 
 def _causes(trend: Trend, drift: Drift, days: list[str], comparer: NightComparer) -> str:
-    """Say in one clause what changed during a drift, each thing once, with its day or its count."""
+    """Say in one clause what changed during a drift, or that no change was found.
+
+    For example: "changed along the way: numpy: 2.1.0 -> 2.2.0, on 2026-01-20".
+    """
     last_night = max(drift.end, drift.flagged)
     differences_by_night = {
         night: comparer.differences(trend, night)
         for night in trend.estimates
         if drift.earliest_start < night <= last_night
     }
-    steps_by_field = _steps_by_field(differences_by_night)
-    overall_changes = [_from_first_to_last(steps) for steps in steps_by_field.values()]
+    dated_edits = _dated_edits(differences_by_night, days)
+    if dated_edits:
+        return f"changed {_WHEN_OF_A_DRIFT}: {'; '.join(dated_edits)}"
+    return _say_no_change(list(differences_by_night.values()))
 
-    lines = []
+
+def _dated_edits(differences_by_night: dict[int, Differences], days: list[str]) -> list[str]:
+    """Word each changed field once, with the day of its change, or else with "on 3 nights"."""
+    changes_by_field = _changes_by_field(differences_by_night)
+    overall_changes = [_overall_change(changes) for changes in changes_by_field.values()]
+    dated_edits = []
     for edit, change in edits.describe_changes(overall_changes).items():
-        nights = list(steps_by_field[change.field, change.item])
+        nights = list(changes_by_field[change.field, change.item].keys())
         when = f"on {days[nights[0]]}" if len(nights) == 1 else f"on {len(nights)} nights"
-        lines.append(f"{edit}, {when}")
-    if lines:
-        return f"changed {_WHEN_OF_A_DRIFT}: {'; '.join(lines)}"
+        dated_edits.append(f"{edit}, {when}")
+    return dated_edits
 
+
+def _say_no_change(nightly_differences: list[Differences]) -> str:
+    """Say that no night of a drift shows a change, and name any night's blind spots."""
     blind_spots: set[BlindSpot] = set()
-    for differences in differences_by_night.values():
+    for differences in nightly_differences:
         blind_spots |= differences.blind_spots
-    has_new_seeds = any(each.has_new_seeds for each in differences_by_night.values())
+    has_new_seeds = any(differences.has_new_seeds for differences in nightly_differences)
     return edits.no_change(_WHEN_OF_A_DRIFT, blind_spots, has_new_seeds)
 
 
-def _steps_by_field(
+def _changes_by_field(
     differences_by_night: dict[int, Differences],
-) -> dict[tuple[str, str | None], dict[int, FieldChange]]:
-    """Collect the changes of many nights, by their field and item, and then by their night."""
-    steps: dict[tuple[str, str | None], dict[int, FieldChange]] = defaultdict(dict)
+) -> dict[_FieldAndItem, _ChangeByNight]:
+    """Regroup the changes of many nights, so that all changes of one field are together."""
+    changes_by_field: dict[_FieldAndItem, _ChangeByNight] = defaultdict(dict)
     for night, differences in differences_by_night.items():
         for change in differences.changes:
-            steps[change.field, change.item][night] = change
-    return steps
+            changes_of_field = changes_by_field[change.field, change.item]
+            changes_of_field[night] = change
+    return changes_by_field
 
 
-def _from_first_to_last(steps: dict[int, FieldChange]) -> FieldChange:
-    """Join the changes of one field into one: 1 -> 2 and 2 -> 3 give 1 -> 3.
-
-    If the field has ended as it began, its first change stands for all.
-    """
-    first, last = steps[min(steps)], steps[max(steps)]
-    if first.old == last.new:
+def _overall_change(change_by_night: _ChangeByNight) -> FieldChange:
+    """Join the changes of one field into one: 1 -> 2 and 2 -> 3 give 1 -> 3."""
+    first, last = change_by_night[min(change_by_night)], change_by_night[max(change_by_night)]
+    if first.old == last.new:  # it was changed back, and "1 -> 1" would say nothing
         return first
     return first._replace(now=last.now, new=last.new)

@@ -29,11 +29,11 @@ _MAX_CHECKS_IN_A_RUN = 10
 
 
 class TrendNote(NamedTuple):
-    """A sentence or two about one trend, and the night that a link to its plot should pick."""
+    """A sentence or two about one trend, such as when it turned red."""
 
     trend: Trend
     text: str
-    night: int
+    night: int  # the night that it is about. The page links the note to that night in the plot.
 
 
 class ListedRun(NamedTuple):
@@ -41,11 +41,11 @@ class ListedRun(NamedTuple):
 
     record: Record
     changes: list[str]  # what had changed before it. A run that is no night has none.
-    gap: str | None = None  # a sentence on the time without a night before it, if that was long
+    gap: str | None = None  # after a long pause: "No full run in the 10 days between ..."
 
 
 class HistoryOverview:
-    """All that the views say about a history.
+    """The texts and plots on a history, prepared once for its page and for the terminal.
 
     Attributes
     ----------
@@ -60,7 +60,7 @@ class HistoryOverview:
     trends
         Each check, followed through the nights.
     texts
-        Writes a trend's title, its nights and its red streaks.
+        The object that writes a trend's title, its nights and its red streaks.
     range_name
         What the plots' legend calls a range, such as "95% range".
     version_changes
@@ -68,9 +68,10 @@ class HistoryOverview:
     runs
         Every run, full or not, the oldest first.
     remarks
-        What each trend's values from all nights show, such as rare outliers.
+        For each trend, the advice that its values from all nights give, as on rare outliers.
     notes
-        What a reader should look at, under headings. The most urgent heading comes first.
+        The list of things to look at: streaks, shifts, drifts and the `remarks` that call for
+        action. They stand under headings such as "Red now", with the most urgent heading first.
     """
 
     def __init__(self, history: History) -> None:
@@ -83,14 +84,16 @@ class HistoryOverview:
         self._comparer = NightComparer(nights, self.trends)
         self.texts = TrendTexts(self.timeline, self._comparer)
 
-        self.summary = _count_runs(history.records)
+        self.summary = _sentence_on_runs(history.records)
         if self.timeline.gaps:
-            self.summary += f" {_count_gaps(self.timeline)}"
-        self.breakage = _warn_of_broken_runs(history.records)
+            self.summary += f" {_sentence_on_gaps(self.timeline)}"
+        self.breakage = _warning_on_broken_runs(history.records)
         self.unreadable = history.unreadable
         self.range_name = words.range_name(_checks_of(self.trends))
         self.version_changes = self._nights_with_other_versions()
         self.runs = self._list_runs(history.records)
+
+        # The notes come last, since they quote the remarks.
         self.remarks = {trend: pooled_remarks(trend, last_night) for trend in self.trends}
         self.notes = self._notes_by_heading()
 
@@ -114,24 +117,27 @@ class HistoryOverview:
 
     def _list_runs(self, records: list[Record]) -> list[ListedRun]:
         """Make a line for each run. A full night's line has what changed, and any gap before it."""
-        turned_red = _trends_by_start_of_streak(self.trends)
+        newly_red_by_night = _newly_red_trends_by_night(self.trends)
         runs = []
-        night = 0  # the index of the next full run among the nights
+        night = 0  # only full runs are nights, so this counts those
         for record in records:
             if record.is_full:
-                changes = self._changes_before(night, turned_red[night])
+                changes = self._changes_before(night, newly_red_by_night.get(night, []))
                 runs.append(ListedRun(record, changes, _describe_gap(self.timeline, night)))
                 night += 1
             else:
                 runs.append(ListedRun(record, changes=[]))
         return runs
 
-    def _changes_before(self, night: int, turned_red: list[Trend]) -> list[str]:
-        """List what changed before a night: in the checks that `turned_red`, and in the run."""
+    def _changes_before(self, night: int, newly_red: list[Trend]) -> list[str]:
+        """List what has changed for a night: in the checks that turned red on it, and in the run.
+
+        `newly_red` has the trends of those checks. Only the first few are looked at.
+        """
         if night == 0:  # there is no earlier night to compare with
             return []
         lines = []
-        for trend in turned_red[:_MAX_CHECKS_IN_A_RUN]:
+        for trend in newly_red[:_MAX_CHECKS_IN_A_RUN]:
             lines += self._changes_of_check(trend, night)
         lines += self._changes_of_run(night)
         return list(dict.fromkeys(lines))  # the checks of one claim may share a change
@@ -149,6 +155,7 @@ class HistoryOverview:
 
     def _notes_by_heading(self) -> dict[str, list[TrendNote]]:
         """Collect the notes on all trends, and leave out the headings that have none."""
+        # Every trend gives every heading, even without notes, so the headings keep their order.
         all_notes: dict[str, list[TrendNote]] = defaultdict(list)
         for trend in self.trends:
             for heading, notes in self._notes_on_trend(trend).items():
@@ -160,15 +167,15 @@ class HistoryOverview:
         ended_streaks = [streak for streak in trend.streaks if self.texts.is_over(trend, streak)]
         current_streaks = [streak for streak in trend.streaks if streak not in ended_streaks]
         remarks = self.remarks[trend]
-        on_unsuitable_rule = _as_notes(trend, remarks.unsuitable_rule)
+        unsuitable_rule_notes = _notes_on_remark(trend, remarks.unsuitable_rule)
         return {
             "Red now": self._notes_on_streaks(trend, current_streaks),
             "Effects that moved": self._notes_on_shifts(trend),
             "Effects that drifted": self._notes_on_drifts(trend),
             "Red before": self._notes_on_streaks(trend, ended_streaks),
-            "Checks whose rule does not suit their values": on_unsuitable_rule,
-            "Rare outliers": _as_notes(trend, remarks.outliers),
-            "Fragile claims": _as_notes(trend, remarks.fragile),  # they may run out of seeds
+            "Checks whose rule does not suit their values": unsuitable_rule_notes,
+            "Rare outliers": _notes_on_remark(trend, remarks.outliers),
+            "Fragile claims": _notes_on_remark(trend, remarks.fragile),  # may run out of seeds
         }
 
     def _notes_on_streaks(self, trend: Trend, streaks: list[RedStreak]) -> list[TrendNote]:
@@ -194,8 +201,8 @@ class HistoryOverview:
         return notes
 
 
-def _as_notes(trend: Trend, remark: str | None) -> list[TrendNote]:
-    """Return one note with the remark and a link to the trend's last night, or none without one."""
+def _notes_on_remark(trend: Trend, remark: str | None) -> list[TrendNote]:
+    """Turn a remark into a list of one note, on the trend's last night. None gives no notes."""
     return [TrendNote(trend, remark, trend.last_night)] if remark else []
 
 
@@ -204,13 +211,13 @@ def _describes_machine_or_packages(field: str) -> bool:
     return field.startswith("Environment.") and field not in _FIELDS_OF_THE_CODE
 
 
-def _trends_by_start_of_streak(trends: list[Trend]) -> dict[int, list[Trend]]:
-    """Return, for any night, the trends that turned red on it."""
+def _newly_red_trends_by_night(trends: list[Trend]) -> dict[int, list[Trend]]:
+    """Group the trends by the nights on which their red streaks began."""
     turned_red = defaultdict(list)
     for trend in trends:
         for streak in trend.streaks:
             turned_red[streak.nights[0]].append(trend)
-    return turned_red
+    return dict(turned_red)
 
 
 def _checks_of(trends: list[Trend]) -> list[Check]:
@@ -225,7 +232,7 @@ def _describe_gap(timeline: Timeline, night: int) -> str | None:
     return f"No full run in the {_span_of_gap(timeline, night)}."
 
 
-def _count_gaps(timeline: Timeline) -> str:
+def _sentence_on_gaps(timeline: Timeline) -> str:
     """Say how many gaps a history has, and which is the longest. It must have at least one."""
     days_by_night = timeline.gaps  # the length of each gap, by the night that ended it
     night_after_longest = max(days_by_night, key=lambda night: days_by_night[night])
@@ -241,13 +248,13 @@ def _span_of_gap(timeline: Timeline, night: int) -> str:
     return f"{length} between {timeline.days[night - 1]} and {timeline.days[night]}"
 
 
-def _count_runs(records: list[Record]) -> str:
+def _sentence_on_runs(records: list[Record]) -> str:
     """Count the runs of each kind: "9 full nights from ... to ..., 2 red; 1 broken night."."""
     nights = [record for record in records if record.is_full]
     broken_count = sum(not record.run.complete for record in records)
     partial_count = len(records) - len(nights) - broken_count
 
-    text = _count_full_nights(nights)
+    text = _phrase_on_full_nights(nights)
     if broken_count:
         text += f"; {words.plural(broken_count, 'broken night')}"
     if partial_count:
@@ -255,7 +262,7 @@ def _count_runs(records: list[Record]) -> str:
     return f"{text}."
 
 
-def _count_full_nights(nights: list[Record]) -> str:
+def _phrase_on_full_nights(nights: list[Record]) -> str:
     """Count the nights and the red ones: "9 full nights from 2026-01-01 to 2026-01-09, 2 red"."""
     count = words.plural(len(nights), "full night")
     if not nights:
@@ -266,7 +273,7 @@ def _count_full_nights(nights: list[Record]) -> str:
     return f"{count} from {first_day} to {last_day}, {red_count} red"
 
 
-def _warn_of_broken_runs(records: list[Record]) -> str | None:
+def _warning_on_broken_runs(records: list[Record]) -> str | None:
     """Say since when runs have been breaking off, and why the latest did.
 
     Return None if no run has broken off since the last full night.

@@ -9,7 +9,8 @@ place of a report is theirs at once.
 - Markdown ends in a *seal*: a comment with a checksum. So an edited report is the user's too.
 
 Earlier releases sealed no Markdown, and the first tagged no page. Such an *unmarked* report counts
-as ours if it has the shape of one, and a record lies beside it.
+as ours if it has the shape of one, and a record lies beside it. A *comparison* is the Markdown
+that `pytest-claims compare` writes on two runs.
 """
 
 import json
@@ -50,7 +51,7 @@ def sealed(markdown: str) -> str:
 
 
 def belongs_to_user(path: Path) -> bool:
-    """Return whether this path holds content that pytest-claims did not write and must keep."""
+    """Return whether writing a report to this path would destroy something of the user's."""
     if not os.path.lexists(path):
         return False
     if not path.is_file():  # a folder, or a broken link
@@ -88,18 +89,14 @@ def _is_our_html(path: Path, text: str) -> bool:
 
 
 def _is_our_markdown(path: Path, text: str) -> bool:
-    """Return whether the text is Markdown that we have written, and that nobody has edited.
-
-    A sealed text must still match its checksum. An unmarked report must have a record or a page of
-    ours beside it. An unmarked comparison, from `pytest-claims compare`, is known by its shape
-    alone.
-    """
+    """Return whether the text is Markdown that we have written, and that nobody has edited."""
     seal = _SEAL.search(text)
-    if seal:
+    if seal:  # we wrote it, and the checksum shows whether it has been edited since
         without_seal = text.replace(seal[0], "")
         return seal["checksum"] == _checksum(without_seal)
-    if _UNMARKED_REPORT.fullmatch(text):
+    if _UNMARKED_REPORT.fullmatch(text):  # an earlier release's report, if its other files are here
         return _has_a_record_beside(path) or is_our_page(path.with_name("report.html"))
+    # An earlier release's comparison is a single file, so only its shape can tell.
     return _UNMARKED_COMPARISON.fullmatch(text) is not None
 
 

@@ -75,8 +75,7 @@ def report_page(record: Record, history: History | None = None, *, has_source: b
     With `has_source`, citations link to the `source.html` that will lie beside the page.
     """
     claims = record.claims
-    # The list "Needs attention" is of verdicts that their authors do not expect. So it has no
-    # place for a claim that was not run.
+    # These go under "Needs attention". A claim without a verdict has no failure to show there.
     unexpected = [claim for claim in claims if claim.verdict and words.needs_attention(claim)]
     return _render(
         "report.html",
@@ -101,7 +100,7 @@ def history_page(overview: HistoryOverview) -> str:
 
 
 def notebook_cell(check: Check) -> str:
-    """Draw a check for a notebook: its verdict in words, and its plot."""
+    """Draw the HTML that a notebook shows for a check: its verdict in words, and its plot."""
     return _render("notebook_check.html", check=check)
 
 

@@ -33,8 +33,12 @@ class PaperFile:
 
 
 def paper_files(record: Record) -> list[PaperFile]:
-    """List the record's files for a paper, without those whose names clash."""
-    return [files[0] for files in _grouped_by_name(record) if len(files) == 1]
+    """List the record's files for a paper. If several would get the same name, none is listed."""
+    files = []
+    for with_same_name in _grouped_by_name(record):
+        if len(with_same_name) == 1:
+            files += with_same_name
+    return files
 
 
 def names_by_claim(record: Record) -> dict[str, list[str]]:
@@ -46,18 +50,21 @@ def names_by_claim(record: Record) -> dict[str, list[str]]:
 
 
 def name_clashes(record: Record) -> list[str]:
-    """Return a message for each set of labels that would get the same file."""
-    # Two labels usually clash in several files, such as the PDF and the SVG. One message is enough.
-    name_by_labels: dict[str, str] = {}
+    """Return a message for each set of labels that would get the same file, as "A b" and "a-b" do.
+
+    Two labels usually clash in several files, such as the PDF and the SVG. Only the first is named.
+    """
+    messages = []
+    labels_reported = set()
     for files in _grouped_by_name(record):
-        if len(files) > 1:
-            labels = " and ".join(f"{file.label!r} in {file.claim_id}" for file in files)
-            name_by_labels.setdefault(labels, files[0].name)
-    return [
-        f"The labels {labels} would share the file {name}, so none of them got it. Give each a "
-        "label that differs by more than case and punctuation."
-        for labels, name in name_by_labels.items()
-    ]
+        labels = " and ".join(f"{file.label!r} in {file.claim_id}" for file in files)
+        if len(files) > 1 and labels not in labels_reported:
+            labels_reported.add(labels)
+            messages.append(
+                f"The labels {labels} would share the file {files[0].name}, so none of them got "
+                "it. Give each a label that differs by more than case and punctuation."
+            )
+    return messages
 
 
 def file_stem(label: str) -> str:
@@ -105,7 +112,7 @@ def _named_files(
 def _renderers_of_figure(figure: Figure) -> dict[str, Renderer]:
     """Return functions that give the figure's PDF and SVG, which the record holds ready."""
     pdf = figure.pdf
-    if pdf is None:
+    if pdf is None:  # only a labelled figure has a PDF, and only a labelled one gets any files
         return {}
     return {".pdf": lambda: pdf, ".svg": lambda: figure.svg}
 

@@ -18,6 +18,8 @@ _HEADING = "# pytest-claims wrote these files. One that you edit counts as yours
 
 def users_files_in_the_way(content_by_name: Mapping[str, bytes], folder: Path) -> list[Path]:
     """List the files of the user's that writing these files, and their list, would replace."""
+    # A file is ours if its checksum is listed under any name. On Windows and macOS, the file that
+    # "loss.pdf" would replace may be listed as "Loss.pdf".
     our_checksums = set(_read_list(folder).values())
     in_the_way = []
     for name, content in content_by_name.items():
@@ -26,21 +28,24 @@ def users_files_in_the_way(content_by_name: Mapping[str, bytes], folder: Path) -
         replaceable = our_checksums | {_checksum(b""), _checksum(content)}
         if os.path.lexists(path) and _checksum_of_file(path) not in replaceable:
             in_the_way.append(path)
-    if content_by_name and _is_list_the_users(folder):
+    if content_by_name and _has_users_file_in_place_of_list(folder):
         in_the_way.append(folder / LIST_NAME)
     return in_the_way
 
 
-def _is_list_the_users(folder: Path) -> bool:
-    """Tell whether something of the user's has the name of the list."""
+def _has_users_file_in_place_of_list(folder: Path) -> bool:
+    """Tell whether the folder has a "paper-files.txt" that pytest-claims did not write."""
     return os.path.lexists(folder / LIST_NAME) and not _has_our_list(folder)
 
 
 def write_files(content_by_name: Mapping[str, bytes], folder: Path) -> None:
     """Write these files and add them to the list. Listed files with other names stay as they are.
 
-    The caller has made sure that no file of the user's is in the way. The steps are in an order in
-    which every file of ours is on the list at all times, even if the run is killed half way.
+    The caller has made sure that no file of the user's is in the way.
+
+    A file whose checksum is not on the list would pass for the user's, so the run must never leave
+    one, even if it is killed half way. That is why the old files are removed first, the new
+    checksums are listed next, and the new files are written last.
     """
     if not content_by_name:
         return
@@ -63,18 +68,23 @@ def remove_files(names: Iterable[str], folder: Path) -> None:
     """
     if not _has_our_list(folder):
         return
-    unwanted = {name.casefold() for name in names}
+    lowered_names = {name.casefold() for name in names}
     listed = _read_list(folder)
-    remaining = {name: listed[name] for name in listed if name.casefold() not in unwanted}
-    names_to_remove = listed.keys() - remaining.keys()
-    # Going through the folder, and not the list, keeps a damaged list from reaching outside it.
-    for path in list(folder.iterdir()):
-        if path.name in names_to_remove and _checksum_of_file(path) == listed[path.name]:
-            path.unlink()
+    to_remove = {name: listed[name] for name in listed if name.casefold() in lowered_names}
+    remaining = {name: listed[name] for name in listed if name not in to_remove}
+    _delete_unedited_files(to_remove, folder)
     if remaining:
         _write_list(remaining, folder)
     else:
         (folder / LIST_NAME).unlink()
+
+
+def _delete_unedited_files(checksum_by_name: Mapping[str, str], folder: Path) -> None:
+    """Delete each of these files that still has the checksum with which it was listed."""
+    # Going through the folder, and not the list, keeps a damaged list from reaching outside it.
+    for path in list(folder.iterdir()):
+        if path.name in checksum_by_name and _checksum_of_file(path) == checksum_by_name[path.name]:
+            path.unlink()
 
 
 def _write_list(checksum_by_name: Mapping[str, str], folder: Path) -> None:

@@ -17,29 +17,38 @@ _MAX_LENGTH = 150  # a longer name would leave no room for the picture
 
 
 def for_matplotlib(name: str, line_length: int = _MAX_LENGTH) -> str:
-    r"""Return a name as matplotlib must get it: "$k$-NN for $5" gives "$k$-NN for \$5".
+    r"""Shorten, escape and wrap a name for matplotlib: "$k$-NN for $5" gives "$k$-NN for \$5".
 
     Lines are broken between words, so that they have at most about `line_length` characters.
     """
+    escaped = _escaped_with_unbreakable_formulas(_shortened_to_one_line(name))
+    lines = textwrap.wrap(escaped, line_length, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(lines).replace(_SPACE_IN_FORMULA, " ")
+
+
+def _shortened_to_one_line(name: str) -> str:
+    """Put a name on one line, without control characters, and cut it off if it is very long."""
     one_line = " ".join(printable(name).split())
-    if len(one_line) > _MAX_LENGTH:
-        one_line = f"{one_line[:_MAX_LENGTH]}..."
+    return f"{one_line[:_MAX_LENGTH]}..." if len(one_line) > _MAX_LENGTH else one_line
+
+
+def _escaped_with_unbreakable_formulas(name: str) -> str:
+    """Escape all dollar signs but those of drawable formulas, and hide those formulas' spaces."""
     escaped = ""
-    for piece in split_at_formulas(one_line):
+    for piece in split_at_formulas(name):
         formula = _drawable_formula(piece.text) if piece.is_formula else None
         if formula:
             escaped += formula.replace(" ", _SPACE_IN_FORMULA)
-        else:
+        else:  # plain text, or a formula that matplotlib can't draw, which is shown as its code
             escaped += piece.text.replace("$", r"\$")
-    lines = textwrap.wrap(escaped, line_length, break_long_words=False, break_on_hyphens=False)
-    return "\n".join(lines).replace(_SPACE_IN_FORMULA, " ")
+    return escaped
 
 
 def _drawable_formula(formula: str) -> str | None:
     """Return the formula in a form that matplotlib can draw, or None if it can't."""
     from matplotlib.mathtext import MathTextParser
 
-    respelt = _SHORT_COMPARISON.sub(r"\\\1q", formula)
+    respelt = _SHORT_COMPARISON.sub(lambda match: match[0] + "q", formula)  # \le becomes \leq
     try:
         MathTextParser("path").parse(respelt)
     except ValueError:

@@ -3,6 +3,8 @@
 One night has too few seeds to show rare outliers, or how often a check will run out of seeds. The
 pooled values of a history can. `history/soundness.py` and `history/budgets.py` compute these
 things, and the history's page shows the sentences as advice.
+
+A check is *fragile* if it may well use up its budget of seeds and end as inconclusive.
 """
 
 from typing import NamedTuple
@@ -24,12 +26,12 @@ CONDITION_BY_VERB = {
 
 
 class PooledRemarks(NamedTuple):
-    """The sentences on one check. Each is None if there is nothing to say."""
+    """The advice on one check that its pooled values give. Each field is a text, or else None."""
 
     wrong_rate: str | None = None  # how often its rule would be wrong on such values
-    unsuitable_rule: str | None = None  # the same with advice, if that is too often
+    unsuitable_rule: str | None = None  # if that is too often: the same sentence, and a remedy
     outliers: str | None = None  # which seeds lay far from the others
-    fragile: str | None = None  # how often it may run out of seeds
+    fragile: str | None = None  # on how many nights the check may run out of seeds
 
 
 def pooled_remarks(trend: Trend, last_night: int) -> PooledRemarks:
@@ -38,39 +40,34 @@ def pooled_remarks(trend: Trend, last_night: int) -> PooledRemarks:
     `last_night` is the index of the history's last night. The remarks are advice on the check as it
     is now, so there are none unless it had an estimate on that night.
     """
-    check = trend.estimates.get(last_night)
+    check_by_night = trend.estimates
+    check = check_by_night.get(last_night)
     if check is None:
         return PooledRemarks()
-    if check.rows:  # recorded runs have no seeds to pool
+    if check.counted_rows:  # it reads recorded runs, which have no seeds to pool
         return PooledRemarks()
     values_by_seed = trend.pooled_values()
     values = np.array(list(values_by_seed.values()))
 
-    wrong_rate, unsuitable_rule = _remarks_on_rule(check, values)
+    remarks_on_rule = _remarks_on_rule(check, values)
     fragility = budgets.fragility(check, values)
-    return PooledRemarks(
-        wrong_rate=wrong_rate,
-        unsuitable_rule=unsuitable_rule,
+    return remarks_on_rule._replace(
         outliers=_describe_outliers(check, values_by_seed),
         fragile=None if fragility is None else _describe_fragility(check, fragility),
     )
 
 
-def _remarks_on_rule(check: Check, values: NDArray[np.float64]) -> tuple[str | None, str | None]:
-    """Return two texts on how often the check's rule would be wrong on values like these.
-
-    The first gives that rate. The second repeats it with advice, and is None unless the rate is too
-    high. Both are None if no rate can be computed.
-    """
+def _remarks_on_rule(check: Check, values: NDArray[np.float64]) -> PooledRemarks:
+    """Say how often the check's rule would be wrong on such values. If too often, add a remedy."""
     wrong = soundness.wrong_verdict_rate(check, values)
-    if wrong is None:
-        return None, None
-    wrong_rate = _describe_wrong_rate(check, wrong, value_count=len(values))
+    if wrong is None:  # no rate can be computed for this check
+        return PooledRemarks()
+    sentence = _describe_wrong_rate(check, wrong, value_count=len(values))
     if not wrong.is_too_often:
-        return wrong_rate, None
+        return PooledRemarks(wrong_rate=sentence)
     condition = CONDITION_BY_VERB[check.verb]
-    advice = f"Use claim.usually({condition}), which assumes nothing of the values."
-    return wrong_rate, f"{wrong_rate} {advice}"
+    remedy = f"Use claim.usually({condition}), which assumes nothing of the values."
+    return PooledRemarks(wrong_rate=sentence, unsuitable_rule=f"{sentence} {remedy}")
 
 
 def _describe_wrong_rate(check: Check, wrong: soundness.WrongVerdictRate, value_count: int) -> str:

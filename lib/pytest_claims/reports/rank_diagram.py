@@ -50,16 +50,19 @@ class _Diagram:
     """The layout of one diagram, and the drawing of its parts."""
 
     def __init__(self, axes: Axes, ranking: Ranking) -> None:
-        """Work out the size of the diagram, and where its axis and its stems stand."""
+        """Work out the size of the diagram, and where its names, its axis and its stems stand."""
         self._axes = axes
         self._ranking = ranking
         self._names = list(ranking.mean_ranks)  # from the best row to the worst
         row_count = len(self._names)
-        better_count = math.ceil(row_count / 2)
-        # Each side lists its names from the top down. The outermost stem is the shortest.
-        self._left_names = self._names[:better_count]
-        self._right_names = list(reversed(self._names[better_count:]))
 
+        # The names of each side, from the top down. The best and the worst row are at the top,
+        # since their stems are the outermost, and so no stems cross.
+        left_count = math.ceil(row_count / 2)
+        self._left_names = self._names[:left_count]
+        self._right_names = list(reversed(self._names[left_count:]))
+
+        # From left to right: names, the axis, and names again.
         left_room = _room_for_names(axes, self._left_names)
         right_room = _room_for_names(axes, self._right_names)
         shortest_axis = max(_MIN_AXIS_LENGTH, _AXIS_LENGTH_PER_ROW * row_count)
@@ -67,24 +70,31 @@ class _Diagram:
         self._axis_start = left_room
         self._axis_end = self._width - right_room
 
+        # From top to bottom: the axis, the bends, the bars, and the names, centred on their y.
+        half_name = _NAME_GAP / 2
         self._first_bar_y = _AXIS_Y + _BEND_HEIGHT + _BAR_GAP
-        self._first_name_y = self._first_bar_y + _BAR_GAP * len(ranking.joined) + _NAME_GAP / 2
-        self._height = self._first_name_y + _NAME_GAP * (better_count - 1 / 2) + _MARGIN
+        self._first_name_y = self._first_bar_y + _BAR_GAP * len(ranking.joined) + half_name
+        last_name_y = self._first_name_y + _NAME_GAP * (left_count - 1)
+        self._height = last_name_y + half_name + _MARGIN
 
-        on_axis = [self._x_of_rank(rank) for rank in ranking.mean_ranks.values()]
+        self._stem_x = self._place_stems()
+
+    def _place_stems(self) -> dict[str, float]:
+        """Return the x of each row's stem: that of its mean rank, moved if stems would crowd."""
+        on_axis = [self._x_of_rank(rank) for rank in self._ranking.mean_ranks.values()]
         bent_apart = _spread_out(on_axis, upper_limit=self._axis_end)
-        self._stem_x = dict(zip(self._names, bent_apart, strict=True))
+        return dict(zip(self._names, bent_apart, strict=True))
 
     def draw(self) -> None:
         """Draw the axis, each row with its name, and the bars."""
-        _fill_figure(self._axes, self._width, self._height)
+        _make_blank_canvas(self._axes, self._width, self._height)
         self._draw_axis()
-        for line, name in enumerate(self._left_names):
-            self._draw_row(name, line, is_on_left=True)
-        for line, name in enumerate(self._right_names):
-            self._draw_row(name, line, is_on_left=False)
-        for line, names in enumerate(self._ranking.joined):
-            self._draw_bar(names, y=self._first_bar_y + _BAR_GAP * line)
+        for level, name in enumerate(self._left_names):
+            self._draw_row(name, level, is_on_left=True)
+        for level, name in enumerate(self._right_names):
+            self._draw_row(name, level, is_on_left=False)
+        for level, names in enumerate(self._ranking.joined):
+            self._draw_bar(names, y=self._first_bar_y + _BAR_GAP * level)
 
     def _x_of_rank(self, rank: float) -> float:
         share_of_axis = (rank - 1) / (len(self._names) - 1)
@@ -104,27 +114,39 @@ class _Diagram:
             if rank in numbered_ranks:
                 self._write_number(str(rank), x, tick_top, alignment="center")
 
-    def _draw_row(self, name: str, line: int, is_on_left: bool) -> None:
-        """Draw a row's stem, mean rank and name. `line` counts the names of its side from 0."""
+    def _draw_row(self, name: str, level: int, is_on_left: bool) -> None:
+        """Draw a row's name, mean rank and stem. `level` is 0 for the top name of either side.
+
+        The name stands beyond the end of the stem, and the rank on top of that end.
+        """
         rank = self._ranking.mean_ranks[name]
-        y = self._first_name_y + _NAME_GAP * line
+        y = self._first_name_y + _NAME_GAP * level
         if is_on_left:
             name_x = self._axis_start - _ROOM_FOR_RANK
             end_x = name_x + _MARGIN
-            self._axes.text(name_x, y, for_matplotlib(name), ha="right", va="center")
-            self._write_number(mean_rank(rank), end_x, y, alignment="left")
+            inner_edge, outer_edge = "right", "left"
         else:
             name_x = self._axis_end + _ROOM_FOR_RANK
             end_x = name_x - _MARGIN
-            self._axes.text(name_x, y, for_matplotlib(name), ha="left", va="center")
-            self._write_number(mean_rank(rank), end_x, y, alignment="right")
+            inner_edge, outer_edge = "left", "right"
+        self._axes.text(name_x, y, for_matplotlib(name), ha=inner_edge, va="center")
+        self._write_number(mean_rank(rank), end_x, y, alignment=outer_edge)
+        self._draw_stem(name, end_x, y)
+
+    def _draw_stem(self, name: str, end_x: float, end_y: float) -> None:
+        """Draw a row's stem: from its mean rank through its bend, down, and sideways to its end."""
+        rank_x = self._x_of_rank(self._ranking.mean_ranks[name])
         stem_x = self._stem_x[name]
-        xs = [self._x_of_rank(rank), stem_x, stem_x, end_x]
-        ys = [_AXIS_Y, _AXIS_Y + _BEND_HEIGHT, y, y]
+        xs = [rank_x, stem_x, stem_x, end_x]
+        ys = [_AXIS_Y, _AXIS_Y + _BEND_HEIGHT, end_y, end_y]
         self._draw_line(xs, ys, colour="dimgrey")
 
     def _draw_bar(self, names: list[str], y: float) -> None:
-        """Join these rows: thickly if they are neighbours, and with dots past any other row."""
+        """Draw a bar that joins these rows, with a round mark on each one's stem.
+
+        The bar is thick between neighbouring stems. It is thin and dotted where it passes the stem
+        of a row that it does not join.
+        """
         for better, worse in pairwise(names):
             xs = [self._stem_x[better], self._stem_x[worse]]
             are_neighbours = self._names.index(worse) == self._names.index(better) + 1
@@ -160,14 +182,15 @@ def _spread_out(xs: list[float], upper_limit: float) -> list[float]:
     for index in range(1, len(spread)):
         spread[index] = max(spread[index], spread[index - 1] + _STEM_GAP)
     # That may have pushed the last ones past the limit, so they are pushed back.
-    for places_from_end, index in enumerate(reversed(range(len(spread)))):
-        spread[index] = min(spread[index], upper_limit - places_from_end * _STEM_GAP)
+    for index in range(len(spread)):
+        later_count = len(spread) - 1 - index  # each later position needs a gap before the limit
+        spread[index] = min(spread[index], upper_limit - later_count * _STEM_GAP)
     return spread
 
 
-def _fill_figure(axes: Axes, width: float, height: float) -> None:
+def _make_blank_canvas(axes: Axes, width: float, height: float) -> None:
     """Give the figure this size in points, and have blank axes cover it, with points as units."""
-    figure = axes.figure.figure  # `axes.figure` might be a part of one, for all that a type tells
+    figure = axes.figure.figure  # the whole figure, since `axes.figure` may be a subfigure
     figure.set_layout_engine("none")
     figure.set_size_inches(width / _POINTS_PER_INCH, height / _POINTS_PER_INCH)
     axes.set_position((0, 0, 1, 1))

@@ -21,40 +21,42 @@ def claimed(check: Check) -> str:
     """Say what the check claims, in words that can follow "Claimed:".
 
     - A measurement: "nothing".
-    - A published figure: "92.8% within 0.5 points".
+    - A published number: "92.8% within 0.5 points".
     - A difference of two quantities: "over 1 point more".
     - A single value: "above 80%". A factor is worded in the same way: "above x1.1".
     """
     if check.is_measurement:
         return "nothing"
-    _low, high = check.region
-    if check.published_figure is not None and high is not None:
-        return _claimed_figure(check, check.published_figure, highest_allowed=high)
+    published = check.published_figure  # only `reproduces` has one, and its region has two ends
+    _lowest_allowed, highest_allowed = check.region
+    if published is not None and highest_allowed is not None:
+        return _claimed_published_number(check, published, highest_allowed)
     is_factor = scale_of(check).unit == LOG  # a difference of logarithms is shown as a factor
     if is_difference(check) and not is_factor:
         return _claimed_difference(check)
     return _claimed_value(check)
 
 
-def _claimed_figure(check: Check, figure: float, highest_allowed: float) -> str:
-    """Say which published figure a check should reproduce: "92.8% within 0.5 points"."""
+def _claimed_published_number(check: Check, published: float, highest_allowed: float) -> str:
+    """Say which published number a check should reproduce: "92.8% within 0.5 points"."""
     scale = scale_of(check)
-    margin = highest_allowed - figure
-    figure_text = scale.text(figure, apart_from=check.region, is_chosen=True)
+    margin = highest_allowed - published
+    published_text = scale.text(published, apart_from=check.region, is_chosen=True)
     margin_text = scale.of_differences.text(margin, is_chosen=True)
-    return f"{figure_text} within {margin_text}"
+    return f"{published_text} within {margin_text}"
 
 
 def _claimed_value(check: Check) -> str:
     """Say where one value is claimed to lie: "above 80%", "between 1 and 2" or the like."""
-    low, high = _written_ends_of_region(check)
-    if low and high:
-        return f"between {low} and {high}"
-    if not low and not high:
+    low_text, high_text = _written_ends_of_region(check)
+    if low_text and high_text:
+        return f"between {low_text} and {high_text}"
+    if not low_text and not high_text:
         return "anything"
     if check.verb == "usually":
-        return f"on over {low or high} of {check.noun}s"
-    return f"above {low}" if low else f"below {high}"
+        claimed_share = low_text or high_text  # by now, the region has exactly one end
+        return f"on over {claimed_share} of {check.noun}s"
+    return f"above {low_text}" if low_text else f"below {high_text}"
 
 
 def _written_ends_of_region(check: Check) -> tuple[str | None, str | None]:
@@ -65,7 +67,7 @@ def _written_ends_of_region(check: Check) -> tuple[str | None, str | None]:
     # values, which swaps their order.
     if scale.sign < 0:
         low, high = high, low
-    apart_from = quoted_values(check)
+    apart_from = quoted_values(check)  # the estimate, and the ends of its range and of the region
     low_text = None if low is None else scale.text(low, apart_from, is_chosen=True)
     high_text = None if high is None else scale.text(high, apart_from, is_chosen=True)
     return low_text, high_text
@@ -108,14 +110,16 @@ def _without_sign(check: Check, boundary: float) -> str:
 def needed_for_support(check: Check) -> str | None:
     """Say what a check with one look would have had to find, in words that can follow "needs".
 
-    For example: "a value above 83%". Return None if the record does not say.
+    An estimate is supported only if it lies some way inside the region. That distance is the
+    *clearance*. With a clearance of 3 points, a claim of "above 80%" needs "a value above 83%".
+    Return None if the record has no clearance.
     """
-    clearance = check.clearance_for_support  # how far inside the region the estimate had to be
+    clearance = check.clearance_for_support
     if clearance is None:
         return None
-    if check.verb == "usually":
+    if check.verb == "usually":  # a count is easier to read than a share: "it to hold on 19"
         return f"it to hold on {_count_needed_for_support(check, clearance):,}"
-    if _is_region_too_narrow(check, clearance):
+    if _is_region_too_narrow(check, clearance):  # no estimate would do, but a wider margin might
         margin = scale_of(check).of_differences.text(clearance)
         return f"a margin of at least {margin} either way"
     kind = "a difference" if is_difference(check) else "a value"
@@ -124,8 +128,9 @@ def needed_for_support(check: Check) -> str | None:
 
 def _count_needed_for_support(check: Check, clearance: float) -> int:
     """Return on how many seeds or rows the condition of `usually` had to hold, for support."""
-    claimed_share, _high = check.region
-    needed_share = (claimed_share or 0) + clearance
+    low, _high = check.region
+    claimed_share = 0 if low is None else low  # an open end allows any share from 0 up
+    needed_share = claimed_share + clearance
     return round(needed_share * check.sample_size)
 
 
@@ -138,7 +143,7 @@ def _is_region_too_narrow(check: Check, clearance: float) -> bool:
 def _with_narrower_region(check: Check, by: float) -> Check:
     """Return a copy of the check in which each closed end of the region has moved inwards."""
     low, high = check.region
-    # The ends will be written as if an author had chosen them, so `by` is cut to three digits.
+    # `by` is rounded to three significant digits, since the new ends are only for a sentence.
     distance = float(f"{by:.3g}")
     inner_low = None if low is None else low + distance
     inner_high = None if high is None else high - distance

@@ -43,10 +43,7 @@ _Column = list[ShownCell]  # its heading, and then a cell for each row
 
 
 def markdown(table: TableEntry, *, with_caption: bool = True) -> str:
-    """Write the table in Markdown, with its numbers aligned to the right.
-
-    A ranking's caption ends with what its diagram shows.
-    """
+    """Write the table in Markdown, with its numbers aligned to the right and its caption below."""
     rows = _formatted_rows(grid(table), escape.markdown, bold_template="**%s**")
     heading, *body = [f"| {' | '.join(row)} |" for row in rows]
     alignments = "|---|" + "--:|" * len(table.columns)
@@ -57,7 +54,11 @@ def markdown(table: TableEntry, *, with_caption: bool = True) -> str:
 
 
 def caption_without_diagram(table: TableEntry) -> str:
-    """Return the caption for a view that has no pictures, where words stand for the diagram."""
+    """Return the table's caption for a view that can't show pictures, such as the terminal.
+
+    If the table has a ranking, its diagram can't be shown. So sentences are added that say the
+    same.
+    """
     caption = table_captions.caption(table)
     if table.ranking:
         return f"{caption} {table_captions.ranking_in_words(table)}"
@@ -109,9 +110,9 @@ def plain(table: TableEntry, width: int) -> str:
     return "\n\n".join(_aligned(part) for part in parts_that_fit(table, width))
 
 
-def _aligned(part: Grid) -> str:
-    """Write rows as plain text, with their names to the left and their cells to the right."""
-    rows = _formatted_rows(part, escape_text=str, bold_template="*%s*")
+def _aligned(shown_rows: Grid) -> str:
+    """Write a grid as plain text, with the rows' names aligned left and the other cells right."""
+    rows = _formatted_rows(shown_rows, escape_text=str, bold_template="*%s*")
     columns = zip(*rows, strict=True)
     name_width, *cell_widths = [max(map(len, column)) for column in columns]
     lines = []
@@ -135,12 +136,18 @@ def _formatted_rows(
 
 
 def grid(table: TableEntry) -> Grid:
-    """Return the table as rows of text: first the headings, and then each row after its name."""
+    """Return the table as rows of text, with the headings on top and the rows' names on the left.
+
+    For example: [["", "digits"], ["ours", "92.8"], ["base", "89.7"]], with each text a `ShownCell`.
+    """
     return _as_rows(_shown_columns(table))
 
 
 def parts_that_fit(table: TableEntry, width: int = _PAGE_WIDTH) -> list[Grid]:
-    """Split the grid into parts of at most `width` characters, which each have the rows' names."""
+    """Split a wide table between its columns, into several grids of at most `width` characters.
+
+    Each grid repeats the rows' names, and has at least one other column, even if that is too wide.
+    """
     row_names, first_column, *other_columns = _shown_columns(table)
     parts = [[row_names, first_column]]
     for column in other_columns:
@@ -167,32 +174,36 @@ def _as_rows(columns: list[_Column]) -> Grid:
 def _shown_columns(table: TableEntry) -> list[_Column]:
     """Return the table as columns of text with their headings. The first has the rows' names."""
     row_names = [ShownCell(name) for name in ["", *table.rows]]
-    # If all cells are single runs, the caption says so once.
-    marks_single_runs = not table_captions.has_only_single_runs(table)
-    numbers = range(len(table.columns))
-    return [row_names, *(_shown_column(table, number, marks_single_runs) for number in numbers)]
+    return [row_names, *(_shown_column(table, index) for index in range(len(table.columns)))]
 
 
-def _shown_column(table: TableEntry, number: int, marks_single_runs: bool) -> _Column:
+def _shown_column(table: TableEntry, column_index: int) -> _Column:
     """Return one column's heading and cells. A unit that all cells share goes into the heading."""
-    cells = [row[number] for row in table.cells]
+    cells = [row[column_index] for row in table.cells]  # None where the table has no cell
     present = [cell for cell in cells if cell]
     shared_unit = _shared_unit(present)
     writer = ColumnWriter(present)
+    caption_says_all_are_single = table_captions.has_only_single_runs(table)
 
     def shown(cell: Cell | None) -> ShownCell:
-        """Write one cell, with what the heading and the caption don't say of it."""
+        """Write a cell, with its unit and "(1 seed)" unless the heading or caption says those."""
         if cell is None:
             return ShownCell(table_captions.MISSING)
         text = writer.text(cell)
         if shared_unit is None and cell.mean is not None:
             text += _unit_in_brackets(cell.unit)
-        if cell.kind == "single" and marks_single_runs:
+        if cell.kind == "single" and not caption_says_all_are_single:
             text += f" ({plural(1, cell.noun)})"
         return ShownCell(text, bold=cell.bold)
 
-    heading = table.columns[number] + _unit_in_brackets(shared_unit) + _ARROWS[table.best[number]]
-    return [ShownCell(heading), *map(shown, cells)]
+    return [_heading(table, column_index, shared_unit), *map(shown, cells)]
+
+
+def _heading(table: TableEntry, column_index: int, unit: str | None) -> ShownCell:
+    """Write a column's name, its unit, and an arrow for which way is better: "time (ms) ↓"."""
+    best_direction = table.best[column_index]
+    name = table.columns[column_index]
+    return ShownCell(name + _unit_in_brackets(unit) + _ARROWS[best_direction])
 
 
 def _shared_unit(cells: list[Cell]) -> str | None:
