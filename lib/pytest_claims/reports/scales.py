@@ -37,7 +37,7 @@ from pytest_claims.units import LOG, PERCENT, POINTS
 SHARE = "share, %"  # only views use this unit, and no record has it
 _UNITS_IN_HUNDREDTHS = (PERCENT, POINTS, SHARE)
 
-_USUAL_DIGITS = 3  # significant digits
+_DEFAULT_DIGITS = 3  # significant digits
 _MAX_EXPONENT = 709  # math.exp overflows a little above this
 
 _LARGEST_FACTOR_NEAR_ONE = 1.2  # a factor from 1 up to this gets one more digit
@@ -49,6 +49,9 @@ class Scale:
 
     The offset and the sign undo a check's subtraction. For `greater(0.95, accuracy)`, the record
     holds `0.95 - accuracy`, and an offset of 0.95 with a sign of -1 shows the accuracy itself.
+
+    A scale usually gives each number as many digits as that number needs. `with_decimals_for` and
+    `for_constant` return a copy with `decimals` set, which writes all numbers with those decimals.
     """
 
     unit: str | None = None
@@ -89,14 +92,22 @@ class Scale:
         return self.sign * (shown - self.offset)
 
     def is_count(self, value: float) -> bool:
-        """Tell whether a value is shown as a whole number, and is no per cent and no factor."""
+        """Tell whether a value looks like a count, such as 2,000,000 parameters.
+
+        Any whole number does, unless it is a per cent, points or a factor, or has more digits than
+        a float can hold exactly.
+        """
         if self.unit == LOG or self.unit in _UNITS_IN_HUNDREDTHS:
             return False
         shown = self.to_shown(value)
         return shown.is_integer() and abs(shown) < 10**MAX_DIGITS
 
     def for_constant(self, value: float) -> "Scale":
-        """Return the scale for a value that never varies. A count keeps all its digits."""
+        """Return a scale that writes a count in full, as "2,345,678", and does not round it.
+
+        `value` was the same in every run, so none of its digits is noise. If `value` is no count,
+        this scale is returned unchanged.
+        """
         if self.is_count(value):
             return replace(self, decimals=0, groups_thousands=True)
         return self
@@ -120,28 +131,29 @@ class Scale:
             return self
         if self.unit == SHARE:  # its estimate is written as a count: "11 of 12 seeds"
             return self
-        numbers = self._all_shown([estimate, low, high])
-        magnitude = _magnitude_of_estimate(self.to_shown(estimate), self._all_shown(ends))
+        shown_numbers = self._all_shown([estimate, low, high])
+        magnitude = _magnitude_for_rounding(*shown_numbers)
         needs_exponent = not SMALLEST_PLAIN_NUMBER <= magnitude < LARGEST_PLAIN_NUMBER
         if needs_exponent:
             return self
 
-        pairs = self._pairs_to_tell_apart(numbers, self._all_shown(apart_from))
+        pairs = self._pairs_to_tell_apart(shown_numbers, nearby=self._all_shown(apart_from))
         decimals = decimals_to_tell_apart(pairs, at_least=self._usual_decimals(magnitude))
         return self if decimals is None else replace(self, decimals=decimals)
 
     def _usual_decimals(self, magnitude: float) -> int:
-        """Return the decimals for a shown number this large, if none is near it: 1 for 92.8."""
+        """Express `_usual_digits` as a number of decimals: the 3 digits of 92.8 are 1 decimal."""
         return max(self._usual_digits(magnitude) - digits_before_point(magnitude), 0)
 
     def _pairs_to_tell_apart(
-        self, numbers: list[float], others: list[float]
+        self, numbers: list[float], nearby: list[float]
     ) -> list[tuple[float, float]]:
         """Return the pairs of shown numbers that differ, and so must not be written alike.
 
-        Each of `numbers` is paired with the rest of them, and with each of `others`.
+        `numbers` are those to be written. Each is paired with the rest of them, and with each of
+        the `nearby` numbers in the same sentence. The smallest factor is also paired with 0.
         """
-        pairs = [*combinations(numbers, 2), *product(numbers, others)]
+        pairs = [*combinations(numbers, 2), *product(numbers, nearby)]
         if self.unit == LOG:
             pairs.append((min(numbers), 0.0))  # no factor may be rounded to 0
         return [(a, b) for a, b in pairs if not is_same_number(a, b)]
@@ -149,11 +161,13 @@ class Scale:
     def number(
         self, value: float, apart_from: Iterable[float | None] = (), *, is_chosen: bool = False
     ) -> str:
-        """Write a value without its unit, with enough digits to tell it from those of `apart_from`.
+        """Write a value without its unit: 0.928 on a scale of per cents gives "92.8".
 
-        Pass `is_chosen` for a number that was not measured, such as a margin. It is written as "5",
-        where an estimate would be "5.0". If the scale has `decimals`, they alone decide, and both
-        options are ignored.
+        Digits are added until the text differs from that of each value in `apart_from`. `is_chosen`
+        says that somebody picked the value, as with a margin, and that it was not measured. Five
+        points are then written as "5", and otherwise as "5.0".
+
+        If the scale has `decimals`, they alone decide, and both options are ignored.
         """
         shown = self.to_shown(value)
         if self.decimals is not None:
@@ -162,12 +176,19 @@ class Scale:
         fewest_digits = self._fewest_digits(shown, is_chosen)
         digits = digits_to_tell_apart(shown, self._all_shown(apart_from), at_least=fewest_digits)
         text = with_significant_digits(shown, digits)
-        return with_tenths(text) if self._expects_tenths(shown) and not is_chosen else text
+        if self._expects_tenths(shown) and not is_chosen:
+            return with_tenths(text)  # "5" becomes "5.0"
+        return text
 
     def _fewest_digits(self, shown: float, is_chosen: bool) -> int:
-        """Return the usual digits, or more for a chosen number: 0.25 points must not become 0.2."""
-        usual = self._usual_digits(shown)
-        return max(usual, _USUAL_DIGITS) if is_chosen else usual
+        """Return the fewest significant digits with which a shown number may be written.
+
+        A number that somebody picked gets at least 3, so that a margin of 0.25 points is not
+        rounded to 0.2 as an estimate would be.
+        """
+        if is_chosen:
+            return max(self._usual_digits(shown), _DEFAULT_DIGITS)
+        return self._usual_digits(shown)
 
     def _expects_tenths(self, shown: float) -> bool:
         """Return whether this estimate gets ".0" if it is written as a whole number.
@@ -207,21 +228,23 @@ class Scale:
         - A factor just above 1 is written to a thousandth, so 1.025 gets 4.
         - Any other number gets 3.
         """
-        # 0 has no first digit to count from, and a huge number is written with an exponent.
+        # The digits before the point can't be counted for 0, or for a number with an exponent.
         has_countable_digits = 0 < abs(shown) < LARGEST_PLAIN_NUMBER
         if self.unit in _UNITS_IN_HUNDREDTHS and has_countable_digits:
             decimals = 0 if self.unit == SHARE else 1
-            return max(digits_before_point(shown) + decimals, 1)
+            significant_digits = digits_before_point(shown) + decimals
+            return max(significant_digits, 1)
         if self.unit == LOG and 1 <= shown < _LARGEST_FACTOR_NEAR_ONE:
-            return _USUAL_DIGITS + 1
-        return _USUAL_DIGITS
+            return _DEFAULT_DIGITS + 1
+        return _DEFAULT_DIGITS
 
 
-def _magnitude_of_estimate(estimate: float, ends: list[float]) -> float:
-    """Return the estimate without its sign, or half the width of its range if that is more.
+def _magnitude_for_rounding(estimate: float, low: float, high: float) -> float:
+    """Return the number whose size decides how many decimals an estimate and its range get.
 
-    The decimals follow from this. So an estimate of 0.0001 in a range from -5 to 5 gets those that
-    suit 5, and not a row of digits that are only noise.
+    That is the estimate without its sign, or half the width of the range if that is more. So 0.0001
+    in a range from -5 to 5 gets the decimals that suit 5, and not a row of digits that are only
+    noise.
     """
-    half_width = (max(estimate, *ends) - min(estimate, *ends)) / 2
+    half_width = (max(estimate, low, high) - min(estimate, low, high)) / 2
     return max(abs(estimate), half_width)

@@ -69,7 +69,10 @@ def failure_message(check: Check) -> str:
 
 
 def measured_code(check: Check) -> str:
-    """Write the code whose mean the check has estimated: "a - b", or only "a" if b is 0."""
+    """Write the expression that the check has measured, in the author's own code.
+
+    `greater(ours, base)` gives "ours - base", and `greater(gain, 0)` gives just "gain".
+    """
     is_against_zero = len(check.sides) == 2 and check.sides[1] == "0"
     return check.sides[0] if is_against_zero else " - ".join(check.sides)
 
@@ -98,25 +101,34 @@ def agreement_caveat(check: Check) -> str | None:
     """
     if not _is_supported_by_agreement(check):
         return None
+    # The sides might still differ on a few seeds, which a sample of this size could have missed.
     rate = sizes.rate_that_could_be_missed(check.sample_size, check.alpha)
-    rate_rounded_up = math.ceil(1000 * rate) / 1000  # to a tenth of a per cent
     return (
         f"The two sides agree on all {sizes.sample_size_text(check)}. "
-        f"Up to {percent(rate_rounded_up)} of seeds could still differ."
+        f"Up to {percent(_rounded_up_to_thousandths(rate))} of seeds could still differ."
     )
+
+
+def _rounded_up_to_thousandths(share: float) -> float:
+    """Round a share up to a tenth of a per cent: 0.1423 gives 0.143."""
+    return math.ceil(1000 * share) / 1000
 
 
 def _is_supported_by_agreement(check: Check) -> bool:
     """Return whether the check is supported because its two sides were equal on every seed."""
-    # Values that never vary can give support in no other way.
+    # The values are the differences of the sides. If they never vary, the check can be supported
+    # only because all of them are 0, so there is no need to test for that here.
     return check.verdict == "supported" and check.all_values_are_equal and check.sample_size > 0
 
 
 def count_of_single_results(check: Check) -> str | None:
-    """Say how the single seeds, rows or tasks of `greater` or `less` fell, or return None.
+    """Return a sentence on how many single seeds, rows or tasks bear out `greater` or `less`.
 
-    Unlike the verdict, such a count assumes nothing of the values. `equal` gets none, since single
-    seeds often lie outside a margin that their mean is well within.
+    For example: "The claim is about the mean. Taken singly, 27 of 30 seeds met the margin." Unlike
+    the verdict, such a count assumes nothing of the values.
+
+    Other verbs get None. For `equal` a count would mislead, since single seeds often lie outside a
+    margin that their mean is well within.
     """
     if check.verb not in ("greater", "less") or check.mean is None:
         return None
@@ -124,7 +136,8 @@ def count_of_single_results(check: Check) -> str | None:
         return _how_many_tasks_met_the_margin(check)
     if check.is_summary or check.has_independent_samples:  # these have no value for each row
         return None
-    if check.sides_are_yes_or_no and is_difference(check) and check.has_all_values:
+    compares_two_yes_or_no_sides = check.sides_are_yes_or_no and is_difference(check)
+    if compares_two_yes_or_no_sides and check.has_all_values:  # a count needs every value
         return _how_often_only_one_side_had_a_yes(check)
     return _how_many_values_met_the_margin(check)
 
@@ -138,7 +151,11 @@ def _how_many_values_met_the_margin(check: Check) -> str:
 
 
 def _how_many_tasks_met_the_margin(check: Check) -> str:
-    """Say how many of the check's tasks have their own mean in the claimed region."""
+    """Say how many of the check's tasks have their own mean in the claimed region.
+
+    The sentence speaks of the tasks "in the plot", because the record keeps only some of very many
+    tasks, and the page plots those.
+    """
     low, high = as_interval(check.region)
     met = sum(low < task.mean < high for task in check.tasks)
     return f"Taken singly, {met:,} of the {len(check.tasks):,} in the plot met the margin."
@@ -155,9 +172,10 @@ def _how_often_only_one_side_had_a_yes(check: Check) -> str:
 
 
 def spread(check: Check) -> str | None:
-    """Give the standard deviation of a measurement, or return None.
+    """Return a sentence such as "Standard deviation 0.4 points." for a measurement.
 
-    There is none to give if the values never vary, or if they only say whether a condition held.
+    Any other check gets None. So does a measurement whose values never vary, or whose values only
+    say whether a condition held.
     """
     if not check.is_measurement or not check.sd or check.is_share:
         return None
@@ -165,9 +183,13 @@ def spread(check: Check) -> str | None:
 
 
 def verification(check: Check) -> str | None:
-    """Say that a repeat has verified the check, or that repeats were turned off, or return None."""
-    # `verified` is None where there was nothing to repeat, as for recorded runs.
-    if check.verified is None or check.mean is None:
+    """Return a sentence on whether a repeated trial has confirmed the check's results.
+
+    There is one if a repeat agreed, and one if the user had turned repeats off. Any other case
+    gives None.
+    """
+    had_nothing_to_repeat = check.verified is None  # as for recorded runs
+    if had_nothing_to_repeat or check.mean is None:
         return None
     if check.verified:
         return "Verified by a repeat."
@@ -177,9 +199,10 @@ def verification(check: Check) -> str | None:
 
 
 def what_was_read(check: Check) -> list[str]:
-    """Return sentences on what the check read of its recorded runs or its examples.
+    """Return sentences on which recorded runs or examples were read, and what the verdict covers.
 
-    For example: ["Read 40 of 500 examples."]. A check on plain seeds gets an empty list.
+    For example: ["Read 40 of 500 examples."]. A check across tasks or on averaged rows also says
+    what its verdict speaks of. A check on plain seeds gets an empty list.
     """
     if check.counted_rows:
         return describe_recorded_columns(check.counted_rows) + _what_the_verdict_covers(check)
@@ -190,7 +213,11 @@ def what_was_read(check: Check) -> list[str]:
 
 
 def _what_the_verdict_covers(check: Check) -> list[str]:
-    """Return a sentence on how far a verdict across tasks or on averages carries, or else none."""
+    """Say to what the verdict applies, in the two cases in which a reader could mistake that.
+
+    They are a check across tasks, and one in which each value is the average of several recorded
+    rows. The list has one sentence for these, and is empty for any other check.
+    """
     if check.is_across_tasks:  # a verdict on five games says nothing of a sixth
         return ["It speaks of these tasks, and of no others."]
     if check.counted_rows and check.counted_rows.averaged:

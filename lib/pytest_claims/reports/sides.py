@@ -38,8 +38,8 @@ class ShownSide(NamedTuple):
         return self.constant is None
 
     @property
-    def name_before_value(self) -> str:
-        """The text that leads up to its value: "ours " for a name, and "train() = " for code."""
+    def prefix_for_value(self) -> str:
+        """What to write before the side's value: "ours " for a name, "train() = " for code."""
         return f"{self.name} " if self.is_named else f"{self.name} = "
 
 
@@ -47,22 +47,28 @@ def sides_of(compared: Check | ConditionEntry) -> list[ShownSide]:
     """Return the sides of a check or a condition, in their order, with the names to show."""
     # `sides` has each side's code. `short_sides` has it shortened, but an old record lacks that.
     codes = compared.short_sides or compared.sides
-    sides = []
-    for index, code in enumerate(codes):
-        # A record from an older release, or of an error, may lack the names or the means.
-        given_name = _item_or_none(compared.names, index)
-        constant = _item_or_none(compared.constants, index)
-        mean = _item_or_none(compared.means, index)
-        is_logarithm = compared.unit == LOG and constant is None
-        name = _shown_name(given_name, code, is_logarithm=is_logarithm)
-        sides.append(ShownSide(name, is_named=bool(given_name), constant=constant, mean=mean))
-    return sides
+    return [_shown_side(compared, index, code) for index, code in enumerate(codes)]
+
+
+def _shown_side(compared: Check | ConditionEntry, index: int, code: str) -> ShownSide:
+    """Gather what the record has on the first side (index 0) or on the second (index 1).
+
+    The record has a list of names, one of constants and one of means, with an item for each side.
+    A record from an older release, or of an error, may lack the names or the means.
+    """
+    given_name = _item_or_none(compared.names, index)
+    constant = _item_or_none(compared.constants, index)
+    mean = _item_or_none(compared.means, index)
+    is_quantity = constant is None
+    name = _shown_name(given_name, code, is_logarithm=is_quantity and compared.unit == LOG)
+    return ShownSide(name, is_named=bool(given_name), constant=constant, mean=mean)
 
 
 def _shown_name(given_name: str | None, code: str, *, is_logarithm: bool) -> str:
     """Return the name that the author gave a side, or else the side's code.
 
-    An unnamed quantity that is a logarithm is named as the geometric mean that views show of it.
+    The code "log(loss)" becomes "geometric mean of loss", since that is the number which views show
+    for a logarithm.
     """
     if given_name:
         name = given_name
@@ -106,11 +112,10 @@ def _argument_of_log(code: str) -> str | None:
     """Return "x" for the code "log(x)", or None if the code is not a single call of `log`."""
     if not code.startswith("log("):
         return None
-    in_brackets = code.removeprefix("log")
-    argument = _without_outer_brackets(in_brackets)
-    if argument == in_brackets:  # no one pair of brackets encloses it, as in "(a) - log(b)"
-        return None
-    return argument
+    after_log = code.removeprefix("log")  # "(x)", or "(a) - log(b)" if there are two calls
+    argument = _without_outer_brackets(after_log)
+    is_single_call = argument != after_log  # one pair of brackets enclosed all of it
+    return argument if is_single_call else None
 
 
 def _without_outer_brackets(text: str) -> str:
@@ -177,14 +182,16 @@ def plot_scale(check: Check) -> Scale:
     """
     scale = scale_of(check)
     if is_difference(check):
-        return scale_showing_as_positive(scale, check.mean or 0.0)
+        difference = check.mean or 0.0  # without an estimate, nothing is negated
+        return scale_showing_as_positive(scale, difference)
     return scale
 
 
 def scale_showing_as_positive(scale: Scale, difference: float) -> Scale:
     """Return a scale that shows this difference as positive, to be followed by "more" or "less".
 
-    For -0.03, it is a scale that negates each value, so that "3 points less" can be written.
+    For -0.03, it is a scale that negates each value, so that "3 points less" can be written. The
+    new scale has no offset, since it shows the difference itself and not one of the sides.
     """
     is_factor = scale.unit == LOG  # a factor such as "x0.50" is positive as it is
     sign = -1 if difference < 0 and not is_factor else 1
@@ -200,7 +207,10 @@ def axis_label(check: Check, scale: Scale) -> str:
 
 
 def _name_of_plotted_value(check: Check, scale: Scale) -> str:
-    """Join the names of a check's quantities: "ours minus base", or "ours over base" for LOG."""
+    """Name what a check's plot shows: "ours" for one quantity, or "ours minus base" for two.
+
+    A difference of logarithms is shown as a ratio, and so is named "ours over base".
+    """
     quantities = quantity_sides(check)
     names = [shortened(side.name, _MAX_NAMES_ON_AXIS // len(quantities)) for side in quantities]
     if scale.sign < 0:  # a negated difference is the second side minus the first

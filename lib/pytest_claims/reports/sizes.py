@@ -58,22 +58,28 @@ def size_phrase(check: Check) -> SizePhrase:
 
 def _phrase_on_share(check: Check) -> SizePhrase:
     """Write a phrase such as "ours above base on 11 of 12 seeds (...); on average ..."."""
-    means = conditions.on_average(check.condition, check.level) if check.condition else ""
-    after = means + _sides_that_never_varied(check)
-    return SizePhrase(conditions.what_held(check), size(check), after)
+    what_held = conditions.what_held(check)  # "ours above base on "
+    # Only a condition that compares two sides has means to add: "; on average ...".
+    means_clause = conditions.on_average(check.condition, check.level) if check.condition else ""
+    return SizePhrase(
+        before=what_held, size=size(check), after=means_clause + _clause_on_constant_sides(check)
+    )
 
 
 def _phrase_on_mean(check: Check) -> SizePhrase:
     """Write a phrase such as "ours 92.8% (95% range 92.6 to 93.0), 30 seeds"."""
-    after = f", {sample_size_text(check)}{_sides_that_never_varied(check)}"
+    after = f", {sample_size_text(check)}{_clause_on_constant_sides(check)}"
     return SizePhrase(_introduce_sides(check), size(check), after)
 
 
 def _introduce_sides(check: Check) -> str:
-    """Write what leads up to a size: "ours " for one quantity, or the means of two."""
+    """Write the words before a size: "ours " for one quantity, "ours 93%, base 90%: " for two.
+
+    There are none if the record lacks the two means, as one from an older release may.
+    """
     quantities = quantity_sides(check)
     if len(quantities) == 1:
-        return quantities[0].name_before_value
+        return quantities[0].prefix_for_value
     record_has_both_means = len(check.means) == 2
     if len(quantities) == 2 and record_has_both_means:
         return f"{_means_of_both_sides(check)}: "
@@ -86,27 +92,33 @@ def _means_of_both_sides(check: Check) -> str:
     first_never_varied, second_never_varied = check.never_varied or (False, False)
     first_mean = mean_of_side(first, check.unit, other=second, never_varied=first_never_varied)
     second_mean = mean_of_side(second, check.unit, other=first, never_varied=second_never_varied)
-    return f"{first.name_before_value}{first_mean}, {second.name_before_value}{second_mean}"
+    return f"{first.prefix_for_value}{first_mean}, {second.prefix_for_value}{second_mean}"
 
 
-def _sides_that_never_varied(check: Check) -> str:
+def _clause_on_constant_sides(check: Check) -> str:
     """Return a clause such as "; base never varied with the seed", or "" if all sides varied."""
     if check.all_values_are_equal:  # other sentences on the check say so already
         return ""
-    if not check.never_varied:  # the check did not look for such sides
-        return ""
-    sides = sides_of(check.condition or check)  # for `usually(a > b)`, these are a and b
-    names = [
-        side.name
-        for side, never_varied in zip(sides, check.never_varied, strict=False)
-        if never_varied and side.is_quantity
-    ]
+    names = _names_of_constant_quantities(check)
     if not names:
         return ""
     return f"; {' and '.join(names)} never varied with the {check.noun}"
 
 
-# Its parts
+def _names_of_constant_quantities(check: Check) -> list[str]:
+    """Return the names of the sides that are quantities, and yet had the same value every time."""
+    flag_for_each_side = check.never_varied
+    if not flag_for_each_side:  # the check did not look for such sides
+        return []
+    sides = sides_of(check.condition or check)  # for `usually(a > b)`, these are a and b
+    return [
+        side.name
+        for side, never_varied in zip(sides, flag_for_each_side, strict=False)
+        if never_varied and side.is_quantity
+    ]
+
+
+# Its parts. `size`, `estimate`, `median` and so on return text, and not numbers.
 
 
 def size(check: Check) -> str:
@@ -196,9 +208,10 @@ def deciding_interval(check: Check) -> str | None:
 
 
 def rate_that_could_be_missed(count: int, alpha: float) -> float:
-    """Return how common an event can be, if `count` observations all miss it with chance `alpha`.
+    """Return the highest rate that is plausible for an event which `count` observations never had.
 
-    An event on 14% of all seeds has a chance of 0.01 to be absent from 30 of them.
+    At that rate, the chance to miss the event every time is `alpha`. For example, an event that
+    strikes 14% of all seeds is absent from 30 seeds with a chance of 0.01.
     """
     # This solves (1 - rate) ** count = alpha.
     return float(1 - alpha ** (1 / count))
@@ -213,47 +226,62 @@ def sample_size_text(check: Check) -> str:
     - With folds: "10 runs of a 5-fold cross-validation".
     - Otherwise: "30 seeds".
     """
-    basis = check.basis
-    rows = check.counted_rows
-    if basis and basis.runs:  # across tasks, `runs` has the fewest and the most runs of any task
-        fewest, most = basis.runs
-        return f"{plural(basis.count, 'task')}, {_runs_per_task(check, fewest, most)} each"
-    if basis and rows and _has_groups(check, basis):
-        return _rows_in_groups(check.noun, rows, basis)
-    if rows and len(rows.counts) == 2:  # paired sides would have one count
-        first_count, second_count = rows.counts
+    basis = check.basis  # None if each observation is just a seed, an example or a row
+    recorded_rows = check.counted_rows  # None if the check ran trials
+    if basis and basis.runs:  # only a check across tasks has these
+        fewest_runs, most_runs = basis.runs
+        runs_per_task = _runs_per_task(check, fewest_runs, most_runs)
+        return f"{plural(basis.count, 'task')}, {runs_per_task} each"
+    if basis and recorded_rows and _has_groups(check, basis):
+        return _rows_in_groups(check.noun, recorded_rows, basis)
+    if recorded_rows and _has_a_count_for_each_side(recorded_rows):
+        first_count, second_count = recorded_rows.counts
         return f"{first_count:,} and {second_count:,} independent runs"
     if check.folds:
         return f"{plural(check.sample_size, check.noun)} of a {check.folds}-fold cross-validation"
     return plural(check.sample_size, check.noun)
 
 
+def _has_a_count_for_each_side(rows: CountedRows) -> bool:
+    """Tell whether the two sides are independent. Paired sides share one count of rows."""
+    return len(rows.counts) == 2
+
+
 def _runs_per_task(check: Check, fewest: int, most: int) -> str:
     """Count what one task has: "5 runs", "3 to 5 runs" or "8 periods of consecutive rows"."""
     if check.is_on_periods:
-        text = f"{plural(most, 'period')} of consecutive rows"
+        most_with_noun = f"{plural(most, 'period')} of consecutive rows"
     else:
-        text = plural(most, check.noun)
-    return f"{fewest:,} to {text}" if fewest < most else text
+        most_with_noun = plural(most, check.noun)
+    return f"{fewest:,} to {most_with_noun}" if fewest < most else most_with_noun
 
 
 def _has_groups(check: Check, basis: Basis) -> bool:
     """Return whether the check's observations are groups of rows, and not single rows."""
     is_mean_of_groups = basis.kind == "groups"
-    # The kind "metric" does not tell, but a metric with groups has fewer observations than rows.
+    # A metric, such as F1, has the kind "metric" whether its rows are in groups or not. Its groups
+    # show in the counts, as in 40 observations (`basis.count`) from 400 rows (`sample_size`).
     has_fewer_observations_than_rows = basis.count != check.sample_size
     return is_mean_of_groups or has_fewer_observations_than_rows
 
 
 def _rows_in_groups(row_noun: str, rows: CountedRows, basis: Basis) -> str:
-    """Count the rows and their groups: "400 rows in 40 passages"."""
+    """Count the rows and their groups: "400 rows in 40 passages".
+
+    Independent sides have a count each, as in "400 and 300 rows in 70 passages".
+    """
     row_counts = " and ".join(f"{count:,}" for count in rows.counts)
-    consecutive = " of consecutive rows" if rows.time else ""  # the groups are periods
+    groups_are_periods = bool(rows.time)
+    consecutive = " of consecutive rows" if groups_are_periods else ""
     return f"{row_counts} {row_noun}s in {plural(basis.count, basis.noun)}{consecutive}"
 
 
 def quoted_values(check: Check) -> list[float | None]:
-    """Return the estimate and the ends of the range and the region. No two may be written alike."""
+    """Return the numbers that a sentence on the check quotes, to be passed as `apart_from`.
+
+    They are the estimate, the ends of its range, and the ends of the claimed region. Rounding must
+    not make two of them look alike.
+    """
     return [check.mean, *check.range, *check.region]
 
 

@@ -64,14 +64,18 @@ class MarkerState(NamedTuple):
 
 
 class TextPiece(NamedTuple):
-    """A stretch of text that has one style, and is cited by the same claims throughout."""
+    """A stretch of text that has one style, and is cited by the same claims throughout.
+
+    If one claim cites "a b" and another "b c", the text "a b c" has the pieces "a ", "b" and " c".
+    Both phrases cover "b". The second starts with that piece, and the first ends with it.
+    """
 
     text: str
     tags: list[str]  # the HTML tags of its style, such as "em"
     marker_state: MarkerState | None  # if the text is the value in a marker
     phrases: tuple[CitedPhrase, ...] = ()  # those that cover it. The first gives it its colour.
     anchors: tuple[str, ...] = ()  # the HTML ids of the phrases that start with it
-    ends_a_phrase: bool = False
+    ends_a_phrase: bool = False  # whether it is the last piece of any of its phrases
 
 
 class MarginClaim(NamedTuple):
@@ -121,7 +125,7 @@ class SourceView:
 
         phrases, self.changed_citations = _locate_citations(record, source)
         self.failed_phrases = _first_of_each_failed_claim(phrases)
-        self._phrases_by_block = _by_index_of_block(phrases, source)
+        self._phrases_by_block = _phrases_by_block_index(phrases, source)
         self.marker_states = _states_of_markers(source, MarkerValues(record))
 
     @property
@@ -134,30 +138,33 @@ class SourceView:
         for index, block in enumerate(self._source.blocks):
             phrases = self._phrases_by_block.get(index, [])
             yield ShownBlock(
-                parts=self._parts_of(block, self._source.block_starts[index], phrases),
+                parts=self._pieces_and_tags(block, self._source.block_starts[index], phrases),
                 claims=_margin_claims(phrases),
                 stale_markers=self._stale_markers_in(block),
                 place=self._source.describe_place(phrases[0].start) if phrases else None,
             )
 
-    def _parts_of(
+    def _pieces_and_tags(
         self, block: TextBlock, start: int, phrases: list[CitedPhrase]
     ) -> list[TextPiece | BlockTag]:
-        """Return the tags and text of a block that begins at `start`, cut at its phrases' ends."""
-        parts: list[TextPiece | BlockTag] = []
-        position = start
-        for part in block:
-            if isinstance(part, BlockTag):
-                parts.append(part)
-            elif part.style.is_wording:
-                parts += _cut_at_phrases(self._uncited_piece(part), position, phrases)
-            else:  # no phrase can cover what is no wording, such as struck text
-                parts.append(self._uncited_piece(part))
-            position += len(wording(part))
-        return parts
+        """Return a block's HTML tags and its text, which is cut wherever a phrase starts or ends.
 
-    def _uncited_piece(self, styled: StyledText) -> TextPiece:
-        """Return a text as one piece, with its tags and the state of its marker."""
+        `start` is the position at which the block begins, and `phrases` are those that touch it.
+        """
+        shown: list[TextPiece | BlockTag] = []
+        position = start
+        for item in block:
+            if isinstance(item, BlockTag):
+                shown.append(item)
+            elif item.style.is_wording:  # ordinary text, which a claim can cite
+                shown += _cut_at_phrases(self._as_one_piece(item), position, phrases)
+            else:  # struck or generated text, which is shown but can't be cited
+                shown.append(self._as_one_piece(item))
+            position += len(wording(item))
+        return shown
+
+    def _as_one_piece(self, styled: StyledText) -> TextPiece:
+        """Make one piece of a text, with its style and its marker, but with no phrases yet."""
         marker = styled.style.marker
         marker_state = self.marker_states.get(marker) if marker else None
         return TextPiece(styled.text, sorted(styled.style.tags), marker_state)
@@ -185,18 +192,27 @@ def _locate_citations(
     """
     phrases = []
     changed = []
-    for claim in [*record.claims, *map(_as_claim_not_run, record.run.selection.omitted)]:
+    for claim in _claims_including_omitted(record):
         for number, citation in enumerate(claim.cites, start=1):
             try:
                 span = source.find(citation.phrase)
             except ClaimError as error:
                 changed.append(ChangedCitation(claim, str(error)))
                 continue
-            phrases.append(CitedPhrase(claim, words.cite_anchor(claim, number), *span))
-            if citation.paragraph_differs_from(source.citation_at(citation.phrase, span)):
+            start, end = span
+            phrases.append(CitedPhrase(claim, words.cite_anchor(claim, number), start, end))
+            # A citation remembers its paragraph. Cite the phrase afresh, and compare the two.
+            todays_citation = source.citation_at(citation.phrase, span)
+            if citation.paragraph_differs_from(todays_citation):
                 problem = f"The paragraph with {citation.phrase!r} has changed since the run."
                 changed.append(ChangedCitation(claim, problem))
     return phrases, changed
+
+
+def _claims_including_omitted(record: Record) -> list[ClaimEntry]:
+    """Return the claims of the run, followed by an entry for each claim that was deselected."""
+    omitted = [_as_claim_not_run(claim) for claim in record.run.selection.omitted]
+    return [*record.claims, *omitted]
 
 
 def _as_claim_not_run(omitted: OmittedClaim) -> ClaimEntry:
@@ -219,7 +235,7 @@ def _first_of_each_failed_claim(phrases: list[CitedPhrase]) -> list[CitedPhrase]
     return list(first_by_claim.values())
 
 
-def _by_index_of_block(
+def _phrases_by_block_index(
     phrases: list[CitedPhrase], source: SourceText
 ) -> dict[int, list[CitedPhrase]]:
     """List each phrase under every block that it touches, in the order of the text."""
@@ -244,12 +260,15 @@ def _margin_claims(phrases: list[CitedPhrase]) -> list[MarginClaim]:
 
 
 def _checks_with_sizes(claim: ClaimEntry) -> list[Check]:
-    """Return a claim's checks that have a size and are no cells of a table, the failed first."""
+    """Return the checks whose sizes the margin shows under a claim, those that did not pass first.
+
+    It leaves out a check that has no estimate, and the measurements of tables and curves.
+    """
     checks = [check for check in claim.listed_checks if check.mean is not None]
     passing_verdicts = ("supported", "measured")
-    failed = [check for check in checks if check.verdict not in passing_verdicts]
+    not_passed = [check for check in checks if check.verdict not in passing_verdicts]
     passed = [check for check in checks if check.verdict in passing_verdicts]
-    return failed + passed
+    return not_passed + passed
 
 
 # Markers
@@ -265,36 +284,46 @@ def _states_of_markers(source: SourceText, values: MarkerValues) -> dict[Marker,
 
 
 def _state_of(marker: Marker, values: MarkerValues) -> MarkerState:
-    """Compare the value in a marker with the record's, whatever their white space.
+    """Tell whether the value that the text has in a marker is still the one in the record.
 
-    A marker for which the record has no value is "unchecked".
+    The marker is "current" if the two differ in white space at most, and otherwise "stale". It is
+    "unchecked" if the record has no value for it.
     """
     try:
-        value = values.value_of(marker)
+        value_in_record = values.value_of(marker)
     except ClaimError as error:
         return MarkerState("unchecked", f"Not checked: {error}")
     name = marker.name.strip()
-    if value.split() == marker.written.split():
+    value_in_text = marker.written
+    if value_in_record.split() == value_in_text.split():
         return MarkerState("current", f"From the record: {name}")
-    is_table = "\n" in value
-    shown_value = "another table" if is_table else without_markup(value, marker.place.path)
-    return MarkerState("stale", f"{name} is stale: the record has {shown_value}.")
+    is_table = "\n" in value_in_record
+    if is_table:  # too long to quote in a remark
+        return MarkerState("stale", f"{name} is stale: the record has another table.")
+    # The value is written in the markup of the marker's file, such as LaTeX.
+    plain_value = without_markup(value_in_record, marker.place.path)
+    return MarkerState("stale", f"{name} is stale: the record has {plain_value}.")
 
 
 # Cutting the text
 
 
-def _cut_at_phrases(whole: TextPiece, start: int, phrases: list[CitedPhrase]) -> list[TextPiece]:
-    """Cut wording that begins at the position `start` wherever a phrase starts or ends."""
-    end = start + len(whole.text)
+def _cut_at_phrases(uncut: TextPiece, start: int, phrases: list[CitedPhrase]) -> list[TextPiece]:
+    """Cut a piece of text wherever a phrase starts or ends, and note the phrases on each new piece.
+
+    `start` is the position at which `uncut` begins. The new pieces keep its style and its marker.
+    """
+    end = start + len(uncut.text)
     pieces = []
-    for left, right in pairwise(_cut_positions(start, end, phrases)):
-        covering = [phrase for phrase in phrases if phrase.start <= left and right <= phrase.end]
-        piece = whole._replace(
-            text=whole.text[left - start : right - start],
+    for piece_start, piece_end in pairwise(_cut_positions(start, end, phrases)):
+        covering = [
+            phrase for phrase in phrases if phrase.start <= piece_start and piece_end <= phrase.end
+        ]
+        piece = uncut._replace(
+            text=uncut.text[piece_start - start : piece_end - start],
             phrases=tuple(sorted(covering, key=_rank_for_colour)),
-            anchors=tuple(phrase.anchor for phrase in covering if phrase.start == left),
-            ends_a_phrase=any(phrase.end == right for phrase in covering),
+            anchors=tuple(phrase.anchor for phrase in covering if phrase.start == piece_start),
+            ends_a_phrase=any(phrase.end == piece_end for phrase in covering),
         )
         pieces.append(piece)
     return pieces
@@ -308,15 +337,16 @@ def _cut_positions(start: int, end: int, phrases: list[CitedPhrase]) -> list[int
     return sorted(cuts)
 
 
-def _rank_for_colour(phrase: CitedPhrase) -> tuple[int, int, int]:
-    """Rank a phrase among those on the same words. The lowest rank gives the words their colour.
+def _rank_for_colour(phrase: CitedPhrase) -> tuple[bool, int, bool]:
+    """Return a sort key for phrases on the same words. The first phrase gives the words its colour.
 
-    Words must never look better than they are. So the worst status wins, and within one status an
-    unverified claim does. But a claim that goes beyond the source says little about the words, and
-    so ranks last if it has ended as its author expected.
+    Words must never look better than they are. So the worst status comes first, and within one
+    status an unverified claim comes before a verified one.
+
+    The exception is a claim marked `claim_beyond`, which tests more than the text says. If it ended
+    as its author expected, it says little about the words, and comes after all others.
     """
     claim = phrase.claim
-    rank_of_relevance = 1 if claim.beyond is not None and claim.is_as_expected else 0
+    says_little = claim.beyond is not None and claim.is_as_expected
     rank_of_status = _STATUSES_WORST_FIRST.index(claim.status)
-    rank_of_trust = 0 if claim.is_unverified else 1
-    return rank_of_relevance, rank_of_status, rank_of_trust
+    return says_little, rank_of_status, not claim.is_unverified  # False sorts before True

@@ -24,12 +24,14 @@ def _describe_source(source: RowSource) -> str:
     out 1 summary row, 2 empty values."
     """
     text = f"Read {source.column!r} of {plural(source.runs, 'run')}{_origin_of_runs(source)}"
-    run_columns = source.runs_by
+    run_columns = source.runs_by  # such as ["seed"], in a log with many rows for each run
     if run_columns:
         text += f", told apart by {_quoted_names(run_columns)}"
-    if source.best:
+    is_log = bool(source.ordered_by)  # a log has counters, such as "step", that order its rows
+    is_read_at_best_step = bool(source.best)
+    if is_read_at_best_step:
         text += f", {_at_best_step(source)}"
-    elif source.ordered_by:
+    elif is_log:
         text += f", {_at_last_step(source)}"
     left_out = ", ".join(plural(count, noun) for noun, count in source.left_out.items())
     return f"{text}; left out {left_out or 'nothing'}."
@@ -47,7 +49,8 @@ def _origin_of_runs(source: RowSource) -> str:
 
 def _at_best_step(source: RowSource) -> str:
     """Say which best step of a log was read: "each at its highest 'val_acc' ('epoch' 3 to 9)"."""
-    text = f"each at its {source.best} {source.best_in!r}"
+    highest_or_lowest, score_column = source.best, source.best_in
+    text = f"each at its {highest_or_lowest} {score_column!r}"
     steps = _range_of_steps(source)
     if not steps:
         return text
@@ -70,8 +73,9 @@ def _quoted_names(columns: list[str]) -> str:
 
 def _range_of_steps(source: RowSource) -> str:
     """Give the earliest and the latest step at which a run was read: "90 to 100", "100" or ""."""
-    if source.ends is None:
+    earliest_and_latest = source.ends
+    if earliest_and_latest is None:
         return ""
-    steps = [f"{step:,.10g}" for step in source.ends if step is not None]
-    distinct_steps = dict.fromkeys(steps)
+    steps = [f"{step:,.10g}" for step in earliest_and_latest if step is not None]
+    distinct_steps = dict.fromkeys(steps)  # so that "100 to 100" becomes "100"
     return " to ".join(distinct_steps)

@@ -17,11 +17,11 @@ def caption(table: TableEntry) -> str:
     """Return the author's caption, and the sentences that explain the numbers, bold and signs."""
     sentences = [
         _as_sentence(table.caption or ""),
-        *_on_numbers(table),
-        *_on_bold(table),
-        *_on_untested_cells(table),
-        *_on_mean_ranks(table),
-        *_on_missing_and_unverified_cells(table),
+        *_explain_numbers(table),
+        *_explain_bold(table),
+        *_explain_untested_cells(table),
+        *_explain_mean_ranks(table),
+        *_explain_missing_and_unverified_cells(table),
     ]
     return " ".join(sentences).strip()
 
@@ -38,7 +38,7 @@ def _cells_of_kind(table: TableEntry, *kinds: CellKind) -> list[Cell]:
     return [cell for cell in table.present_cells if cell.kind in kinds]
 
 
-def _on_numbers(table: TableEntry) -> list[str]:
+def _explain_numbers(table: TableEntry) -> list[str]:
     """Say what stands before and after the ±, and on how many observations."""
     cells = _cells_of_kind(table, "mean")
     if not cells:
@@ -56,7 +56,7 @@ def _on_numbers(table: TableEntry) -> list[str]:
     return sentences
 
 
-def _on_bold(table: TableEntry) -> list[str]:
+def _explain_bold(table: TableEntry) -> list[str]:
     """Say which test has chosen the bold cells and which way is better, if any cell was tested."""
     if not any(cell.bold for cell in _cells_of_kind(table, "mean")):
         return []
@@ -72,7 +72,10 @@ def _on_bold(table: TableEntry) -> list[str]:
 
 def _which_way_is_better(table: TableEntry) -> str:
     """Say whether higher or lower is better in the table's columns, leaving mean ranks aside."""
-    directions = set(table.best[:-1] if table.ranking else table.best)
+    direction_of_each_column = table.best  # each is "highest" or "lowest"
+    if table.ranking:  # the last column holds the mean ranks, which have their own sentence
+        direction_of_each_column = direction_of_each_column[:-1]
+    directions = set(direction_of_each_column)
     if directions == {"highest"}:
         return "higher is better"
     if directions == {"lowest"}:
@@ -80,7 +83,7 @@ def _which_way_is_better(table: TableEntry) -> str:
     return "arrows show which way is better"
 
 
-def _on_untested_cells(table: TableEntry) -> list[str]:
+def _explain_untested_cells(table: TableEntry) -> list[str]:
     """Explain the single runs, the published numbers and the diverged runs that the table has."""
     sentences = []
     if has_only_single_runs(table):
@@ -102,22 +105,24 @@ def has_only_single_runs(table: TableEntry) -> bool:
     return bool(_cells_of_kind(table, "single")) and not _cells_of_kind(table, "mean")
 
 
-def _on_mean_ranks(table: TableEntry) -> list[str]:
+def _explain_mean_ranks(table: TableEntry) -> list[str]:
     """Explain the column of mean ranks, if the table has one."""
     if not table.ranking:
         return []
+    column_count = _ranked_column_count_text(table)
     return [
-        f"Mean rank: over the {_ranked_columns(table)}, where 1 is best; bold unless a better "
-        f"row is told apart from it by {_test_of_ranks(table)}."
+        f"Mean rank: over the {column_count}, where 1 is best; bold unless a better "
+        f"row is told apart from it by {_name_of_rank_test(table)}."
     ]
 
 
-def _on_missing_and_unverified_cells(table: TableEntry) -> list[str]:
+def _explain_missing_and_unverified_cells(table: TableEntry) -> list[str]:
     """Explain the signs of missing and unverified cells, if the table has any."""
     sentences = []
-    if table.overall and any(row[-1] is None for row in table.cells):
+    if _has_gap_in_overall_column(table):
+        overall_heading = table.columns[-1]
         sentences.append(
-            f"{MISSING}: missing. A row's {table.columns[-1]} needs several runs in each of its "
+            f"{MISSING}: missing. A row's {overall_heading} needs several runs in each of its "
             "cells, and none that diverged."
         )
     elif any(None in row for row in table.cells):
@@ -125,6 +130,11 @@ def _on_missing_and_unverified_cells(table: TableEntry) -> list[str]:
     if any(cell.unverified for cell in table.present_cells):
         sentences.append(f"{UNVERIFIED}: unverified.")
     return sentences
+
+
+def _has_gap_in_overall_column(table: TableEntry) -> bool:
+    """Tell whether the table ends in an overall column, in which some row has no cell."""
+    return bool(table.overall) and any(row[-1] is None for row in table.cells)
 
 
 def sample_size(table: TableEntry) -> str:
@@ -145,9 +155,10 @@ def _count_observations(cells: list[Cell]) -> str:
 
 def diagram_caption(table: TableEntry) -> str:
     """Return the sentences that say how to read a ranking's critical-difference diagram."""
+    column_count = _ranked_column_count_text(table)
     text = (
-        f"Mean ranks over {_ranked_columns(table)}, where 1 is best. A bar joins the rows that it "
-        f"marks with a dot: no two of them are told apart by {_test_of_ranks(table)}."
+        f"Mean ranks over {column_count}, where 1 is best. A bar joins the rows that it "
+        f"marks with a dot: no two of them are told apart by {_name_of_rank_test(table)}."
     )
     if _cells_of_kind(table, "published"):
         text += " Some of the ranked numbers are published, and were not measured here."
@@ -163,14 +174,20 @@ def ranking_in_words(table: TableEntry) -> str:
     ranks = ", ".join(f"{name} {mean_rank(rank)}" for name, rank in ranking.mean_ranks.items())
     if not ranking.joined:
         return f"Mean ranks: {ranks}. Every two rows are told apart."
-    bars = "; ".join(f"{', '.join(names[:-1])} and {names[-1]}" for names in ranking.joined)
+    bars = "; ".join(_listed_with_and(row_names) for row_names in ranking.joined)
     return f"Mean ranks: {ranks}. Not told apart: {bars}."
 
 
-def _ranked_columns(table: TableEntry) -> str:
+def _listed_with_and(names: list[str]) -> str:
+    """List two or more names: "a, b and c"."""
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def _ranked_column_count_text(table: TableEntry) -> str:
     """Count the columns of a ranking, without that of the mean ranks: "12 columns"."""
     return plural(len(table.columns) - 1, "column")
 
 
-def _test_of_ranks(table: TableEntry) -> str:
+def _name_of_rank_test(table: TableEntry) -> str:
+    """Name the statistical test that tells the rows of a ranking apart, with its alpha."""
     return f"Wilcoxon's signed-rank test with Holm's correction, at {percent(1 - table.level)}"

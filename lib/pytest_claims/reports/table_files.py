@@ -38,7 +38,10 @@ _CSV_HEADINGS = [
 
 
 def as_csv(table: TableEntry) -> str:
-    """Write a line for each cell, with numbers that are neither rounded nor converted to a unit."""
+    """Write a line for each cell, with numbers that are neither rounded nor converted to a unit.
+
+    Names and units are escaped, so that a spreadsheet does not take one such as "=a" for a formula.
+    """
     file = io.StringIO()
     writer = csv.DictWriter(file, _CSV_HEADINGS, lineterminator="\n")
     writer.writeheader()
@@ -53,7 +56,7 @@ def _csv_fields(cell: Cell | None) -> dict[str, object]:
     """Return what the CSV file says of a cell, by heading. None is written as a blank."""
     if cell is None:
         return {"kind": "missing", "count": 0, "diverged": 0, "bold": False, "unverified": False}
-    low, high = cell.interval
+    low, high = cell.interval  # the confidence interval of its mean
     return {
         "kind": cell.kind,
         "mean": cell.mean,

@@ -27,7 +27,7 @@ _MAX_PUBLISHED_DIGITS = 5
 # A smaller spread than this share of the column's largest mean is put down to rounding. So is a
 # smaller gap than this to 100%.
 _NEGLIGIBLE = 1e-7
-# A column has no fixed decimals if its numbers lie outside these limits, or differ by this factor.
+# A column has no common decimals if its numbers lie outside these limits, or differ by this factor.
 _SMALLEST_FIXED_POINT = 1e-4
 _LARGEST_FIXED_POINT = 1e7
 _MAX_RATIO_IN_COLUMN = 1e4
@@ -41,20 +41,28 @@ class ColumnWriter:
     def __init__(self, column: list[Cell]) -> None:
         """Choose the format for these cells, which are all those of the column."""
         with_numbers = [cell for cell in column if cell.mean is not None]
-        self._has_only_counts = all(_is_fixed_whole_number(cell) for cell in with_numbers)
-        self._decimals = _fixed_decimals(
-            [cell for cell in with_numbers if not self._is_count(cell)]
-        )
+        self._has_only_counts = all(_is_constant_whole_number(cell) for cell in with_numbers)
+        # A count is always written without decimals, so it has no say in those of the other cells.
+        other_cells = [cell for cell in with_numbers if not self._is_count(cell)]
+        self._decimals = _common_decimals(other_cells)  # None if each gets three digits instead
 
     def text(self, cell: Cell) -> str:
-        """Write a cell with its marks, but without its unit."""
+        """Write a cell's `numbers`, followed by ‡ if it is published or † if it is unverified."""
         text = self.numbers(cell)
         if cell.kind == "published":
             return f"{text} {PUBLISHED}"
         return f"{text} {UNVERIFIED}" if cell.unverified else text
 
     def numbers(self, cell: Cell) -> str:
-        """Write what a cell has found: "92.8 ± 0.4", "2,000,000" or "3 of 10 diverged"."""
+        """Write a cell without its unit or any ‡ or †, in the first of these forms that applies.
+
+        - Runs that diverged: "3 of 10 diverged".
+        - A mean rank: "2.16".
+        - A count: "2,000,000".
+        - A published number, with all the digits that were typed in: "91.35".
+        - A single run, which has no spread: "92.8".
+        - A mean with its spread: "92.8 ± 0.4".
+        """
         if cell.mean is None:
             return f"{cell.diverged:,} of {cell.count:,} diverged"
         if cell.kind == "rank":
@@ -76,22 +84,26 @@ class ColumnWriter:
     def _is_count(self, cell: Cell) -> bool:
         """Tell whether a cell is a count that never varies, such as a number of parameters.
 
-        Beside cells such as "0.93 ± 0.01", a 0 or a 1 is a score like them, and no count.
+        A 0 or a 1 is taken for a count only if the whole column holds counts. Beside "0.93 ± 0.01",
+        a 1 is more likely a perfect accuracy, and should be written with the same decimals.
         """
-        if not _is_fixed_whole_number(cell):
+        if not _is_constant_whole_number(cell):
             return False
         return self._has_only_counts or _shown_magnitude(cell) > 1
 
     def _with_published_digits(self, number: float) -> str:
-        """Write a published number like the others, but without losing a digit that was given."""
+        """Write a published number with the column's decimals, or more if the author typed more.
+
+        In a column with one decimal, 91 gives "91.0", and 91.35 stays "91.35". A number with many
+        digits, such as 2 / 3, was computed and not typed, and is rounded like any other.
+        """
         short_text = f"{number:.{_MAX_PUBLISHED_DIGITS}g}"
-        was_copied = math.isfinite(number) and math.isclose(float(short_text), number)
-        if not was_copied:
+        has_few_digits = math.isfinite(number) and math.isclose(float(short_text), number)
+        if not has_few_digits:
             return _written(number, self._decimals)
-        if self._decimals is None:
+        if self._decimals is None:  # the column has no common decimals to match
             return short_text
-        own_decimals = -int(Decimal(short_text).as_tuple().exponent)
-        return _written(number, max(self._decimals, own_decimals))
+        return _written(number, max(self._decimals, _count_decimals(short_text)))
 
 
 def quoted(cell: Cell, *, with_unit: bool) -> str:
@@ -100,7 +112,8 @@ def quoted(cell: Cell, *, with_unit: bool) -> str:
     if cell.kind == "rank":
         return mean_rank(cell.mean)
     scale = Scale(cell.unit)
-    digits = ColumnWriter([cell]).numbers(cell)
+    writer = ColumnWriter([cell])  # in a sentence, the number has no neighbours to line up with
+    digits = writer.numbers(cell)
     return scale.with_unit(digits) if with_unit else digits
 
 
@@ -116,13 +129,18 @@ def _written(number: float, decimals: int | None) -> str:
     return f"{number:z,.{decimals}f}"
 
 
-def _is_fixed_whole_number(cell: Cell) -> bool:
+def _count_decimals(number_text: str) -> int:
+    """Count the decimals of a written number: 2 for "91.35", and 5 for "1e-05"."""
+    return -int(Decimal(number_text).as_tuple().exponent)
+
+
+def _is_constant_whole_number(cell: Cell) -> bool:
     """Tell whether a cell is a whole number that has no spread, and is no per cent or factor."""
     return cell.mean is not None and not cell.sd and Scale(cell.unit).is_count(cell.mean)
 
 
-def _fixed_decimals(column: list[Cell]) -> int | None:
-    """Choose the decimals for all numbers of a column, or None if fixed ones would not suit it.
+def _common_decimals(column: list[Cell]) -> int | None:
+    """Choose one number of decimals for all cells of a column, or None if none would suit them all.
 
     The decimals follow from the column's typical spread, since finer digits are only noise.
     """
@@ -130,8 +148,8 @@ def _fixed_decimals(column: list[Cell]) -> int | None:
     largest_mean = max(magnitudes, default=0)
     spreads = _spreads_beyond_rounding(column, largest_mean)
     typical_spread = _typical_spread(spreads, largest_mean)
-    if _suits_fixed_decimals(magnitudes, typical_spread):
-        return _decimals(column, spreads, typical_spread)
+    if _can_share_decimals(magnitudes, typical_spread):
+        return _decimals_that_hide_nothing(column, spreads, typical_spread)
     return None
 
 
@@ -141,24 +159,31 @@ def _spreads_beyond_rounding(column: list[Cell], largest_mean: float) -> list[fl
     return [spread for spread in spreads if spread > _NEGLIGIBLE * largest_mean]
 
 
-def _suits_fixed_decimals(magnitudes: list[float], typical_spread: float) -> bool:
-    """Tell whether a column can have fixed decimals without long rows of digits.
+def _can_share_decimals(magnitudes: list[float], typical_spread: float) -> bool:
+    """Tell whether all cells of a column can have the same decimals, without long rows of digits.
 
-    `magnitudes` are its means without their signs. It can't if its numbers are tiny or huge, or if
-    the largest mean dwarfs both the smallest mean and the typical spread.
+    `magnitudes` are the column's means without their signs. The answer is no in two cases:
+
+    - The numbers are tiny or huge, such as 3e-9 or 3e9.
+    - The largest mean dwarfs both the smallest mean and the typical spread, as 500,000 does beside
+      0.2 ± 0.01.
     """
     largest_mean = max(magnitudes, default=0)
     nonzero_means = [mean for mean in magnitudes if mean != 0]  # any decimals can show a 0
     smallest_mean = min(nonzero_means, default=typical_spread)
-    is_moderate = _SMALLEST_FIXED_POINT <= max(largest_mean, typical_spread) < _LARGEST_FIXED_POINT
-    is_uneven = largest_mean > _MAX_RATIO_IN_COLUMN * max(smallest_mean, typical_spread)
+
+    largest_number = max(largest_mean, typical_spread)
+    finest_detail = max(smallest_mean, typical_spread)  # a mean below the spread is only noise
+    is_moderate = _SMALLEST_FIXED_POINT <= largest_number < _LARGEST_FIXED_POINT
+    is_uneven = largest_mean > _MAX_RATIO_IN_COLUMN * finest_detail
     return is_moderate and not is_uneven
 
 
 def _typical_spread(spreads: list[float], largest_mean: float) -> float:
-    """Return the median of a column's spreads, or a positive stand-in if no cell varies.
+    """Return the median of a column's spreads, which decides the column's decimals.
 
-    The stand-in is a tenth of the largest mean, so that this mean is shown with three digits.
+    If no cell varies, a tenth of the largest mean is used instead. A column usually shows two
+    digits of its spread. So a mean of 0.928 gets the decimals of 0.093, and keeps three digits.
     """
     typical_spread = statistics.median(spreads) if spreads else largest_mean / 10
     if typical_spread == 0:  # every mean is 0 too
@@ -166,18 +191,23 @@ def _typical_spread(spreads: list[float], largest_mean: float) -> float:
     return typical_spread
 
 
-def _decimals(column: list[Cell], spreads: list[float], typical_spread: float) -> int:
-    """Return a column's usual decimals, or a few more if those would round something away."""
-    decimals = _usual_decimals(column, typical_spread)
-    # No spread should be shown as 0, and no per cent such as 99.98 as 100.
-    smallest = min(spreads + _gaps_to_100_percent(column), default=typical_spread)
-    needed = _decimals_to_show(smallest)
+def _decimals_that_hide_nothing(
+    column: list[Cell], spreads: list[float], typical_spread: float
+) -> int:
+    """Return the decimals that suit the typical spread, or a few more for a very small number.
+
+    No spread should be shown as 0, and no per cent such as 99.98 as 100.
+    """
+    decimals = _decimals_for_typical_spread(column, typical_spread)
+    amounts_to_keep_visible = spreads + _gaps_to_100_percent(column)
+    smallest = min(amounts_to_keep_visible, default=typical_spread)
+    needed = _decimals_to_avoid_zero(smallest)
     if needed > decimals:
         decimals = min(needed, decimals + _MAX_EXTRA_DECIMALS)
     return max(decimals, 0)  # a spread in the hundreds gives a negative count
 
 
-def _decimals_to_show(number: float) -> int:
+def _decimals_to_avoid_zero(number: float) -> int:
     """Return the fewest decimals with which a positive number is not rounded to 0.
 
     0.004 needs 3. But 0.006 needs only 2, since it is rounded up to 0.01.
@@ -185,10 +215,11 @@ def _decimals_to_show(number: float) -> int:
     return _decimal_place(2 * number)  # doubling carries a first digit of 5 or more one place up
 
 
-def _usual_decimals(column: list[Cell], typical_spread: float) -> int:
+def _decimals_for_typical_spread(column: list[Cell], typical_spread: float) -> int:
     """Return the decimals that show two digits of the spread, such as 3 for 0.034.
 
-    Per cents and points get one fewer, but at least the tenths that readers expect.
+    Per cents and points show only one digit, as in "92.8 ± 0.4", but always have at least the
+    tenths that readers expect.
     """
     decimals = _decimal_place(typical_spread) + 1
     # A column has one format, so its first cell decides even if the units differ.

@@ -16,8 +16,8 @@ from pytest_claims.reports import edits, movements, sizes, words
 from pytest_claims.reports.timeline import Timeline
 
 
-class Reading(NamedTuple):
-    """What a reader sees on picking one night of a plot."""
+class NightNote(NamedTuple):
+    """What the page says about one night of a trend, when a reader picks that night in the plot."""
 
     text: str
     is_event: bool  # the check turned red or was mended, moved, was flagged or was edited
@@ -29,7 +29,7 @@ class TrendTexts:
     def __init__(self, timeline: Timeline, comparer: NightComparer) -> None:
         self._timeline = timeline
         self._comparer = comparer
-        self._last_night = len(timeline.dates) - 1
+        self._newest_night = len(timeline.dates) - 1
 
     def title(self, trend: Trend) -> str:
         """Name a trend by its claim and its check, and say when it ended if the check is gone."""
@@ -39,44 +39,55 @@ class TrendTexts:
         return title
 
     def is_gone(self, trend: Trend) -> bool:
-        """Tell whether the last night lacks the trend's claim, or its check was taken out of it."""
+        """Tell whether a trend's check no longer exists, because it or its whole claim was removed.
+
+        A check that later nights merely did not reach, as when its claim failed before it, is not
+        gone.
+        """
         key = trend.claim.key
-        if self._comparer.claim_on(self._last_night, key) is None:
+        is_claim_gone = self._comparer.claim_on(self._newest_night, key) is None
+        if is_claim_gone:
             return True
-        last_state = trend.states[trend.last_night]
-        if last_state.check is None:  # a claim's own code lasts as long as the claim
+        last_result = trend.states[trend.last_night]
+        is_outside_checks = last_result.check is None
+        if is_outside_checks:  # a claim's own code lasts as long as the claim
             return False
-        later_nights = range(trend.last_night + 1, self._last_night + 1)
+        later_nights = range(trend.last_night + 1, self._newest_night + 1)
         later_claims = (self._comparer.claim_on(night, key) for night in later_nights)
-        return any(claim and surely_lacks(claim, last_state) for claim in later_claims)
+        # A claim `surely_lacks` a check if it ran far enough to make the check, and did not.
+        return any(claim and surely_lacks(claim, last_result) for claim in later_claims)
 
     def is_over(self, trend: Trend, streak: RedStreak) -> bool:
         """Tell whether a red streak has ended, because its check was mended or taken out."""
         return streak.mended is not None or self.is_gone(trend)
 
-    def readings(self, trend: Trend) -> list[Reading]:
-        """Return the reading of each night of the history, for a trend's plot."""
+    def readings(self, trend: Trend) -> list[NightNote]:
+        """Return a note for each night of the history: the check's result, or why it has none.
+
+        A night on which something happened to the check also says what had changed before it.
+        """
         # Night 0 has no earlier night to be compared with.
-        differences = {
+        differences_by_night = {
             night: self._comparer.differences(trend, night) for night in trend.states if night > 0
         }
-        alarms = _alarms_by_night(trend)
-        turns = _nights_that_turned_red_or_green(trend) | alarms.keys()
-        events = turns | _nights_with_new_edits(differences)
+        remarks_by_night = _shifts_and_drifts_by_night(trend)
+        nights_with_news = _nights_that_turned_red_or_green(trend) | remarks_by_night.keys()
+        event_nights = nights_with_news | _nights_with_new_edits(differences_by_night)
 
-        readings = []
-        for night in range(self._last_night + 1):
+        notes = []
+        for night in range(self._newest_night + 1):
             state = trend.states.get(night)
             if state is None:
-                readings.append(Reading(self._why_no_result(trend, night), is_event=False))
+                notes.append(NightNote(self._why_no_result(trend, night), is_event=False))
                 continue
-            text = "; ".join([_result(state), *alarms.get(night, [])])
-            found = differences.get(night)
-            # That nothing has changed is worth saying only if something has happened.
-            if found and (found.changes or state.is_red or night in turns):
-                text += f" ({self._causes(found, night)})"
-            readings.append(Reading(text, night in events))
-        return readings
+            text = "; ".join([_result(state), *remarks_by_night.get(night, [])])
+            differences = differences_by_night.get(night)
+            # Where a reader looks for a cause, it is worth saying even that nothing has changed.
+            calls_for_cause = state.is_red or night in nights_with_news
+            if differences and (differences.changes or calls_for_cause):
+                text += f" ({self._changes_before(differences, night)})"
+            notes.append(NightNote(text, is_event=night in event_nights))
+        return notes
 
     def _why_no_result(self, trend: Trend, night: int) -> str:
         """Say why a night did not reach a trend's check."""
@@ -85,13 +96,19 @@ class TrendTexts:
             return "no result, since the run did not have this claim"
         if claim.verdict is None:
             return f"no result, since the claim was {claim.status}"
+        # The nearest night that did make the check shows where in the claim the check stands. If
+        # this night's claim ran past that place, it did not have the check.
         nearest_night = min(trend.states, key=lambda reached: abs(reached - night))
         if surely_lacks(claim, trend.states[nearest_night]):
             return "no result, since the claim did not have this check"
         return "not reached, since the claim failed before it"
 
     def describe_streak(self, trend: Trend, streak: RedStreak) -> str:
-        """Say when a check was red, what had changed, how it failed, and what ended that."""
+        """Say when a check was red, what had changed, how it failed, and what ended that.
+
+        For example: "Red on 2 nights from <date and changes>: refuted. Later: inconclusive. Green
+        again on <date and changes>."
+        """
         first_night, last_night = streak.nights[0], streak.nights[-1]
         first_status = _status(trend.states[first_night])
         last_status = _status(trend.states[last_night])
@@ -108,22 +125,24 @@ class TrendTexts:
             text += f" {'Now' if is_red_now else 'Later'}: {last_status}."
         if streak.mended is not None:
             text += f" Green again on {self.date_with_causes(trend, streak.mended)}."
-        elif is_red_now and last_night < self._last_night:
+        elif is_red_now and last_night < self._newest_night:  # the newest nights have no result
             text += f" {self._since_when_unreached(trend, last_night + 1)}"
         return text
 
     def _since_when_unreached(self, trend: Trend, night: int) -> str:
-        """Say that a red check has had no result from this night on."""
+        """Say that a red check was skipped, or was not reached, from this night on."""
         claim = self._comparer.claim_on(night, trend.claim.key)
-        has_failed_earlier = claim is not None and claim.verdict is not None
-        what_happened = "not reached" if has_failed_earlier else "skipped"
+        claim_ran = claim is not None and claim.verdict is not None
+        # A claim that ran, and yet did not make this check, must have failed before the check.
+        what_happened = "not reached" if claim_ran else "skipped"
         return f"It was {what_happened} while red, from {self._timeline.dates[night]}."
 
     def describe_shift(self, trend: Trend, shift: Shift) -> str:
         """Say how and when a check's size moved, and what had changed."""
-        was, now = trend.estimates[shift.since], trend.estimates[shift.night]
+        check_before = trend.estimates[shift.since]  # on the night that it was compared with
+        check_after = trend.estimates[shift.night]
         date = self.date_with_causes(trend, shift.night)
-        return f"{movements.describe_shift(was, now)}, on {date}."
+        return f"{movements.describe_shift(check_before, check_after)}, on {date}."
 
     def date_with_causes(self, trend: Trend, night: int) -> str:
         """Return a night's date, and in brackets what had changed since the check's last result.
@@ -133,24 +152,30 @@ class TrendTexts:
         date = self._timeline.dates[night]
         if night == 0:
             return f"{date} (the history's first night)"
-        return f"{date} ({self._causes(self._comparer.differences(trend, night), night)})"
+        differences = self._comparer.differences(trend, night)
+        return f"{date} ({self._changes_before(differences, night)})"
 
-    def _causes(self, differences: Differences, night: int) -> str:
-        """Say what had changed before a night: "then" if overnight, or else since which day."""
-        if differences.since == night - 1 and night not in self._timeline.gaps:
+    def _changes_before(self, differences: Differences, night: int) -> str:
+        """Say what had changed between the check's last result and this night.
+
+        If that result is from the night before, the text is like "changed then: ...". If it is
+        older, the text names its day: "changed since its last result on 2026-01-28: ...".
+        """
+        follows_last_result = differences.since == night - 1 and night not in self._timeline.gaps
+        if follows_last_result:
             return edits.possible_causes(differences, "then")
         day = self._timeline.days[differences.since]
         return edits.possible_causes(differences, f"since its last result on {day}")
 
 
-def _alarms_by_night(trend: Trend) -> dict[int, list[str]]:
+def _shifts_and_drifts_by_night(trend: Trend) -> dict[int, list[str]]:
     """Return a few words for each shift and each drift, by the night that flagged it."""
-    alarms = defaultdict(list)
+    remarks = defaultdict(list)
     for shift in trend.shifts_outside_drifts():
-        alarms[shift.night].append("the effect moved")
+        remarks[shift.night].append("the effect moved")
     for drift in trend.drifts:
-        alarms[drift.flagged].append("a drift was flagged")
-    return alarms
+        remarks[drift.flagged].append("a drift was flagged")
+    return remarks
 
 
 def _nights_that_turned_red_or_green(trend: Trend) -> set[int]:
@@ -160,9 +185,10 @@ def _nights_that_turned_red_or_green(trend: Trend) -> set[int]:
 
 
 def _nights_with_new_edits(differences_by_night: dict[int, Differences]) -> set[int]:
-    """Return the nights with an edit of a check or its claim that the result before did not have.
+    """Return the nights on which some field of the check or of its claim began to change.
 
-    So an argument or a file that changes every night counts only on the first.
+    A field counts only if it had not also changed at the result before. So an argument that changes
+    on the nights 3, 4 and 5 gives just night 3.
     """
     nights = set()
     edited_before: set[str] = set()
@@ -183,7 +209,11 @@ def _result(state: CheckState) -> str:
 
 
 def _is_mean_rank(state: CheckState) -> bool:
-    """Tell whether a state is of a row's mean rank. Those follow the claim's own checks."""
+    """Tell whether a state stands for a row's mean rank in a table, and not for a real check.
+
+    The history numbers the mean ranks after the claim's own checks. In a claim with 6 checks, they
+    have the positions from 7 on.
+    """
     return state.position > len(state.claim.checks)
 
 
@@ -197,13 +227,17 @@ def _which_check(state: CheckState) -> str:
 
 
 def _status(state: CheckState) -> str:
-    """Write a check's own verdict, with the first line of any error or the reason for any doubt."""
+    """Write how a check ended on one night: "refuted", "supported (unverified)", "error, no file".
+
+    This is the check's own verdict, and not that of its claim. A state without a check stands for
+    the claim's code outside its checks, which has either raised an error or failed.
+    """
     claim, check = state.claim, state.check
     if check is None:
         return _with_message("error" if claim.verdict == "error" else "failed", claim.message)
     if check.verdict == "error":
         return _with_message("error", check.error)
-    if check.diverged:
+    if check.diverged:  # a table's cell in which some runs were infinite or NaN
         return movements.describe_divergence(check)
     status = str(check.verdict)
     if check.verdict == "supported" and claim.expect_refuted is not None:

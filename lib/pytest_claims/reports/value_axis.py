@@ -49,15 +49,26 @@ class ValueAxis:
 
 def _axis_limits(values: Iterable[float | None]) -> tuple[float, float]:
     """Return the lowest and highest value of an axis that shows these, with room around them."""
-    finite = [_clamped(value) for value in values if value is not None]
-    low = min(finite, default=0.0)
-    high = max(finite, default=0.0)
-    if high > low:
-        least_room = abs(high) * _LEAST_ROOM_AS_SHARE_OF_VALUE
-        room = max((high - low) * _ROOM_AS_SHARE_OF_SPREAD, least_room, _TINY)
-    else:  # all values are the same, so 90 gets an axis from 80 to 100, and 0 one from -1 to 1
-        room = abs(high) / 9 or 1
+    known_values = [_clamped(value) for value in values if value is not None]
+    low = min(known_values, default=0.0)
+    high = max(known_values, default=0.0)
+    room = _room_around_span(low, high) if high > low else _room_around_single_value(high)
     return low - room, high + room
+
+
+def _room_around_span(low: float, high: float) -> float:
+    """Return the room to leave below the lowest value, and again above the highest.
+
+    It is a share of the distance between them, but never so little that rounding would lose it.
+    """
+    least_room = max(abs(high) * _LEAST_ROOM_AS_SHARE_OF_VALUE, _TINY)
+    return max((high - low) * _ROOM_AS_SHARE_OF_SPREAD, least_room)
+
+
+def _room_around_single_value(value: float) -> float:
+    """Return the room on each side of a plot's only value: 90 gets an axis from 80 to 100."""
+    room = abs(value) / 9
+    return room if room != 0 else 1  # 0 gets an axis from -1 to 1
 
 
 def _clamped(value: float) -> float:
@@ -72,7 +83,10 @@ def _tick_labels(scale: Scale, tick_values: list[float]) -> list[str]:
 
 
 def _tick_values(scale: Scale, low: float, high: float) -> list[float]:
-    """Return the values that get a tick between these limits. A share's stay within 0% to 100%."""
+    """Return the values that get a tick between these limits: those that are shown as round.
+
+    The axis of a share may reach below 0% or above 100%, but gets no tick there.
+    """
     ticks = _values_shown_as_round(scale, low, high)
     if scale.unit == SHARE:
         return [tick for tick in ticks if 0 <= tick <= 1]
@@ -107,6 +121,7 @@ def _logarithmic_ticks(low: float, high: float) -> list[float]:
     low_power = math.log10(max(low, _TINY))
     high_power = math.log10(max(high, _TINY))
     if high_power - low_power > 3:  # `high` is over 1,000 times `low`
+        # The exponents are round, such as 0, 2, 4 for the ticks 1, 100, 10,000.
         powers = round_numbers_between(low_power, high_power, _MAX_VALUE_STEPS, min_step=1)
         return [10**power for power in powers]
     candidates = []
@@ -131,6 +146,7 @@ def round_numbers_between(
 def _round_number_at_least(least: float) -> float:
     """Return the first of ..., 1, 2, 5, 10, 20, ... that is not below this positive number."""
     power_of_ten = 10.0 ** math.floor(math.log10(least))
-    # A factor of 10 would do, except where rounding has made the power of ten too small.
+    # For 300, the power is 100, and the answer is among 100, 200, 500 and 1,000. The factor 20 is
+    # needed only if `log10` was rounded down, so that the power is ten times too small.
     candidates = (power_of_ten * factor for factor in (1, 2, 5, 10, 20))
     return next(candidate for candidate in candidates if candidate >= least)

@@ -65,12 +65,12 @@ def percent(share: float) -> str:
 
 def duration(seconds: float) -> str:
     """Write a time that was measured: "0.25 s", "42 s" or "3 min 5 s"."""
-    if 0.01 <= seconds < 10:  # a shorter time is not worth digits, and is written as "0 s"
+    if 0.01 <= seconds < 10:  # two significant digits
         return f"{seconds:.2g} s"
-    if seconds < 100:
+    if seconds < 100:  # whole seconds, so a time below 0.01 s is written as "0 s"
         return f"{seconds:.0f} s"
     minutes, rest = divmod(seconds, 60)
-    whole_seconds = math.floor(rest)  # so that 59.7 is not written as "60 s"
+    whole_seconds = math.floor(rest)  # rounded down, so that 179.7 s is not "2 min 60 s"
     return f"{minutes:.0f} min {whole_seconds:.0f} s"
 
 
@@ -98,8 +98,8 @@ def date(started: str) -> str:
 def first_line(message: str | None) -> str:
     """Return the first line of a message, cut short if it is very long.
 
-    If the message goes on after a colon, as in "It failed:" and then "no file", the line break
-    after the first such colon is removed beforehand. That gives "It failed: no file".
+    A line that ends in a colon says little alone, so the first line of that kind is joined with the
+    next. The two lines "It failed:" and "no file" give "It failed: no file".
     """
     joined = _LINE_BREAK_AFTER_COLON.sub(": ", (message or "").strip(), count=1)
     line = joined.partition("\n")[0]
@@ -144,7 +144,11 @@ def needs_attention(claim: ClaimEntry) -> bool:
 
 
 def expect_refuted_note(claim: ClaimEntry) -> str | None:
-    """Say that a claim is refuted as its mark expects, or that the mark is outdated, or None."""
+    """Return a sentence on how a claim that is marked `expect_refuted` has ended.
+
+    A refuted claim quotes the reason that the author gave in the mark. For a supported one, the
+    mark is out of date. Any other verdict, or a claim without the mark, gives None.
+    """
     if claim.is_refuted_as_expected:
         return f"Refuted, as expected. {claim.expect_refuted}"
     if claim.is_outdated:
@@ -153,9 +157,10 @@ def expect_refuted_note(claim: ClaimEntry) -> str | None:
 
 
 def why_undecided(claim: ClaimEntry) -> str | None:
-    """Say why the claim ended in an error or was skipped, or return None.
+    """Say why a claim has no real answer: "This claim could not be run: ..." or "Skipped: ...".
 
-    Views put this before the statement, so that nobody takes the statement to have been tested.
+    Views put this before the statement, so that nobody takes the statement to have been tested. It
+    is None for any other claim, and for one that was skipped without a reason.
     """
     reason = first_line(claim.message)
     if claim.verdict == "error":
@@ -192,10 +197,13 @@ def by_section(claims: list[ClaimEntry]) -> dict[str, list[ClaimEntry]]:
 
 
 def by_category(claims: Iterable[ClaimEntry]) -> dict[str, list[ClaimEntry]]:
-    """Sort the claims into the categories that are counted apart, leaving out empty ones.
+    """Sort the claims into the three categories for which reports give separate counts.
 
-    Ordinary claims have the category "". The others are "identities", which are true by
-    construction, and "beyond the source", which test something that the source text does not say.
+    - "": the ordinary claims, whose counts need no heading.
+    - "identities": claims that are true by construction.
+    - "beyond the source": claims that test something which the source text does not say.
+
+    A category without claims is left out.
     """
     categories: dict[str, list[ClaimEntry]] = {"": [], "identities": [], "beyond the source": []}
     for claim in claims:
@@ -228,9 +236,10 @@ def status_count_text(status_name: str, claims: Iterable[ClaimEntry]) -> str:
 
 
 def by_reason_left_out(omitted: list[OmittedClaim]) -> dict[str, list[OmittedClaim]]:
-    """Group claims by the reason that they were omitted, each group under a sentence on it.
+    """Group omitted claims by their reason. The key of each group is the sentence to show above it.
 
-    An example is {"Left out 2 claims: too slow": [first, second]}.
+    An example is {"Left out 2 claims: too slow": [first, second]}. A claim without a reason was
+    simply not selected.
     """
     claims_by_reason: dict[str | None, list[OmittedClaim]] = {}
     for claim in omitted:
@@ -263,7 +272,7 @@ def run_title(record: Record) -> str:
 
 
 def outcome(record: Record) -> str:
-    """Say how the run ended: "Passed", "Failed", "Incomplete" or "Nothing was decided"."""
+    """Say how the whole run ended: "Passed", "Failed", "Incomplete" or "Nothing was decided"."""
     if not record.run.complete:
         return "Incomplete"
     nothing_failed = record.run.exit_code in (0, _NO_TESTS_RAN)
@@ -284,8 +293,12 @@ def tally(record: Record) -> str:
 def omissions(record: Record) -> dict[str, list[OmittedClaim]]:
     """Return sentences on the claims that the run did not cover, each with the claims it means.
 
-    An example is {"Left out 2 claims: not selected.": [first, second]}. A list is empty if the
-    record does not say which claims they are.
+    An example is {"Left out 2 claims: not selected.": [first, second]}. The sentences say as much
+    as the record knows:
+
+    - If it lists the omitted claims, each reason comes with its claims.
+    - If it only counts them, each reason comes with an empty list.
+    - If it only knows that the run was partial, one sentence quotes pytest's arguments.
     """
     selection = record.run.selection
     if selection.omitted:
@@ -308,24 +321,30 @@ def run_facts(record: Record) -> list[str]:
     """Return sentences on the whole run: its trials, and how far its results can be trusted."""
     run = record.run
     facts = _facts_on_trials(record)
-    if run.error_bound:  # the sum of all checks' alphas, which may exceed 1
-        bound_in_percent = min(100 * run.error_bound, 100)
+    sum_of_alphas = run.error_bound  # over all checks. It may exceed 1, which a chance can't.
+    if sum_of_alphas:
+        bound_in_percent = min(100 * sum_of_alphas, 100)
         facts.append(f"The chance of any wrong verdict is at most {bound_in_percent:.3g}%.")
     return facts + _facts_on_checks(record)
 
 
 def _facts_on_trials(record: Record) -> list[str]:
-    """Say which seed block the run used, and how many trials and calls it made."""
+    """Say which seed block the run used, and how many trials it computed or borrowed.
+
+    If experiments ran on examples, a second sentence counts all those calls, even the ones whose
+    results no check has read.
+    """
     trials = record.run.trials
     unshared = f" ({trials.unshared:,} of them unshared)" if trials.unshared else ""
     facts = [
         f"Seed block {record.run.seed}. Trials: {trials.computed:,} computed{unshared}, "
         f"{trials.shared:,} shared, {trials.reused:,} reused.",
     ]
-    if trials.calls:  # every call of an experiment on an example, even if no check read its result
+    calls_on_examples = trials.calls
+    if calls_on_examples:
         facts.append(
-            f"Made {plural(trials.calls, 'call')} on examples in all, counting repeats and any "
-            "made ahead."
+            f"Made {plural(calls_on_examples, 'call')} on examples in all, counting repeats and "
+            "any made ahead."
         )
     return facts
 

@@ -81,19 +81,27 @@ def rule_for(
         return FixedSeedsRule(region)
     if one_look:
         return _rule_for_one_look(verb, region, alpha, resolution, bounds, is_yes_or_no)
-
-    # Identical values suggest an ignored seed, so a rule that `needs_spread` gives them no verdict.
-    # A yes or no is exempt, since it may well be the same on every seed.
-    if verb == "usually":  # its values are a yes or no, whose bounds are the default 0 and 1
-        return SequentialRule(BettingSequence(), region, alpha, needs_spread=False)
+    if verb == "usually":
+        return _sequential_rule_for_share(region, alpha)
     sequence = _sequence_for_mean(bounds, resolution, allows_for_skew)
     return SequentialRule(
         sequence,
         region,
         alpha,
+        # Identical values suggest an ignored seed, so they get no verdict. A yes or no is exempt,
+        # since it may well be the same on every seed.
         needs_spread=not is_yes_or_no,
         seeds_before_support=seeds_before_support or 0,
     )
+
+
+def _sequential_rule_for_share(region: Interval, alpha: float) -> SequentialRule:
+    """Return the sequential rule of `usually`, whose values are 1 for a yes and 0 for a no.
+
+    A condition may well hold on every seed, so the rule gives a verdict even if no value differs.
+    """
+    between_zero_and_one = BettingSequence()  # these are its default bounds
+    return SequentialRule(between_zero_and_one, region, alpha, needs_spread=False)
 
 
 def _sequence_for_mean(
@@ -115,9 +123,11 @@ def _rule_for_one_look(
 ) -> Rule:
     """Choose the test for a sample whose size was fixed beforehand. `rule_for` has the parameters.
 
-    `usually` gets the binomial test. Any other yes or no gets an exact test, and comes with the
-    bounds that `checks/yes_or_no.py` has set. Other values with known bounds get a test that rests
-    on those bounds, and the rest get the t test.
+    - `usually` gets the binomial test.
+    - Any other yes or no gets an exact test. Its `bounds` are always known, such as -1 and 1 for
+      the difference of two.
+    - Other values with known bounds get a test that rests on those bounds.
+    - The rest get the t test.
     """
     if verb == "usually":
         return BinomialTest(share=region[0], alpha=alpha)  # the region starts at the share

@@ -27,30 +27,51 @@ _NEGLIGIBLE_WEIGHT = 1e-9
 class TaskValues(NamedTuple):
     """The runs of one task."""
 
-    # Tasks with equal ids share their observations, as when the same seeds were run on each.
+    # Names the seeds or groups that the runs were made on. If two tasks were run on the same seeds,
+    # they have equal ids, and their runs are paired seed by seed.
     sample_id: Hashable
     values: Values  # one for each run
     groups: Groups | None  # the group of each run, or None if each run is an observation
 
 
 def across_tasks(tasks: Sequence[TaskValues], is_iqm: bool) -> Estimate:
-    """Estimate the mean of all the tasks' runs, or with `is_iqm` the mean of their middle half."""
+    """Estimate the mean of all the tasks' runs, or with `is_iqm` the mean of their middle half.
+
+    The value is a weighted mean of the runs that are not cut. The error is that of a mean in which
+    the cut runs are clipped instead: each is replaced by a value next to the runs that are kept.
+    """
     runs, weights = _sorted_runs_and_weights(tasks)
-    # The share that is cut from each end. It is a whole number of runs, as in scipy's trim_mean.
-    cut = (len(runs) // 4) / len(runs) if is_iqm else 0.0
+    cut = _share_cut_from_each_end(len(runs)) if is_iqm else 0.0
     kept_weights = _weights_after_cut(weights, cut)
     value = float(kept_weights @ runs)
 
     limits = _limits_for_clipping(runs, kept_weights)
-    contributions_by_sample = defaultdict(list)
+    return Estimate(value, _shifts_by_sample(tasks, limits, cut))
+
+
+def _share_cut_from_each_end(run_count: int) -> float:
+    """Return a quarter, rounded down to whole runs as in scipy's trim_mean: 0.2 for 10 runs."""
+    return (run_count // 4) / run_count
+
+
+def _shifts_by_sample(
+    tasks: Sequence[TaskValues], limits: Interval, cut: float
+) -> dict[Hashable, LeaveOutShifts]:
+    """Return how the estimate shifts without each observation, by the id of its sample.
+
+    Each task's runs are clipped to the `limits`, and scaled by the task's weight in the estimate.
+    The estimate then moves as the plain sum of the tasks' means does.
+    """
+    scaled_tasks_by_sample = defaultdict(list)
     for task in tasks:
-        # A task has 1 / len(tasks) of the weight, and the cut scales up the weight that is kept.
-        contributions = task.values.clip(*limits) / len(tasks) / (1 - 2 * cut)
-        contributions_by_sample[task.sample_id].append(task._replace(values=contributions))
-    shifts_by_sample = {
-        sample_id: _shifts_of_sum(sharing) for sample_id, sharing in contributions_by_sample.items()
+        # A task has 1 / len(tasks) of the weight. Cutting leaves 1 - 2 * cut of the whole weight,
+        # which is scaled back up to 1.
+        scaled_values = task.values.clip(*limits) / len(tasks) / (1 - 2 * cut)
+        scaled_tasks_by_sample[task.sample_id].append(task._replace(values=scaled_values))
+    return {
+        sample_id: _shifts_of_sum(scaled_tasks)
+        for sample_id, scaled_tasks in scaled_tasks_by_sample.items()
     }
-    return Estimate(value, shifts_by_sample)
 
 
 def _sorted_runs_and_weights(tasks: Sequence[TaskValues]) -> tuple[Values, Values]:
@@ -81,26 +102,31 @@ def _limits_for_clipping(sorted_runs: Values, kept_weights: Values) -> Interval:
     """Return the low and the high value to which the runs are clipped when the error is computed.
 
     An IQM does not depend on how far out a cut run lies, so its error must not either. The two
-    values are those of the runs just below and just above the runs that are kept. If nothing is
-    cut, they are the least and the greatest value, and clipping changes nothing.
+    values are those of the runs just below and just above the runs that are kept. Of the runs 1 to
+    8, an IQM keeps 3 to 6, so the limits are 2 and 7.
+
+    If nothing is cut, the limits are the least and the greatest run, and clipping changes nothing.
     """
-    kept = np.flatnonzero(kept_weights > _NEGLIGIBLE_WEIGHT / len(sorted_runs))
+    negligible_weight = _NEGLIGIBLE_WEIGHT / len(sorted_runs)
+    kept_indices = np.flatnonzero(kept_weights > negligible_weight)
     # It is more usual to clip to the outermost kept runs, but with few runs that makes the error
     # too small.
-    below = max(kept[0] - 1, 0)
-    above = min(kept[-1] + 1, len(sorted_runs) - 1)
-    return sorted_runs[below], sorted_runs[above]
+    index_below = max(kept_indices[0] - 1, 0)
+    index_above = min(kept_indices[-1] + 1, len(sorted_runs) - 1)
+    return sorted_runs[index_below], sorted_runs[index_above]
 
 
 def _shifts_of_sum(tasks: Sequence[TaskValues]) -> LeaveOutShifts:
-    """Return how the sum of these tasks' means shifts without each observation that they share.
+    """Return how the sum of these tasks' means shifts when each seed or group is left out.
 
-    A shared seed or group is left out of all the tasks at once, so their shifts add up.
+    The tasks were all run on the same seeds or groups. Each of those is left out of all the tasks
+    at once, so the tasks' shifts add up.
     """
     # One task may have runs in the groups 0 to 2, and another in 0 to 4. Both need five shifts.
     group_counts = [count_groups(task.groups) for task in tasks if task.groups is not None]
     group_count = max(group_counts, default=0)
-    of_tasks = [shifts_of_mean(task.values, task.groups, group_count) for task in tasks]
-    summed = reduce(np.add, [shifts.values for shifts in of_tasks])
-    # The observations are the same ones, so the degrees of freedom of one task stand for all.
-    return LeaveOutShifts(summed, of_tasks[-1].freedom)
+    shifts_of_each_task = [shifts_of_mean(task.values, task.groups, group_count) for task in tasks]
+    summed = reduce(np.add, [shifts.values for shifts in shifts_of_each_task])
+    # The tasks share their observations, so the last task's degrees of freedom stand for all.
+    freedom = shifts_of_each_task[-1].freedom
+    return LeaveOutShifts(summed, freedom)

@@ -21,7 +21,9 @@ class CheckSample(NamedTuple):
     """The values behind one check or one cell, once all of them have been read."""
 
     values: Values
-    pairing: Hashable  # samples for which this is equal have values that pair up, one by one
+    # Names the seeds or rows that the values come from. If two samples have an equal `pairing`,
+    # their first values belong together, as do their second values, and so on.
+    pairing: Hashable
     rounding: float = 0.0  # a difference no larger than this is a tie
     estimate: Estimate | None = None  # for a check whose estimate is no plain mean of its values
 
@@ -58,7 +60,7 @@ def _unbeaten_estimates(cells: Sequence[CheckSample], alpha: float) -> list[bool
         lead = estimates[winner] - estimates[loser]
         rounding = cells[winner].rounding + cells[loser].rounding
         # The lead is significant if its whole interval lies above what rounding could explain.
-        distance_to_low_end, _distance_to_high_end = lead.reach(alpha)
+        distance_to_low_end = lead.reach(alpha).below
         return lead.value - rounding > distance_to_low_end
 
     positions = range(len(cells))
@@ -75,16 +77,16 @@ class _EqualSizedMeans:
         self._alpha = alpha
         self._pairings = [cell.pairing for cell in cells]
         self._size = len(cells[0].values)
-        # All values are divided by one unit, so that no square overflows. That changes no test,
-        # and dividing by a power of two loses no digits.
-        unit = power_of_two_below(max(float(np.abs(cell.values).max()) for cell in cells))
-        self._values = np.array([cell.values / unit for cell in cells])  # a row for each cell
-        self._roundings = np.array([cell.rounding for cell in cells]) / unit
+        divisor = _divisor_against_overflow(cells)
+        self._values = np.array([cell.values / divisor for cell in cells])  # a row for each cell
+        self._roundings = np.array([cell.rounding for cell in cells]) / divisor
         self._means = self._values.mean(axis=1)
+        # The square of the standard error of each cell's mean.
         self._squared_errors = self._values.var(axis=1, ddof=1) / self._size
 
     def unbeaten(self) -> list[bool]:
         """Say for each cell whether no other beats it."""
+        # Cells with the same pairing ran on the same seeds or rows, and get a paired test.
         positions_by_pairing = defaultdict(list)
         for position, pairing in enumerate(self._pairings):
             positions_by_pairing[pairing].append(position)
@@ -99,6 +101,7 @@ class _EqualSizedMeans:
 
         It gets a paired test against the cells at `paired_positions`, and Welch's against the rest.
         """
+        # `is_paired`, `leads` and `is_ahead` have an entry for each cell of the column.
         is_paired = np.zeros(len(self._pairings), bool)
         is_paired[paired_positions] = True
         # How far each cell's mean is ahead of this cell's, beyond what rounding could explain.
@@ -125,15 +128,33 @@ class _EqualSizedMeans:
         """
         from scipy.special import stdtrit  # the quantiles of Student's t, for a whole array
 
-        ours = self._squared_errors[position]
-        theirs = self._squared_errors[others]
-        errors_of_leads = np.sqrt(theirs + ours)
-        t_quantiles = -stdtrit(self._welch_freedom(ours, theirs), self._alpha)
-        return bool((leads[others] > t_quantiles * errors_of_leads).any())
+        own_squared_error = self._squared_errors[position]
+        other_squared_errors = self._squared_errors[others]
+        errors_of_leads = np.sqrt(other_squared_errors + own_squared_error)
+        freedom = self._welch_freedom(own_squared_error, other_squared_errors)
+        t_quantiles = -stdtrit(freedom, self._alpha)  # negated, to get those of the upper tail
+        leads_needed = t_quantiles * errors_of_leads
+        return bool((leads[others] > leads_needed).any())
 
-    def _welch_freedom(self, ours: float, theirs: Values) -> Values:
-        """Return Welch's degrees of freedom for one squared error against each of several."""
-        divisors = theirs**2 / (self._size - 1) + ours**2 / (self._size - 1)
-        freedom = np.ones(len(theirs))  # where neither cell varies, any number will do
-        np.divide((theirs + ours) ** 2, divisors, out=freedom, where=divisors > 0)
+    def _welch_freedom(self, own: float, others: Values) -> Values:
+        """Return the degrees of freedom of Welch's test, for one cell against each of some others.
+
+        `own` and `others` are the cells' squared standard errors. For two such squares a and b,
+        each from n values, the formula is (a + b)² / (a² / (n - 1) + b² / (n - 1)).
+        """
+        numerators = (others + own) ** 2
+        denominators = others**2 / (self._size - 1) + own**2 / (self._size - 1)
+        # Where neither cell varies, the formula is 0 / 0. The error is then 0, so that any degrees
+        # of freedom will do, and they are left at 1.
+        freedom = np.ones(len(others))
+        np.divide(numerators, denominators, out=freedom, where=denominators > 0)
         return freedom
+
+
+def _divisor_against_overflow(cells: Sequence[CheckSample]) -> float:
+    """Return a number that brings the largest of all values near 1, so that no square overflows.
+
+    Dividing all values by one number changes no test. It is a power of two, which loses no digits.
+    """
+    largest_value = max(float(np.abs(cell.values).max()) for cell in cells)
+    return power_of_two_below(largest_value)

@@ -13,10 +13,11 @@ def smallest_size(is_enough: Callable[[int], bool], start: int = 1) -> int | Non
 
     Once an n is enough, every larger one must be too.
     """
-    # The answers run False, ..., False, True, ..., True, and this finds the first True.
-    sizes_too_small = bisect_left(range(start, MAX_SEEDS + 1), True, key=is_enough)
-    size = start + sizes_too_small
-    return size if size <= MAX_SEEDS else None
+    sizes = range(start, MAX_SEEDS + 1)
+    # Over the sizes, `is_enough` runs False, ..., False, True, ..., True. That is a sorted list, in
+    # which `bisect_left` finds the first True.
+    index_of_first_enough = bisect_left(sizes, True, key=is_enough)
+    return sizes[index_of_first_enough] if index_of_first_enough < len(sizes) else None
 
 
 def lower_end(is_excluded: Callable[[float], bool], low: float, high: float) -> float:
@@ -36,9 +37,10 @@ def lower_end(is_excluded: Callable[[float], bool], low: float, high: float) -> 
 
 
 def upper_end(is_excluded: Callable[[float], bool], low: float, high: float) -> float:
-    """Return the upper end of a confidence interval, by mirroring the search of `lower_end`.
+    """Return the upper end of a confidence interval that lies between `low` and `high`.
 
-    `is_excluded(point)` says whether a test rules out a mean as high as that point.
+    `is_excluded(point)` says whether a test rules out a mean as high as that point. The upper end
+    for a mean is minus the lower end for the negated mean, so `lower_end` does the search.
     """
     negated_end = lower_end(lambda negated: is_excluded(-negated), -high, -low)
     return 0.0 - negated_end  # a plain minus could give -0.0

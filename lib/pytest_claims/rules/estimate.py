@@ -61,9 +61,13 @@ class _SampleShape(NamedTuple):
 class Estimate:
     """A value, with how it shifts when each of its observations is left out.
 
-    A mean rests on one sample, and a difference of two independent means on two. So the shifts
-    are kept by the id of their sample, which is any value that is equal for the same observations.
-    Two estimates that share a sample are paired on it: what they share cancels in their difference.
+    A mean rests on one sample, and a difference of two independent means on two. So the shifts are
+    kept apart by *sample id*, which is any value that names a set of observations, such as the
+    seeds 0 to 9.
+
+    Equal ids pair two estimates. In `a - b`, the shift of `b` without a seed is then subtracted
+    from the shift of `a` without that same seed, so noise that both have in common cancels. With
+    different ids, `a` and `b` are independent, and their variances add up.
     """
 
     value: float
@@ -91,11 +95,13 @@ class Estimate:
     def combined(cls, fn: Callable[..., Values], estimates: Sequence["Estimate"]) -> Self:
         """Apply a function to estimates, and return the estimate of its result.
 
-        For example, `combined(np.subtract, [a, b])` estimates a - b. `fn` must work on arrays,
-        element by element.
+        For example, `combined(np.subtract, [a, b])` estimates a - b. The result's shifts come from
+        applying `fn` again with each observation left out. To do all that in one call, `fn` is
+        given arrays, and must work on them element by element.
         """
         shapes = _shapes_of_samples(estimates)
-        # One call of `fn` gives its value, followed by its value without each observation in turn.
+        # Each argument is [value, value without observation 1, value without observation 2, ...].
+        # So the results have that same layout.
         arguments = [estimate._value_then_without_each(shapes) for estimate in estimates]
         results = fn(*arguments)
         value = results[0]
@@ -103,7 +109,12 @@ class Estimate:
         return cls(float(value), _split_by_sample(all_shifts, shapes))
 
     def _value_then_without_each(self, shapes: Mapping[Hashable, _SampleShape]) -> Values:
-        """Return the value, followed by the value without each observation of these samples."""
+        """Return one array: the value, then the value without each observation of each sample.
+
+        The samples are those of `shapes`, in that order. The mean of the rows 1, 2 and 6 gives
+        [3, 4, 3.5, 1.5]. Leaving out a row of some other sample changes nothing, so each such row
+        appends another 3.
+        """
         shifts = [np.zeros(1)]  # no shift, which gives the value itself
         for sample_id, shape in shapes.items():
             if sample_id in self.shifts_by_sample:
@@ -129,8 +140,9 @@ class Estimate:
     def error_parts(self) -> list[ErrorPart]:
         """The error in independent parts, each a standard error with its degrees of freedom.
 
-        Samples of the same size are pooled into one part, or into two if they are small. Samples of
-        different sizes stay apart, since pooling them gives too narrow an interval.
+        Each sample contributes an error. Those of samples with the same size are pooled as far as
+        that is safe, so 26 tasks of 5 runs each give one part. Samples of different sizes stay
+        apart, since pooling them gives too narrow an interval.
         """
         parts = []
         for size, errors in self._errors_by_sample_size().items():
@@ -154,9 +166,10 @@ class Estimate:
         return pooled(self.error_parts).freedom
 
     def reach(self, alpha: float) -> Reach:
-        """Return how far a verdict's interval reaches from the value, which is alike both ways.
+        """Return the distances from the value down and up to the ends of the deciding interval.
 
-        Each end is wrong with a chance of alpha.
+        Each end is wrong with a chance of alpha. The two distances are equal here, but may differ
+        in the subclass `Score`.
         """
         distance = half_width(self.error_parts, alpha)
         return Reach(below=distance, above=distance)
@@ -165,9 +178,10 @@ class Estimate:
         """Return the two-sided interval that reports quote, at a level such as 0.95."""
         alpha = (1 - level) / 2
         has_small_sample = any(len(shifts) < FEWEST_TO_POOL for shifts in self.shift_arrays)
-        if has_small_sample:  # one t quantile for the whole error would make it too narrow
+        if has_small_sample:
+            # Pooling would make the range too narrow, so each part gets its own t quantile.
             distance = half_width(self.error_parts, alpha)
-        else:
+        else:  # the ordinary t interval, with all parts pooled into one error
             distance = self.error * t_quantile(self.freedom, alpha)
         return self.value - distance, self.value + distance
 
@@ -199,12 +213,15 @@ def _split_by_sample(
 
 
 def _pooled_where_safe(errors: list[ErrorPart], sample_size: int) -> list[ErrorPart]:
-    """Pool the errors of samples of one size. If they are small, keep the largest error apart."""
-    # Pooling earns more degrees of freedom the more alike the errors look. Small samples can look
-    # alike by chance, though one varies far more. So the noisiest keeps its own few degrees.
+    """Pool the errors of samples of one size into one part, or into two if the samples are small.
+
+    The more alike the errors look, the more degrees of freedom pooling gives them, and so the
+    narrower the interval. But small samples can look alike by chance, though one truly varies far
+    more. So the largest error of small samples stays apart, with its own few degrees of freedom.
+    """
     if sample_size < FEWEST_TO_POOL and len(errors) > 1:
-        *others, noisiest = sorted(errors)  # the pairs sort by their error
-        return [pooled(others), noisiest]
+        *others, largest = sorted(errors)  # an `ErrorPart` sorts by its error
+        return [pooled(others), largest]
     return [pooled(errors)]
 
 
@@ -221,15 +238,17 @@ def shifts_of_mean(x: Values, groups: Groups | None = None, group_count: int = 0
 
     For the rows 1, 2 and 6, whose mean is 3, the shifts are 1, 0.5 and -1.5.
 
-    If `x` has rows of only some groups, `group_count` says how many groups there are in all. The
-    absent ones get a shift of 0, so that the shifts line up with those of other samples.
+    `group_count` is the fewest shifts to return for groups. If `x` has rows only in the groups 0 to
+    2, a `group_count` of 5 adds a shift of 0 for the groups 3 and 4. The shifts then line up with
+    those of another sample that has all five.
     """
     mean, _ = mean_and_spread(x)
     # Leaving rows out shifts the mean by minus their summed deviation, over the rows that remain.
     deviations = x - mean
     if groups is None:
         other_rows = max(len(x) - 1, 1)  # a lone row gets a shift of 0, and not 0 / 0
-        return LeaveOutShifts(-deviations / other_rows, freedom=other_rows)
+        freedom = other_rows  # the usual n - 1
+        return LeaveOutShifts(-deviations / other_rows, freedom)
     return _shifts_of_groups(deviations, groups, group_count)
 
 
@@ -262,13 +281,15 @@ def effective_count(sizes: NDArray[Any]) -> float:
 
     The sizes [10, 10, 10] are worth 3, and [28, 1, 1] little more than 1.
     """
+    # The roots are passed, because the function below applies Kish's formula to their squares.
     return effective_count_of_squares(np.sqrt(sizes))
 
 
 def effective_count_of_squares(deviations: Values) -> float:
-    """Return about how many of the deviations make up the sum of their squares.
+    """Return about how many of the deviations are large enough to matter in the sum of squares.
 
-    It is 3 for [1, -1, 1, 0], little more than 1 for [10, 1, -1], and 0 if all are 0.
+    This is Kish's formula for the squares s: sum(s)² / sum(s²). It gives 3 for [1, -1, 1, 0],
+    little more than 1 for [10, 1, -1], and 0 if all deviations are 0.
     """
     largest = np.abs(deviations).max()
     if largest == 0:

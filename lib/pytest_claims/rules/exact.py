@@ -8,6 +8,10 @@ A difference involves two shares. Each gets such a beta variable, and the p-valu
 the second. These are the "melded" intervals of Fay and Lumbard (2021) for pairs, and of Fay,
 Proschan and Brittain (2015) for independent samples. At a margin of 0 they agree with McNemar's
 exact test and with Fisher's. All of them are cautious, and hold for one look only.
+
+The *plausible shares* for some hits and misses are many quantiles of their beta variable. For 30
+hits and 70 misses, most lie near 0.3, and a few far from it. They are what is averaged over. As in
+Clopper and Pearson's interval, one imagined observation is added to the counts, for caution.
 """
 
 from typing import NamedTuple, Self
@@ -23,10 +27,12 @@ _LEVELS = 1 / (1 + np.exp(-np.linspace(-30, 30, 601)))
 _WEIGHTS = _LEVELS * (1 - _LEVELS) / (_LEVELS * (1 - _LEVELS)).sum()
 
 
-class _PairedTest:
-    """Tests the mean of pairs, each of which is a win, a loss or a tie.
+class _WinLossTest:
+    """Tests the mean of values that are each a win, a loss or a tie.
 
-    A tie scores `middle`, a win `half_span` more, and a loss `half_span` less.
+    A tie has the value `middle`, a win `half_span` more, and a loss `half_span` less. The
+    differences of two paired sides are 1, -1 or 0, so their `middle` is 0 and their `half_span` is
+    1. A single yes or no has only wins (1) and losses (0), so both are 0.5.
     """
 
     def __init__(self, wins: int, losses: int, ties: int, middle: float, half_span: float) -> None:
@@ -34,18 +40,20 @@ class _PairedTest:
         self._losses = losses
         self._middle = middle
         self._half_span = half_span
-        # The plausible shares of pairs that are no tie. The + 1 is Clopper and Pearson's caution.
-        self._decided_shares = _beta_quantiles(wins + losses + 1, ties)
+        # The plausible shares of values that are no tie, counting one imagined win or loss more.
+        self._untied_shares = _beta_quantiles(wins + losses + 1, ties)
 
     def p_value_above(self, point: float) -> float:
         """Return the p-value of "the mean is above this point".
 
-        Score a win as 1 and a loss as -1. If a share d of the pairs is no tie, and a share w of
-        those is won, the mean is d (2w - 1). It is above p exactly if w is above (1 + p / d) / 2.
+        Rescale the values, so that a win is 1 and a loss is -1. If a share d of them is no tie, and
+        a share w of those is won, the mean is d (2w - 1). So the mean is above a point p exactly if
+        w is above (1 + p / d) / 2. That claim on w is tested for each plausible d, and the p-values
+        are averaged.
         """
         scaled_point = (point - self._middle) / self._half_span
-        win_shares_needed = (1 + scaled_point / self._decided_shares) / 2
-        return _average_beta_chance(self._wins, self._losses + 1, win_shares_needed)
+        win_shares_needed = (1 + scaled_point / self._untied_shares) / 2
+        return _average_p_value(self._wins, self._losses, win_shares_needed)
 
 
 class _IndependentTest:
@@ -55,19 +63,23 @@ class _IndependentTest:
         self._hits_a = round(a.sum())
         self._misses_a = len(a) - self._hits_a
         hits_b = round(b.sum())
-        # The plausible shares of b. The + 1 is Clopper and Pearson's caution.
+        # The plausible shares of ones in `b`, with one imagined hit, which counts against `a`.
         self._shares_b = _beta_quantiles(hits_b + 1, len(b) - hits_b)
 
     def p_value_above(self, point: float) -> float:
         """Return the p-value of "a's share is above b's share plus this point"."""
-        return _average_beta_chance(self._hits_a, self._misses_a + 1, self._shares_b + point)
+        return _average_p_value(self._hits_a, self._misses_a, self._shares_b + point)
 
 
 class ExactPValues(NamedTuple):
-    """The p-values that a sample of yes or no gives for any claim about its mean."""
+    """The p-values that a sample of yes or no gives for any claim about its mean.
 
-    test: _PairedTest | _IndependentTest
-    test_of_negated: _PairedTest | _IndependentTest  # the same test, on the negated values
+    A test can only tell whether a mean is above a point. But a mean is below 0.3 exactly if the
+    mean of the negated values is above -0.3. So a second, mirrored test is kept for those.
+    """
+
+    test: _WinLossTest | _IndependentTest
+    mirrored_test: _WinLossTest | _IndependentTest  # the same test, on the negated values
     bounds: Interval  # the least and the greatest possible mean
 
     @classmethod
@@ -81,10 +93,10 @@ class ExactPValues(NamedTuple):
         losses, ties, wins = _count_losses_ties_and_wins(x, bounds)
         middle = (low + high) / 2
         half_span = (high - low) / 2
-        test = _PairedTest(wins, losses, ties, middle, half_span)
+        test = _WinLossTest(wins, losses, ties, middle, half_span)
         # Negating the values swaps wins and losses, and negates the middle.
-        test_of_negated = _PairedTest(losses, wins, ties, -middle, half_span)
-        return cls(test, test_of_negated, bounds)
+        mirrored_test = _WinLossTest(losses, wins, ties, -middle, half_span)
+        return cls(test, mirrored_test, bounds)
 
     @classmethod
     def of_independent(cls, a: Values, b: Values) -> Self:
@@ -97,13 +109,14 @@ class ExactPValues(NamedTuple):
 
     def below(self, point: float) -> float:
         """Return the p-value of "the mean is below this point"."""
-        return self.test_of_negated.p_value_above(-point)
+        return self.mirrored_test.p_value_above(-point)
 
     def p_value(self, region: Interval) -> float:
         """Return the p-value of "the mean is inside the region".
 
-        Each end of the region is tested, and the larger p-value counts. An end that lies beyond the
-        bounds is cleared for certain, and has a p-value of 0.
+        The mean must be both above the region's low end and below its high end, so the larger of
+        those two p-values counts. No mean can lie beyond the bounds. So an end that does, such as
+        infinity, needs no test, and has a p-value of 0.
         """
         low, high = region
         least, greatest = self.bounds
@@ -135,16 +148,17 @@ def _beta_quantiles(a: int, b: int) -> Values:
     return np.asarray(betaincinv(a, b, _LEVELS))
 
 
-def _average_beta_chance(a: int, b: int, limits: Values) -> float:
-    """Return the chance that a beta(a, b) variable is at most a limit, averaged over the limits.
+def _average_p_value(hits: int, misses: int, limits: Values) -> float:
+    """Return the p-value of "the true share of hits is above a limit", averaged over the limits.
 
-    There is a limit for each of `_LEVELS`, or one for all. With a = 0, the variable is always 0.
+    For one limit, it is the chance that a beta(hits, misses + 1) variable is at most that limit.
+    There is a limit for each of `_LEVELS`, or one for all of them.
     """
     from scipy.special import betainc
 
-    if a == 0:
+    if hits == 0:  # the beta variable is then always 0
         is_at_most_limit = limits >= 0
         chances = is_at_most_limit.astype(float)
     else:
-        chances = betainc(a, b, limits.clip(0, 1))  # the beta distribution function
+        chances = betainc(hits, misses + 1, limits.clip(0, 1))  # the beta distribution function
     return min(float((chances * _WEIGHTS).sum()), 1.0)  # rounding could take the sum over 1

@@ -32,7 +32,7 @@ from typing import NamedTuple
 from pytest_claims.rules.bisection import smallest_size
 from pytest_claims.rules.estimate import Estimate, half_width
 from pytest_claims.rules.exact import ExactPValues
-from pytest_claims.rules.p_values import IntervalAt, p_value_of_clearance, p_value_of_interval
+from pytest_claims.rules.p_values import IntervalAt, p_value_of_interval, p_value_of_t_interval
 from pytest_claims.rules.ranges import ErrorPart, binomial_ends, t_quantile, welch_freedom
 from pytest_claims.rules.samples import (
     SKEW_ALLOWANCE,
@@ -54,11 +54,12 @@ class _MeanInterval(NamedTuple):
     error_parts: list[ErrorPart]
     allowance: float  # for skew, added on each side
 
-    def half_width(self, alpha: float) -> float:
+    def distance_to_ends(self, alpha: float) -> float:
+        """Return how far each end lies from the mean, with the allowance for skew."""
         return half_width(self.error_parts, alpha) + self.allowance
 
     def at(self, alpha: float) -> Interval:
-        distance = self.half_width(alpha)
+        distance = self.distance_to_ends(alpha)
         return self.mean - distance, self.mean + distance
 
     def without_allowance(self) -> "_MeanInterval":
@@ -66,16 +67,22 @@ class _MeanInterval(NamedTuple):
 
 
 class _ScoreInterval(NamedTuple):
-    """The interval of a metric's score: its own, or the t interval where that reaches further."""
+    """The interval around a metric's value, such as an AUC, which can be drawn at any alpha.
+
+    A `Score` is the estimate of such a metric. It has an interval of its own, which may be
+    lopsided: an AUC of 0.98 can be much lower, but hardly higher. The t interval allows for the
+    resolution and for skew. To be safe, this interval covers both.
+    """
 
     score: Score
     t_interval: _MeanInterval
 
     def at(self, alpha: float) -> Interval:
-        own_reach = self.score.reach(alpha)
-        t_reach = self.t_interval.half_width(alpha)
-        low = self.score.value - max(own_reach.below, t_reach)
-        high = self.score.value + max(own_reach.above, t_reach)
+        """Return the interval at this alpha. Each end is the further of the two intervals' ends."""
+        score_distances = self.score.reach(alpha)
+        t_distance = self.t_interval.distance_to_ends(alpha)
+        low = self.score.value - max(score_distances.below, t_distance)
+        high = self.score.value + max(score_distances.above, t_distance)
         return low, high
 
     def without_allowance(self) -> "_ScoreInterval":
@@ -91,18 +98,23 @@ class TTest:
     # The step of a discrete metric. The spread counts as at least half of it.
     resolution: float = 0.0
 
+    @property
+    def _least_spread(self) -> float:
+        """The spread that a sample is taken to have even if its values vary less."""
+        return self.resolution / 2
+
     def fewest_seeds(self) -> int | None:
         """Return the fewest seeds that could give support, or None if no allowed number could.
 
         The spread counts as at least half the resolution. So even the narrowest interval has some
         width, and it must fit into the region.
         """
-        room = self.region[1] - self.region[0]
+        region_low, region_high = self.region
 
         def could_fit(n: int) -> bool:
-            least_spread = self.resolution / 2
-            narrowest_width = 2 * least_spread * t_quantile(n - 1, self.alpha) / math.sqrt(n)
-            return narrowest_width < room
+            """Say whether the narrowest interval that n seeds can give fits into the region."""
+            narrowest_width = 2 * self._least_spread * t_quantile(n - 1, self.alpha) / math.sqrt(n)
+            return narrowest_width < region_high - region_low
 
         return smallest_size(could_fit, start=2)
 
@@ -140,7 +152,8 @@ class TTest:
     def conclude_estimate(self, estimate: Estimate, rounding: float) -> Conclusion:
         """Test an estimate whose error comes from the jackknife, as for groups or for a metric.
 
-        A `Score` is the estimate of a metric such as an AUC, and has its own kind of interval.
+        Every estimate gets a t interval. A `Score`, which is the estimate of a metric such as an
+        AUC, also has an interval of its own, and is judged by one that covers both.
         """
         if _were_all_values_alike(estimate, rounding):
             return Conclusion("inconclusive", identical=True)
@@ -154,18 +167,25 @@ class TTest:
         return self._test_mean(t_interval, rounding)
 
     def _skew_allowance_of_estimate(self, estimate: Estimate) -> float:
-        """Add up the skew allowances of the samples that an estimate rests on."""
+        """Add up the skew allowances of the one or two samples that an estimate rests on.
+
+        An estimate on more samples, such as a mean across tasks, gets none, since their skews
+        average out.
+        """
         if len(estimate.shift_arrays) > 2:
-            return 0.0  # the skews of many samples average out
-        # Leaving x out of a mean of n values shifts it by (mean - x) / (n - 1). So the deviation
-        # x - mean is that shift times 1 - n.
-        deviations_of_samples = [shifts * (1 - len(shifts)) for shifts in estimate.shift_arrays]
-        return sum(self._skew_allowance(deviations) for deviations in deviations_of_samples)
+            return 0.0
+        return sum(
+            self._skew_allowance(_deviations_behind(shifts)) for shifts in estimate.shift_arrays
+        )
 
     def _parts_widened_to_resolution(self, estimate: Estimate) -> list[ErrorPart]:
-        """Return the parts of an estimate's error, scaled up if the resolution demands more."""
+        """Return the parts of an estimate's error, scaled up if the error is implausibly small.
+
+        The whole error must be at least that of a mean of equally many values with the least
+        spread. If it is only half of that, every part is doubled.
+        """
         observation_count = sum(len(shifts) for shifts in estimate.shift_arrays)
-        least_error = self.resolution / 2 / math.sqrt(observation_count)
+        least_error = self._least_spread / math.sqrt(observation_count)
         widening = max(least_error / estimate.error, 1)
         return [ErrorPart(part.error * widening, part.freedom) for part in estimate.error_parts]
 
@@ -173,11 +193,15 @@ class TTest:
         """Return the standard error of a sample's mean, or the least that the resolution allows."""
         _, spread = mean_and_spread(x)
         observed_error = spread / math.sqrt(len(x) - 1)  # n - 1, since the spread divides by n
-        least_error = self.resolution / 2 / len(x) ** 0.5
+        least_error = self._least_spread / len(x) ** 0.5
         return max(observed_error, least_error)
 
     def _skew_allowance(self, x: Values) -> float:
-        """Return how much wider the interval must be for support, if the sample is skewed."""
+        """Return the distance to add on each side of the interval, if the sample is skewed.
+
+        It is `SKEW_ALLOWANCE` standard deviations divided by n, so it fades as the sample grows. It
+        is 0 unless a long tail points at a boundary of the region.
+        """
         if not has_tail_towards_boundary(self.region, x):
             return 0.0
         _, spread = mean_and_spread(x)
@@ -188,32 +212,41 @@ class TTest:
         conclusion = self._refute_or_support(interval, rounding)
         low, high = self.region
         distance_inside_region = min(interval.mean - low, high - interval.mean)
-        clearance = distance_inside_region - interval.allowance
+        # The allowance is the same at every alpha. What remains is the room for the t interval.
+        room_for_t_interval = distance_inside_region - interval.allowance
         return conclusion._replace(
-            p_value=p_value_of_clearance(interval.error_parts, clearance),
-            detectable=interval.half_width(self.alpha),
+            p_value=p_value_of_t_interval(interval.error_parts, clearance=room_for_t_interval),
+            detectable=interval.distance_to_ends(self.alpha),
+            # A refutation rests on the interval without the allowance.
             allows_for_skew=bool(interval.allowance) and conclusion.verdict != "refuted",
         )
 
     def _test_score(self, interval: _ScoreInterval, rounding: float) -> Conclusion:
         """Judge a metric's score, and add the p-value and the detectable distance."""
         conclusion = self._refute_or_support(interval, rounding)
-        # A logit scale reaches further on the side of a long tail, and so also allows for skew.
-        is_widened = bool(interval.t_interval.allowance) or interval.score.uses_logit_scale
+        has_allowance = bool(interval.t_interval.allowance)
+        # A lopsided interval reaches further on the side of a long tail, so it too allows for skew.
+        is_lopsided = interval.score.uses_logit_scale
         return conclusion._replace(
             p_value=p_value_of_interval(interval.at, self.region),
             detectable=self._detectable_of_score(interval),
-            allows_for_skew=is_widened and conclusion.verdict != "refuted",
+            # A refutation rests on the interval without the allowance.
+            allows_for_skew=(has_allowance or is_lopsided) and conclusion.verdict != "refuted",
         )
 
     def _detectable_of_score(self, interval: _ScoreInterval) -> float | None:
         """Return how far inside the region a score must lie for support, or None if unknown.
 
-        That is how far its interval reaches towards the boundary that leaves it less room.
+        That is the distance from the score to one end of its interval: the end that comes nearest
+        to leaving the region. For the claim "above 0.8", it is the low end.
+
+        A lopsided interval gives None. Its width depends on where the score lies, so this sample
+        can't tell how wide it would be around a better score.
         """
         score = interval.score
-        if score.uses_logit_scale:
-            return None  # a better score would have another error, which this sample can't tell
+        is_lopsided = score.uses_logit_scale
+        if is_lopsided:
+            return None
         low, high = interval.at(self.alpha)
         region_low, region_high = self.region
         room_below = low - region_low
@@ -223,11 +256,15 @@ class TTest:
     def _refute_or_support(
         self, interval: _MeanInterval | _ScoreInterval, rounding: float
     ) -> Conclusion:
-        """Judge by the interval. Only support has to clear the allowance for skew."""
-        narrower = interval.without_allowance()
-        conclusion = _judge_interval(narrower.at, self.region, self.alpha, rounding)
-        if conclusion.verdict == "refuted":
-            return conclusion
+        """Give the verdict: refute by the plain interval, but support only by the widened one.
+
+        The allowance for skew guards against a wrong support. So it is left out when asking whether
+        the claim is refuted.
+        """
+        plain_interval = interval.without_allowance()
+        by_plain_interval = _judge_interval(plain_interval.at, self.region, self.alpha, rounding)
+        if by_plain_interval.verdict == "refuted":
+            return by_plain_interval
         return _judge_interval(interval.at, self.region, self.alpha, rounding)
 
 
@@ -240,10 +277,10 @@ class ExactTest:
     alpha: float
 
     def fewest_seeds(self) -> int:
-        """Return only a lower bound: 2, which is also the least that the t test asks for.
+        """Return 2, the least sample that the t test also asks for.
 
-        The true number depends on the region and alpha, and is not computed. So a larger sample
-        that is still too small for support is tested, and not refused beforehand.
+        The exact test may need more for support, depending on the region and alpha, but that number
+        is not computed. A sample that falls short of it is simply tested, and gets no support.
         """
         return 2
 
@@ -289,6 +326,7 @@ class BinomialTest:
         interval_at = partial(binomial_ends, hits, n)
         region = (self.share, math.inf)
         conclusion = _judge_interval(interval_at, region, self.alpha, rounding=0.0)
+        # Support of "over 80%" might take 28 hits in 30, or 93%. So `detectable` is 0.13.
         share_needed = self._hits_needed(n) / n
         return conclusion._replace(
             p_value=self._p_value(hits, n), detectable=share_needed - self.share
@@ -298,6 +336,7 @@ class BinomialTest:
         """Return the chance of so many hits or more in n, if the true share were `share`."""
         from scipy.special import bdtrc
 
+        # `bdtrc(k, ...)` is the chance of more than k hits.
         return float(bdtrc(hits - 1, n, self.share))
 
     def _hits_needed(self, n: int) -> int:
@@ -334,9 +373,21 @@ class BoundedTest:
         return conclusion._replace(detectable=(high - low) / 2)
 
 
+def _deviations_behind(shifts: Values) -> Values:
+    """Recover each value's deviation from its mean, given how the mean shifts without that value.
+
+    Leaving x out of a mean of n values shifts it by (mean - x) / (n - 1). So the deviation
+    x - mean is that shift times 1 - n.
+    """
+    return shifts * (1 - len(shifts))
+
+
 def _were_all_values_alike(estimate: Estimate, rounding: float) -> bool:
-    """Say whether each sample behind an estimate had the same value throughout."""
-    # A shift is about 1 / n of a value's deviation from the mean, and so is its rounding.
+    """Say whether each sample behind an estimate had the same value throughout.
+
+    An estimate keeps only its shifts, but those are all equal if the values were. A shift is about
+    1 / n of a value's deviation from the mean, so it is allowed only 1 / n of the `rounding`.
+    """
     return all(is_constant(shifts, rounding / len(shifts)) for shifts in estimate.shift_arrays)
 
 
@@ -351,12 +402,15 @@ def _judge_interval(
     region_low, region_high = region
     interval = interval_at(alpha)
     low, high = interval
-    if region_low + rounding < low and high < region_high - rounding:
+    is_inside = region_low + rounding < low and high < region_high - rounding
+    if is_inside:
         return Conclusion("supported", interval)
 
-    # Either end of a two-sided region can refute wrongly, so there each gets half of alpha.
-    is_two_sided = math.isfinite(region_high - region_low)
-    low, high = interval_at(alpha / 2) if is_two_sided else interval
-    if high < region_low - rounding or region_high + rounding < low:
-        return Conclusion("refuted", (low, high))
+    # A region with two boundaries can be wrongly refuted on either side, so each gets alpha / 2.
+    region_width = region_high - region_low
+    has_two_boundaries = math.isfinite(region_width)
+    refuting_low, refuting_high = interval_at(alpha / 2) if has_two_boundaries else interval
+    is_outside = refuting_high < region_low - rounding or region_high + rounding < refuting_low
+    if is_outside:
+        return Conclusion("refuted", (refuting_low, refuting_high))
     return Conclusion("inconclusive", interval)

@@ -17,18 +17,19 @@ MAX_LOTS = 300
 
 
 def lots_of(row_count: int, groups: Groups | None) -> Groups:
-    """Return the number of the lot that each of `row_count` rows belongs to.
+    """Assign each of `row_count` rows to a lot, and return each row's lot, numbered from 0.
 
     `groups` has each row's group, or is None if each row is an observation. Up to `MAX_LOTS`
-    observations, each is a lot by itself. More are dealt out evenly and at random.
+    observations, each is a lot by itself, so 4 rows without groups give [0, 1, 2, 3]. More
+    observations are dealt into `MAX_LOTS` lots, evenly and at random.
     """
     observation_of_row = np.arange(row_count) if groups is None else groups
-    observations = count_groups(observation_of_row)
-    if observations <= MAX_LOTS:
+    observation_count = count_groups(observation_of_row)
+    if observation_count <= MAX_LOTS:
         return observation_of_row
     # Sorting random numbers gives a shuffle of 0, 1, 2, ... Its seed is fixed, so that two sides
     # with the same rows get the same lots.
-    shuffled = np.argsort(np.random.PCG64(0).random_raw(observations))
+    shuffled = np.argsort(np.random.PCG64(0).random_raw(observation_count))
     lot_of_observation = shuffled % MAX_LOTS
     return lot_of_observation[observation_of_row]
 

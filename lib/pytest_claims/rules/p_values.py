@@ -25,10 +25,15 @@ _LOG_ALPHA_OF_WIDEST = math.log(_SMALLEST_P_VALUE)
 _LOG_ALPHA_OF_NARROWEST = math.log(0.5)
 
 
-def p_value_of_clearance(parts: list[ErrorPart], clearance: float) -> float:
-    """Return the p-value of support for an estimate that lies `clearance` inside the region.
+def p_value_of_t_interval(parts: list[ErrorPart], clearance: float) -> float:
+    """Return the p-value of support, for a t interval around an estimate with these error parts.
 
-    `clearance` is negative for an estimate outside the region, whose p-value is a half or more.
+    `clearance` is the distance from the estimate to the nearest boundary of the claimed region. For
+    the claim "above 0.8", an estimate of 0.83 has a clearance of 0.03. The p-value is the alpha at
+    which the interval reaches just that far.
+
+    An estimate outside the region has a negative clearance. The same alpha is then the p-value of
+    the opposite claim, so that of support is 1 - alpha.
     """
     alpha = _alpha_of_half_width(parts, abs(clearance))
     return alpha if clearance > 0 else 1 - alpha
@@ -48,17 +53,20 @@ def _alpha_of_half_width(parts: list[ErrorPart], distance: float) -> float:
 
 
 def _bounds_on_alpha(parts: list[ErrorPart], distance: float) -> tuple[float, float]:
-    """Return a lower and an upper bound on the alpha whose half width is this distance.
+    """Return two alphas between which `half_width(parts, alpha)` equals this distance.
 
-    If all parts had the same degrees of freedom, that alpha would be a plain t test's p-value. So
-    each part's degrees of freedom are tried in that test. With one part, the two bounds meet, and
-    leave nothing to search.
+    If all parts had the same degrees of freedom, the alpha sought would be the p-value of a plain t
+    test. So it lies between that p-value for the most degrees of freedom that any part has, and
+    that for the fewest. With one part, the two are equal, and leave nothing to search.
     """
     from scipy.special import stdtr  # the distribution function of Student's t
 
     t = distance / math.hypot(*(error for error, _ in parts))
     p_values = [float(stdtr(freedom, -t)) for _, freedom in parts]
-    return max(min(p_values), _SMALLEST_P_VALUE), max(p_values)
+    # A search on the logarithmic scale can't start from 0, so the lower bound has a floor. If that
+    # lifts it above the upper bound, the search ends at once, and gives the upper bound.
+    low_alpha = max(min(p_values), _SMALLEST_P_VALUE)
+    return low_alpha, max(p_values)
 
 
 def p_value_of_interval(interval_at: IntervalAt, region: Interval) -> float:
@@ -81,18 +89,19 @@ def p_value_of_interval(interval_at: IntervalAt, region: Interval) -> float:
         low, high = interval_at(alpha)
         return max(region[0] - high, low - region[1])
 
-    alpha_of_narrowest = math.exp(_LOG_ALPHA_OF_NARROWEST)
+    alpha_of_narrowest = math.exp(_LOG_ALPHA_OF_NARROWEST)  # a half, just as the search has it
     if room_inside(alpha_of_narrowest) > 0:
-        return _alpha_that_uses_up(room_inside)
+        return _alpha_at_which_room_is_zero(room_inside)
     if room_outside(alpha_of_narrowest) > 0:
-        return 1 - _alpha_that_uses_up(room_outside)
+        return 1 - _alpha_at_which_room_is_zero(room_outside)
     return 0.5
 
 
-def _alpha_that_uses_up(room: Callable[[float], float]) -> float:
-    """Find the alpha at which an interval has grown so wide that it has no room left.
+def _alpha_at_which_room_is_zero(room: Callable[[float], float]) -> float:
+    """Find the alpha at which an interval has grown just wide enough to touch a boundary.
 
-    `room` takes an alpha. If even the widest interval has room, the result is the smallest p-value.
+    `room(alpha)` is the distance that is left between the interval and that boundary. If even the
+    widest interval has room, the result is the smallest p-value.
     """
     from scipy.optimize import brentq
 

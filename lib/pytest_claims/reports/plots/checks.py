@@ -30,19 +30,23 @@ _Dot = TypeVar("_Dot")
 def check_plot(check: Check) -> Plot | None:
     """Plot a check against its claimed region, or return None if it has nothing to show.
 
-    Independent sides get a column each, a summary shows only its estimate, and any other check
-    shows its values in turn.
+    There are four kinds of plot:
+
+    - Two independent samples get a column each.
+    - A summary, such as a metric, shows only its estimate.
+    - Other recorded runs show their values side by side.
+    - Trials show their values seed by seed, with the mean so far.
     """
-    independent_samples = check.rows.samples if check.rows else []  # empty for paired sides
+    recorded_rows = check.counted_rows  # None if the check ran trials
     has_both_means = len(check.means) == 2  # a check that ended in an error may lack them
-    if independent_samples and has_both_means:
-        return _independent_samples_plot(check, independent_samples)
+    if recorded_rows and check.has_independent_samples and has_both_means:
+        return _independent_samples_plot(check, recorded_rows.samples)
     if check.is_summary:
         return _estimate_plot(check)
-    if not check.numbers:  # these are its finite values
+    has_finite_values = bool(check.numbers)
+    if not has_finite_values:
         return None
-    is_recorded = check.rows is not None
-    return _recorded_values_plot(check) if is_recorded else _trials_plot(check)
+    return _trials_plot(check) if recorded_rows is None else _recorded_values_plot(check)
 
 
 def _trials_plot(check: Check) -> Plot:
@@ -92,15 +96,22 @@ def _label_positions(canvas: Canvas, count: int) -> None:
 
 
 def _draw_narrowing_interval(canvas: Canvas, check: Check, sample_sizes: Sequence[int]) -> None:
-    """Draw a band through the deciding interval at each sample size, if the rule is sequential."""
+    """Draw a band that shows how the deciding interval narrowed as more seeds were read.
+
+    Only a sequential rule has an interval after every seed, so other checks get no band.
+    `sample_sizes` are the numbers of seeds at which it is drawn, and end on the whole sample.
+    """
     rule = check.sequential_rule()
-    if rule is None or check.identical:  # values that never vary have no interval to show
+    if rule is None:
         return
-    # The interval that the rule had after the first n values, for each n of `sample_sizes`.
+    if check.all_values_are_equal:  # values that never vary have no interval to show
+        return
+    # The record has only the final interval. `trace` works out the interval after the first n
+    # values, for each n of `sample_sizes`. For bounded values, it gives only approximations.
     intervals = rule.sequence.trace(np.array(check.numbers), check.alpha, sample_sizes)
     has_final_interval = check.mean is not None  # a check that ended in an error has none
     if has_final_interval:
-        # A traced interval may be rough, so the band ends on the very one that gave the verdict.
+        # The band must end on the exact interval that gave the verdict.
         intervals[-1] = as_interval(check.interval)
     _draw_band(canvas, sample_sizes, intervals)
 
@@ -125,8 +136,9 @@ def _draw_band(
     start = max(first_finite_position - 1, _LEFT_EDGE)
     bottom_corner = (start, -math.inf)  # a value beyond the plot is drawn on its edge
     top_corner = (start, math.inf)
-    corners = [bottom_corner, *lower_edge, *reversed(upper_edge), top_corner]
-    canvas.draw_area("band", corners)
+    # The outline runs rightwards along the lower edge, and back along the upper one.
+    outline = [bottom_corner, *lower_edge, *reversed(upper_edge), top_corner]
+    canvas.draw_area("band", outline)
 
 
 def _draw_running_mean(canvas: Canvas, values: list[float], sample_sizes: Sequence[int]) -> None:
@@ -139,7 +151,8 @@ def _draw_running_mean(canvas: Canvas, values: list[float], sample_sizes: Sequen
 def _independent_samples_plot(check: Check, samples: list[list[float]]) -> Plot:
     """Plot two independent samples in a column each, and their difference in a third.
 
-    Each run is shown by its distance from the second side's mean, so that all three share an axis.
+    The second side's mean is subtracted from every run. So the second sample lies around 0, and the
+    first lies around the difference of the means, level with the third column.
     """
     second_mean = check.means[1]
     first_distances = [value - second_mean for value in samples[0]]
@@ -175,10 +188,11 @@ def _draw_sample(canvas: Canvas, sample: list[float], position: int) -> None:
 
 def _estimate_plot(check: Check) -> Plot:
     """Plot only the estimate and its intervals, for a summary, which has no values of its own."""
-    canvas = _canvas_for(check, 1, [check.mean], x_label=sizes.sample_size_text(check))
+    x_label = sizes.sample_size_text(check)
+    canvas = _canvas_for(check, position_count=1, values=[check.mean], x_label=x_label)
     canvas.draw_region(check.region, first=1, last=1)
-    mean = check.mean or 0.0
-    canvas.draw_line("mean", [(0.8, mean), (1.2, mean)])  # a dash across the only column
+    height = check.mean or 0.0  # the dash is drawn even without an estimate, and then lies at 0
+    canvas.draw_line("mean", [(0.8, height), (1.2, height)])  # a dash across the only column
     _draw_interval_and_range(canvas, check, position=1)
     return canvas.plot
 
@@ -195,7 +209,7 @@ def _canvas_for(
 
 def _draw_interval_and_range(canvas: Canvas, check: Check, position: int) -> None:
     """Draw bars for the check's deciding interval and its range, as far as it has them."""
-    if check.mean is None or check.identical:  # values that never vary have no interval to show
+    if check.mean is None or check.all_values_are_equal:  # then there is no interval to show
         return
     if check.has_inference:  # `measure` and `reproduces` have no deciding interval
         canvas.draw_interval("interval", position, check.interval)

@@ -26,10 +26,10 @@ def nights_plot(trend: Trend, timeline: Timeline, version_changes: Iterable[int]
 
     `version_changes` are the nights on which the machine or a package had changed.
     """
-    checks = trend.estimates or _checks_without_estimate(trend)
-    canvas = _canvas_for(list(checks.values()), timeline)
+    check_by_night = _checks_to_plot(trend)
+    canvas = _canvas_for(list(check_by_night.values()), timeline)
     _shade_gaps(canvas, timeline)
-    _draw_regions(canvas, checks, timeline)
+    _draw_regions(canvas, check_by_night, timeline)
     for night in version_changes:
         canvas.draw_line_before_column("version", timeline.positions[night])
     _draw_estimates(canvas, trend, timeline)
@@ -41,8 +41,14 @@ def nights_plot(trend: Trend, timeline: Timeline, version_changes: Iterable[int]
     return NightsPlot(canvas.plot, [canvas.x(position) for position in timeline.positions])
 
 
-def _checks_without_estimate(trend: Trend) -> dict[int, Check]:
-    """Return the check of each night, for a trend that has only ever ended in errors."""
+def _checks_to_plot(trend: Trend) -> dict[int, Check]:
+    """Return the trend's check on each night on which it had an estimate, by night.
+
+    If it never had one, as when it has only ended in errors, the checks of all its nights are
+    returned. They still give the plot its axis and its claimed region.
+    """
+    if trend.estimates:
+        return trend.estimates
     return {night: state.check for night, state in trend.states.items() if state.check}
 
 
@@ -72,7 +78,9 @@ def _draw_regions(canvas: Canvas, checks: dict[int, Check], timeline: Timeline) 
     for night, check in checks.items():
         stretch.append(timeline.positions[night])
         following = checks.get(night + 1)
-        if following is None or following.region != check.region or night + 1 in timeline.gaps:
+        next_has_same_region = following is not None and following.region == check.region
+        gap_follows = night + 1 in timeline.gaps
+        if gap_follows or not next_has_same_region:  # the stretch ends on this night
             canvas.draw_region(check.region, first=stretch[0], last=stretch[-1])
             stretch = []
 
@@ -88,7 +96,7 @@ def _draw_estimates(canvas: Canvas, trend: Trend, timeline: Timeline) -> None:
 
 
 def _mark_red_nights(canvas: Canvas, trend: Trend, timeline: Timeline) -> None:
-    """Put a cross on the estimate of each red night, and shade each night that has none."""
+    """Put a cross on the estimate of each red night, and shade each night without an estimate."""
     for night, state in trend.states.items():
         position = timeline.positions[night]
         if not state.has_estimate:
@@ -98,17 +106,23 @@ def _mark_red_nights(canvas: Canvas, trend: Trend, timeline: Timeline) -> None:
 
 
 def _mark_drifts(canvas: Canvas, trend: Trend, timeline: Timeline) -> None:
-    """Draw a bar along the top for each drift. It is dotted where the drift may have begun."""
+    """Draw a bar along the top for each drift.
+
+    The start of a drift is not known exactly, so the bar is dotted from the earliest possible start
+    to the latest. It is solid from there until the drift has both ended and been flagged.
+    """
     for drift in trend.drifts:
-        nights = (drift.earliest_start, drift.latest_start, max(drift.end, drift.flagged))
-        earliest, latest, end = (timeline.positions[night] for night in nights)
-        canvas.draw_bar_along_top("drift unsure", earliest, latest)
-        canvas.draw_bar_along_top("drift", latest, end)
+        earliest_start = timeline.positions[drift.earliest_start]
+        latest_start = timeline.positions[drift.latest_start]
+        end = timeline.positions[max(drift.end, drift.flagged)]
+        canvas.draw_bar_along_top("drift unsure", earliest_start, latest_start)
+        canvas.draw_bar_along_top("drift", latest_start, end)
 
 
 def _label_days(canvas: Canvas, timeline: Timeline) -> None:
     """Put the day under the first night, the last, and one near the middle if there is room."""
     last_night = len(timeline.positions) - 1
     middle_night = timeline.nearest_night((1 + timeline.positions[-1]) / 2)
+    # The canvas drops a date that would overlap an earlier one, so the least important goes last.
     for night in (0, last_night, middle_night):
         canvas.add_date_tick(timeline.positions[night], timeline.days[night])

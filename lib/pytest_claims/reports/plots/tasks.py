@@ -8,7 +8,7 @@ from pytest_claims.reports.estimates import ends_text
 
 
 class Stretch(NamedTuple):
-    """A horizontal stretch, in per cent of the width that the plot of tasks has."""
+    """Where a bar or a line lies, in per cent of the plot's width: (50, 50) is the right half."""
 
     left: float
     width: float
@@ -30,8 +30,8 @@ class _TaskAxis:
 
     def __init__(self, check: Check) -> None:
         self.origin = _origin_of_bars(check)
-        # Where the check's sentence says "5 points less", the sign is -1, so that a task with 5
-        # points less points to the right.
+        # The sign is -1 where the check's sentence says "5 points less". That mirrors the axis, so
+        # that a task which also has less gets a bar to the right.
         self._sign = sides.plot_scale(check).sign
         values = [self.origin]
         for task in check.tasks:
@@ -45,6 +45,7 @@ class _TaskAxis:
         return Stretch(round(left, 1), round(right - left, 1))
 
     def _percent_at(self, value: float) -> float:
+        """Return where a value lies, from 0 at the left end of the axis to 100 at the right."""
         return 100 * (self._sign * value - self._leftmost) / self._length
 
 
@@ -77,7 +78,7 @@ def _tasks_in_order(check: Check) -> list[TaskSize]:
     """
     claims_nothing = check.region == (None, None)
     if claims_nothing:
-        sign = sides.plot_scale(check).sign
+        sign = sides.plot_scale(check).sign  # -1 if the axis is mirrored, and otherwise 1
         return sorted(check.tasks, key=lambda task: sign * task.mean)
     return sorted(check.tasks, key=lambda task: _room_in_region(task, check))
 
