@@ -2,9 +2,12 @@
 
 Arithmetic first converts its operands to numbers. These two don't, so they also work on a dict, on
 text, and on NaN.
+
+The *labels* of a value are the index of the pandas Series that it was computed from, such as
+("cat", "dog"). Arithmetic turns a Series into a plain array, and so keeps the labels beside it.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import repeat
 from typing import Any
 
@@ -26,20 +29,21 @@ def evaluate_and_pick(quantity: BaseQuantity, key: Any, evaluator: Evaluator) ->
         item = whole.pick(_index_of(key, whole))
     except (LookupError, TypeError):
         raise ClaimError(f"{quantity} has no [{key!r}]: it is {describe(whole.value)}") from None
-    if isinstance(item.value, Unusable):  # it stands for what a result can't hold, such as a model
+    # In a trial's result, an `Unusable` replaces a field that can't be stored, such as a model.
+    if isinstance(item.value, Unusable):
         raise ClaimError(f"{quantity}[{key!r}] is {item.value.what}")
 
-    # A slice of a pandas Series has labels of its own, which `pick` has dropped.
+    # `pick` returns a value without labels. A slice of a Series is still a Series, and needs them.
     if whole.labels and isinstance(key, slice):
         return item._replace(labels=whole.labels[key])
     return item
 
 
 def _index_of(key: Any, whole: Evaluated) -> Any:
-    """Return the position of a key among the labels of a pandas Series, or else the key itself.
+    """Turn a label into its position in the array, and return any other key as it is.
 
-    Arithmetic turns a Series into a plain array, which has only positions, and keeps its labels
-    apart. A key such as 0, which could be either, is taken for a label.
+    With the labels ("cat", "dog"), the key "dog" gives 1, and the key 0 stays 0. Labels come first:
+    with the labels (5, 0), the key 0 gives 1.
     """
     if whole.labels and isinstance(key, Hashable) and key in whole.labels:
         return whole.labels.index(key)
@@ -49,29 +53,37 @@ def _index_of(key: Any, whole: Evaluated) -> Any:
 def evaluate_and_call(
     fn: Callable[..., object], arguments: Sequence[BaseQuantity], evaluator: Evaluator
 ) -> Evaluated:
-    """Compute the value of `combine(fn, *arguments)`, with one call for the seed or for each row.
+    """Compute the value of `combine(fn, *arguments)`: evaluate the arguments, and call `fn`.
 
-    The evaluator keeps the values that `fn` gets, apart from plain numbers. A check uses them to
-    tell whether an experiment varies with its seed.
+    On one seed, `fn` is called once. On recorded runs, it is called once for each row.
     """
+    # A check later looks at this list, to tell whether an experiment varies with its seed.
+    given_to_user_functions = evaluator.mapped
     values = []
     for argument in arguments:
         value = argument.evaluate(evaluator).value
         values.append(value)
-        if argument.inputs:
-            evaluator.mapped.append(value)
+        if not _is_constant(argument):
+            given_to_user_functions.append(value)
     if evaluator.is_on_one_seed:
         return Evaluated(fn(*values))
     return _call_for_each_row(fn, arguments, values)
+
+
+def _is_constant(argument: BaseQuantity) -> bool:
+    """Tell whether an argument is a fixed value, as the 2 in `combine(max, loss, 2)` is."""
+    return not argument.inputs
 
 
 def _call_for_each_row(
     fn: Callable[..., object], arguments: Sequence[BaseQuantity], values: Sequence[Any]
 ) -> Evaluated:
     """Call `fn` row by row on the arguments' values, and return its results as one column."""
-    # Each value is a whole column, except that a plain number has to be repeated for every row.
-    columns = []
+    columns: list[Iterable[Any]] = []
     for argument, value in zip(arguments, values, strict=True):
-        columns.append(value.tolist() if argument.inputs else repeat(value))
-    results = list(map(fn, *columns))
+        if _is_constant(argument):
+            columns.append(repeat(value))  # the same value for every row
+        else:
+            columns.append(value.tolist())
+    results = list(map(fn, *columns))  # this stops at the end of the recorded columns
     return Evaluated(np.array(results))

@@ -93,7 +93,9 @@ class RecordedRuns:
         """
         if not isinstance(name, str):
             raise ClaimError(f"Pick a column by its name, and rows with .where, not with {name!r}.")
-        quantity = quantity_of_input(ColumnQuery(self._query, name.strip()), f"{self}[{name!r}]")
+        column_query = ColumnQuery(self._query, name.strip())
+        code = f"{self}[{name!r}]"
+        quantity = quantity_of_input(column_query, code)
         quantity.name = self._name_in_reports(name)
         return quantity
 
@@ -127,17 +129,19 @@ class RecordedRuns:
         ...     session.claim("Our errors.").measure(chosen["errors"]).values
         [3.0, 4.0]
         """
-        has_valid_arguments = bool(values) if test is None else callable(test)
-        if not has_valid_arguments:
+        has_no_arguments = test is None and not values
+        has_bad_test = test is not None and not callable(test)
+        if has_no_arguments or has_bad_test:
             raise ClaimError(
                 'The method where takes values, as in model="ours", or a function of the row.'
             )
-        where_values = (*self._query.where_values, *values.items())
-        where_tests = self._query.where_tests
-        if test:
-            where_tests += (test,)
-        call_text = _text_of_where(test, values)
-        return self._changed_by(call_text, where_values=where_values, where_tests=where_tests)
+        # The conditions of any earlier `where` still hold, and the new ones are added to them.
+        new_tests = (test,) if test else ()
+        return self._changed_by(
+            _text_of_where(test, values),
+            where_values=(*self._query.where_values, *values.items()),
+            where_tests=(*self._query.where_tests, *new_tests),
+        )
 
     def dropna(self) -> "RecordedRuns":
         """Leave out the rows that are empty in a column that the check reads, and no others.
@@ -292,45 +296,55 @@ class RecordedRuns:
     def _at_best_step(
         self, best: Literal["highest", "lowest"], column: object, step: object
     ) -> "RecordedRuns":
-        """Check the arguments of the method `best`, and return the runs at their best steps."""
+        """Do the work of `highest` or `lowest`: take each run at the step with the best `column`.
+
+        `best` is the name of the method that the user has called. `column` and `step` are the
+        user's arguments to it, and are refused unless they name columns.
+        """
         if not isinstance(column, str):
             raise ClaimError(
                 f'The method {best} takes the name of a column, as in .{best}("val_score"), not '
                 f"{reprlib.repr(column)}."
             )
-        arguments = repr(column) if step is None else f"{column!r}, step={step!r}"
-        choice = BestStep(best, column.strip(), counters=_as_column_names("step", step))
-        return self._at_step(f"{best}({arguments})", choice)
+        arguments_text = repr(column) if step is None else f"{column!r}, step={step!r}"
+        step_columns = _as_column_names("step", step)
+        best_step = BestStep(best, column.strip(), counters=step_columns)
+        return self._at_step(f"{best}({arguments_text})", best_step)
 
-    def _at_step(self, call_text: str, choice: LastStep | BestStep) -> "RecordedRuns":
-        """Return the runs at the chosen step, and refuse if another has been chosen already."""
+    def _at_step(self, call_text: str, which_step: LastStep | BestStep) -> "RecordedRuns":
+        """Return a copy that reads each run of a log at only one step, its last or its best.
+
+        Refuse a second such call, as in `log.last().highest("score")`.
+        """
         if self._query.step_choice is not None:
             raise ClaimError(
                 f"{self} has one row for each run already, so .{call_text} has nothing to choose "
                 "from. Call only one of last, highest and lowest."
             )
-        return self._changed_by(call_text, step_choice=choice)
+        return self._changed_by(call_text, step_choice=which_step)
 
     def _changed_by(self, call_text: str, **changes: Any) -> "RecordedRuns":
         """Return a copy with `changes` made to its query, and `call_text` added to its repr."""
         return RecordedRuns(replace(self._query, text=f"{self}.{call_text}", **changes))
 
     def _name_in_reports(self, column: str) -> str:
-        """Return a column's name for reports, which also says which rows were chosen.
+        """Return a column's name for reports, with words that say which rows are read.
 
-        After `.where(model="ours", depth=4)`, "accuracy" is named "ours depth=4 accuracy": a value
-        that is text stands alone, and any other follows its column. A function that was given to
-        `where` can't be put into words, and adds "of some rows". A best step adds words such as
-        "at highest val_acc".
+        The column "accuracy" gets these names:
+
+            after .where(model="ours", depth=4)    "ours depth=4 accuracy"
+            after .highest("val_acc")              "accuracy at highest val_acc"
+            after .where(some_function)            "accuracy of some rows"
         """
         words = []
-        for chosen_column, value in self._query.where_values:
-            words.append(value if isinstance(value, str) else f"{chosen_column}={value}")
+        for filtered_column, value in self._query.where_values:
+            # Text such as "ours" speaks for itself. A number such as 4 needs its column's name.
+            words.append(value if isinstance(value, str) else f"{filtered_column}={value}")
         words.append(column)
-        choice = self._query.step_choice
-        if isinstance(choice, BestStep):
-            words.append(f"at {choice.best} {choice.score_column}")
-        if self._query.where_tests:
+        which_step = self._query.step_choice
+        if isinstance(which_step, BestStep):
+            words.append(f"at {which_step.best} {which_step.score_column}")
+        if self._query.where_tests:  # a function can't be put into words
             words.append("of some rows")
         return " ".join(words)
 
@@ -351,7 +365,7 @@ class DataFrameLike(Protocol):
 
 
 class RecordedOptions(TypedDict, total=False):
-    """The keywords of `recorded`, as its overloads tell them to type checkers."""
+    """The types of the keywords of `recorded`, written once for all its overloads below."""
 
     average: bool
     paired: bool
@@ -369,9 +383,10 @@ class RecordedOptions(TypedDict, total=False):
     time: str | None
 
 
-# The overloads are for arrays and lists of numbers, for files and frames, for any other iterable of
-# numbers, and for rows. A DataFrame can be iterated too, so it comes before the third. An array
-# must not also fit the last, or else mypy would give up and say Any.
+# These overloads tell a type checker that numbers give a `Quantity`, and that anything with columns
+# gives `RecordedRuns`. Some sources fit several of them, and then the first that fits counts.
+#
+# A list or an array of numbers:
 @overload
 def recorded(  # type: ignore[overload-overlap]
     source: Sequence[float | None] | ArrayOfNumbers,
@@ -380,6 +395,8 @@ def recorded(  # type: ignore[overload-overlap]
 ) -> Quantity: ...
 
 
+# A path, a dict of columns or a DataFrame. A DataFrame can be iterated, so it must be matched here,
+# before the overload for iterables.
 @overload
 def recorded(
     source: str | os.PathLike[str] | Mapping[Any, object] | DataFrameLike,
@@ -388,12 +405,15 @@ def recorded(
 ) -> RecordedRuns: ...
 
 
+# Any other iterable of numbers, such as a generator:
 @overload
 def recorded(  # type: ignore[overload-overlap]
     source: Iterable[float | None], by: None = None, **options: Unpack[RecordedOptions]
 ) -> Quantity: ...
 
 
+# Rows, such as a list of dicts. The type is not simply `Iterable[object]`, because an array would
+# fit that too, and mypy would then give up and say Any.
 @overload
 def recorded(
     source: Sequence[object] | Iterator[object] | ValuesView[object],
@@ -502,70 +522,90 @@ def recorded(
     _refuse_bad_folds(folds, by_columns, group_columns, average=average)
     _refuse_bad_pairing(by_columns, average=average, paired=paired)
     given_header = None if columns is None else _as_column_names("columns", columns)
-    dialect = Dialect(decimal, skip, encoding, delimiter, rows, sheet, given_header)
-    refuse_bad_dialect(dialect)
+    file_options = Dialect(
+        decimal=decimal,
+        skip=skip,
+        encoding=encoding,
+        delimiter=delimiter,
+        rows=rows,
+        sheet=sheet,
+        columns=given_header,
+    )
+    refuse_bad_dialect(file_options)
 
-    opened = _open_source(source, dialect)
+    data = _data_source(source, file_options)
+    names_to_keep = [keep] if isinstance(keep, str) else keep  # one name needs no list around it
     query = FrameQuery(
-        opened.frame_source,
-        opened.text,
+        data.files_or_frame,
+        data.text,
         by=by_columns,
         average=average,
-        keep=frozenset([keep] if isinstance(keep, str) else keep),
+        keep=frozenset(names_to_keep),
         paired=paired,
         independent=independent,
         group=group_columns,
         folds=folds,
         time=time,
     )
-    if opened.is_plain_numbers:
+    if data.is_plain_numbers:
         return _quantity_of_numbers(query)
     return RecordedRuns(query)
 
 
-class _OpenedSource(NamedTuple):
-    """What the first argument of `recorded` has turned out to be."""
+class _DataSource(NamedTuple):
+    """Where the data of one call of `recorded` are, and how messages show that call."""
 
-    frame_source: FileSource | LoadedFrame  # files that are yet to be read, or a finished frame
-    text: str = "recorded(table)"  # the call of `recorded`, as messages show it
-    is_plain_numbers: bool = False
+    files_or_frame: FileSource | LoadedFrame  # a path to read later, or data given in Python
+    text: str = "recorded(table)"  # or, for a file, such as "recorded('results.csv')"
+    is_plain_numbers: bool = False  # whether the data are a list such as [0.91, 0.93]
 
 
-def _open_source(source: object, dialect: Dialect) -> _OpenedSource:
-    """Note the path of the user's files, or make a frame of data that were given in Python."""
+def _data_source(source: object, file_options: Dialect) -> _DataSource:
+    """Sort out the first argument of `recorded`: a path, nested data, a table or a list.
+
+    A path is only noted. Data that were given in Python are put into a frame at once.
+    """
     if isinstance(source, str | os.PathLike):
-        return _open_files(os.fspath(source), dialect)
-    if dialect.columns is not None:
+        return _source_from_path(os.fspath(source), file_options)
+    was_given_header = file_options.columns is not None
+    if was_given_header:
         raise ClaimError(
             "The keyword columns= is for a file with no header. In Python, name the columns in a "
             'dict of lists, as in recorded({"seed": seeds, "accuracy": scores}).'
         )
-    if dialect.rows is not None:
-        return _OpenedSource(in_memory.frame_of_nested_rows(source, dialect.rows, dialect.decimal))
-    if isinstance(source, Mapping) or hasattr(source, "columns"):  # a dict of lists or a DataFrame
-        return _OpenedSource(in_memory.frame_of_table(source, dialect.decimal))
-    return _open_list(_as_list(source), dialect.decimal)
+    decimal = file_options.decimal
+    path_to_rows = file_options.rows  # such as "results.times", in nested dicts and lists
+    if path_to_rows is not None:
+        return _DataSource(in_memory.frame_of_nested_rows(source, path_to_rows, decimal))
+    is_dict_or_dataframe = isinstance(source, Mapping) or hasattr(source, "columns")
+    if is_dict_or_dataframe:
+        return _DataSource(in_memory.frame_of_table(source, decimal))
+    return _source_from_list(_as_list(source), decimal)
 
 
-def _open_files(pattern: str, dialect: Dialect) -> _OpenedSource:
+def _source_from_path(pattern: str, file_options: Dialect) -> _DataSource:
     """Note a path or a glob, without reading its files yet."""
-    files = FileSource(pattern, callers_folder(), dialect)
+    files = FileSource(pattern, callers_folder(), file_options)
     # An absolute path would make the same check look different on each machine.
     shown_path = os.path.basename(pattern) if os.path.isabs(pattern) else pattern
-    return _OpenedSource(files, f"recorded({shown_path!r})")
+    return _DataSource(files, f"recorded({shown_path!r})")
 
 
-def _open_list(items: list[Any], decimal: str) -> _OpenedSource:
+def _source_from_list(items: list[Any], decimal: str) -> _DataSource:
     """Make a frame of a list of rows, such as dicts, or else of a list of plain numbers."""
     are_rows = fields_of(items[0]) is not None
     if are_rows:
-        return _OpenedSource(in_memory.frame_of_rows(items, decimal))
+        return _DataSource(in_memory.frame_of_rows(items, decimal))
     text = f"recorded({reprlib.repr(items)})"
-    return _OpenedSource(in_memory.frame_of_numbers(items), text, is_plain_numbers=True)
+    return _DataSource(in_memory.frame_of_numbers(items), text, is_plain_numbers=True)
 
 
 def _quantity_of_numbers(query: FrameQuery) -> Quantity:
-    """Make the quantity of a query on plain numbers, and refuse one that names any column."""
+    """Make the quantity for a call such as `recorded([0.91, 0.93])`.
+
+    The numbers are in a frame with a single column, `VALUE_COLUMN`. So refuse `by=`, `group=` and
+    `time=`, which would name other columns.
+    """
     if query.by or query.grouping_columns:
         raise ClaimError(
             "Plain numbers have no column for by=, group= or time=. Give a dict of lists."
@@ -624,17 +664,19 @@ def _refuse_bad_time(time: object, *, is_grouped_otherwise: bool) -> None:
 def _refuse_bad_folds(
     folds: int | None, by_columns: Sequence[str], group_columns: Sequence[str], *, average: bool
 ) -> None:
-    """Refuse a `folds=` whose rows would be averaged or grouped, or that is no integer above 1."""
+    """Refuse a `folds=` that is no integer above 1, or whose folds would not stay separate rows.
+
+    Folds are merged by `group=`, and by `average=True` unless `by=` has a column such as "fold".
+    """
     if folds is None:
         return
     if not is_whole(folds) or folds < 2:
         raise ClaimError(
             f"The keyword folds must be the k of the k-fold cross-validation, not {folds!r}."
         )
-    # `average` merges the rows that agree in `by`. So the folds stay apart only if `by` has a
-    # column with a name such as "fold".
-    averages_folds_away = average and not any(names_a_fold(name) for name in by_columns)
-    if averages_folds_away or group_columns:
+    is_by_fold = any(names_a_fold(name) for name in by_columns)
+    are_folds_averaged_together = average and not is_by_fold
+    if are_folds_averaged_together or group_columns:
         raise ClaimError(
             "The keyword folds= needs a row for each fold, so it goes with neither average nor "
             "group."
@@ -647,6 +689,7 @@ def _refuse_bad_pairing(by_columns: Sequence[str], *, average: bool, paired: boo
         raise ClaimError(
             'The keyword average=True needs to know what to average over, as in by="dataset".'
         )
-    # With `average`, `by` also says which rows to merge, and so has a use without pairing.
-    if by_columns and not paired and not average:
+    if average:  # `by` then says which rows to average, and so has a use even without pairing
+        return
+    if by_columns and not paired:
         raise ClaimError("The keyword by= pairs the rows, so it does not go with paired=False.")

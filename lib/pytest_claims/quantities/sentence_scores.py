@@ -27,10 +27,10 @@ class CorpusMetric(Protocol):
         """Score the outputs for a whole test set against their references."""
 
 
-def is_sacrebleu_metric(candidate: object) -> bool:
+def is_sacrebleu_metric(metric: object) -> bool:
     """Tell whether this object or class has the two methods of sacrebleu that are used here."""
     methods = ("_extract_corpus_statistics", "_compute_score_from_stats")
-    return all(hasattr(candidate, method) for method in methods)
+    return all(hasattr(metric, method) for method in methods)
 
 
 @dataclass(frozen=True)
@@ -39,17 +39,17 @@ class SentenceScorer:
 
     scorer: Any  # such as BLEU()
 
-    def count(self, columns: Sequence[NDArray[Any]], text: str) -> NDArray[Any]:
-        """Return a row of counts for each sentence, such as its matching n-grams.
+    def count(self, columns: Sequence[NDArray[Any]], metric_name: str) -> NDArray[Any]:
+        """Return a matrix with a row of counts for each output, such as its matching n-grams.
 
-        The first column has the outputs, and the others have references. `text` names the metric
-        in errors.
+        `columns[0]` holds the model's output sentences, and each further column holds reference
+        sentences for them. Refuse a row that lacks a reference or holds anything but strings.
         """
         outputs = columns[0].tolist()
         references_by_row = _references_by_row(columns[1:])
         rows = zip(outputs, references_by_row, strict=True)
         for number, (output, references) in enumerate(rows, start=1):
-            _refuse_unless_sentences(output, references, f"Row {number:,} of {text}")
+            _refuse_unless_sentences(output, references, f"Row {number:,} of {metric_name}")
         # sacrebleu takes a list of all first references, one of all second ones, and so on. A row
         # with fewer references than others is padded with None.
         references_by_position = list(zip_longest(*references_by_row))
@@ -57,9 +57,10 @@ class SentenceScorer:
 
     def __call__(self, counts: NDArray[Any]) -> Any:
         """Return sacrebleu's score for the sentences that have these rows of counts."""
-        # The last row of a running sum is the total. Unlike `sum`, it always adds in sacrebleu's
-        # order, so that TER's fractional counts round as they do there.
-        totals = counts.cumsum(axis=0)[-1]
+        # `counts.sum(axis=0)` may add the rows in another order than sacrebleu does, and TER's
+        # fractional counts would then round differently. `cumsum` adds them from first to last.
+        running_totals = counts.cumsum(axis=0)
+        totals = running_totals[-1]
         return self.scorer._compute_score_from_stats(totals.tolist())
 
 

@@ -10,17 +10,19 @@ _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|-?\d[\d.]*(?:e[+-]?\d+)?|\w+|.""")
 
 
 def shared_text(things: Sequence[object]) -> str:
-    """Write the code of several things as one, with "..." where they differ.
+    """Merge the texts of several objects, such as quantities, with "..." where they differ.
 
-    `train(rate=0.1, depth=2)` and `train(rate=0.5, depth=2)` give "train(rate=..., depth=2)". If
-    their code has different shapes, the first is written whole, and the others are counted.
+    `train(rate=0.1, depth=2)` and `train(rate=0.5, depth=2)` give "train(rate=..., depth=2)".
+
+    The texts are compared token by token. If they differ in their number of tokens, the result is
+    the first text and a count, as in "train(rate=0.1), and 2 more".
     """
-    tokens_by_thing = [_TOKEN.findall(str(thing)) for thing in things]
-    have_one_shape = len({len(tokens) for tokens in tokens_by_thing}) == 1
-    if not have_one_shape:
+    token_lists = [_TOKEN.findall(str(thing)) for thing in things]
+    are_equally_long = len({len(tokens) for tokens in token_lists}) == 1
+    if not are_equally_long:
         return f"{things[0]}, and {len(things) - 1} more"
     shared_tokens = []
-    for alternatives in zip(*tokens_by_thing, strict=True):
+    for alternatives in zip(*token_lists, strict=True):
         are_equal = len(set(alternatives)) == 1
         shared_tokens.append(alternatives[0] if are_equal else "...")
     return "".join(shared_tokens)

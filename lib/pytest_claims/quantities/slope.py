@@ -67,15 +67,15 @@ def slope(points: Mapping[Any, QuantityLike | float]) -> Quantity:
     _refuse_too_few_points(points)
     weights = _least_squares_weights([_as_x(x) for x in points])
     ys = [_as_y(x, y) for x, y in points.items()]
-    varying_ys = [y for y in ys if y.inputs]
+    varying_ys = [y for y in ys if y.inputs]  # a plain number has no inputs
     if not varying_ys:
         raise ClaimError(
             "The function slope needs quantities made with trial or recorded, but every y is a "
             "plain number. For the slope of plain numbers, use statistics.linear_regression."
         )
 
-    weighted_sum = Operation(partial(_weighted_sum, weights), partial(_apply_weighted_sum, weights))
-    result = Quantity._from_operation(f"slope({shared_text(varying_ys)})", weighted_sum, ys)
+    code = f"slope({shared_text(varying_ys)})"
+    result = Quantity._from_operation(code, _weighted_sum_operation(weights), ys)
     unit_of_y = units.common_unit([y.unit for y in varying_ys])
     result.name = _name_of_slope(shared_words(varying_ys), unit_of_y)
     result.unit = _unit_of_slope(unit_of_y)
@@ -109,6 +109,7 @@ def _as_x(key: object) -> float:
 def _as_y(x: object, y: object) -> Quantity:
     """Return the y at this x as a quantity, and refuse all but a quantity or a finite number."""
     if not isinstance(y, Quantity):
+        # This is called only because it raises a ClaimError for anything but one finite number.
         read_single_number(y, f"The y of the slope at x={x}")
     return as_quantity(y)
 
@@ -116,7 +117,8 @@ def _as_y(x: object, y: object) -> Quantity:
 def _least_squares_weights(xs: Sequence[float]) -> list[float]:
     """Return the weight of each y in the slope, and refuse x values that are all the same.
 
-    For x = 0, 1 and 2 the weights are -0.5, 0 and 0.5.
+    A weight is the deviation of its x from the mean x, over the sum of all squared deviations. For
+    x = 0, 1 and 2 the weights are -0.5, 0 and 0.5.
     """
     deviations = np.array(xs) - np.mean(xs)
     largest_deviation = np.abs(deviations).max()
@@ -125,7 +127,8 @@ def _least_squares_weights(xs: Sequence[float]) -> list[float]:
             f"Every x of this slope is {xs[0]:g}, apart from rounding. Give it points at "
             "different x."
         )
-    scaled = deviations / largest_deviation  # so that the squares neither overflow nor vanish
+    # This equals `deviations / (deviations**2).sum()`, but its squares can't overflow or vanish.
+    scaled = deviations / largest_deviation
     weights = scaled / (scaled**2).sum() / largest_deviation
     return list(weights)
 
@@ -135,21 +138,36 @@ def _weighted_sum(weights: Sequence[float], *ys: Any) -> Any:
     return sum(weight * y for weight, y in zip(weights, ys, strict=True))
 
 
-def _apply_weighted_sum(
-    weights: Sequence[float], fn: Function, ys: Sequence[Evaluated], text: str
-) -> Evaluated:
-    """Compute the weighted sum `fn` of the ys, with its rounding.
+def _weighted_sum_operation(weights: Sequence[float]) -> Operation:
+    """Describe the weighted sum as an `Operation`: a function, and the way to apply it.
 
-    `apply_smooth_function` would find the rounding too, but in a time that grows as the square of
-    the number of points.
+    The default way estimates the rounding by calling the function again for each y, which is slow
+    for many points. For a sum, the rounding can be computed directly.
     """
-    value = fn(*[y.value for y in ys])
+    return Operation(fn=partial(_weighted_sum, weights), apply=partial(_sum_with_rounding, weights))
+
+
+def _sum_with_rounding(
+    weights: Sequence[float], add_up: Function, ys: Sequence[Evaluated], _text: str
+) -> Evaluated:
+    """Return the weighted sum of the ys, together with its rounding.
+
+    The last three parameters are what every `Operation.apply` is given: the operation's function,
+    its operands, and a text for error messages, of which this function has none.
+    """
+    total = add_up(*[y.value for y in ys])
+    rounding = _rounding_of_sum(weights, ys)
+    # An infinite rounding would make a diverged run tie with every other.
+    return Evaluated(total, np.where(np.isfinite(total), rounding, 0.0))
+
+
+def _rounding_of_sum(weights: Sequence[float], ys: Sequence[Evaluated]) -> Any:
+    """Return how far floating-point arithmetic may have moved the weighted sum of the ys."""
     # Each y brings its own rounding, and loses a little more in each addition.
     share_lost = len(ys) * FLOAT64_EPSILON
     roundings = [y.rounding + share_lost * np.abs(y.value) for y in ys]
-    rounding = _weighted_sum([abs(weight) for weight in weights], *roundings)
-    # An infinite rounding would make a diverged run tie with every other.
-    return Evaluated(value, np.where(np.isfinite(value), rounding, 0.0))
+    # At worst no error cancels another, so the signs of the weights are dropped.
+    return _weighted_sum([abs(weight) for weight in weights], *roundings)
 
 
 def _name_of_slope(name_of_y: str | None, unit_of_y: str | None) -> str | None:
@@ -164,7 +182,9 @@ def _name_of_slope(name_of_y: str | None, unit_of_y: str | None) -> str | None:
 def _unit_of_slope(unit_of_y: str | None) -> str | None:
     """Return the unit in which reports show a slope, given that of its y."""
     if unit_of_y == units.LOG:
-        return None  # the exponent -0.5 must not be shown as the factor 0.61
-    if unit_of_y == units.PERCENT:
+        # Reports show a logarithm v as the factor exp(v). But the slope of a logarithm is an
+        # exponent, such as -0.5, and has to be shown as it is.
+        return None
+    if unit_of_y == units.PERCENT:  # a change from 80% to 85% is 5 points
         return units.POINTS
     return unit_of_y

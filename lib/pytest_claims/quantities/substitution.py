@@ -33,20 +33,25 @@ InputChange = Callable[[Any], Input]  # takes an experiment or a column, and ret
 def with_inputs_changed(
     original: QuantityT, change: InputChange, text_suffix: str = ""
 ) -> QuantityT:
-    """Return the same computation, with `change` made to each experiment and recorded column.
+    """Return a copy of `original`, in which `change(x)` replaces each experiment or column x.
 
-    The result has no name and no unit. Its text is the original's with `text_suffix` added, such as
-    ".at('main')".
+    So `a - b` becomes `change(a) - change(b)`. The result has no name and no unit. Its text is the
+    original's with `text_suffix` added, such as ".at('main')".
     """
-    replacements = _replacements_by(change, original, text_suffix)
+    replacements = _replacement_of_each_input(original, change, text_suffix)
 
     def evaluate(evaluator: Evaluator) -> Evaluated:
-        """Compute the value of `changed`, the quantity that is made below."""
-        redirected = replace(_redirected(evaluator, replacements), operands=[])
+        """Run the original's computation on the values of the replacements.
+
+        An evaluator notes each operand with the quantity that gave it, so that a check can tell
+        which experiment a value came from. Here those notes would name parts of `original`, whose
+        experiments did not run. So the operands are collected in a separate list, and then noted
+        as coming from `changed`, the new quantity that is made below.
+        """
+        operands_of_original: list[Operand] = []
+        redirected = replace(_redirected(evaluator, replacements), operands=operands_of_original)
         evaluated = original.evaluate(redirected)
-        # A check asks an operand's quantity which experiments the value came from. These
-        # operands would answer with the original ones, so they are credited to `changed`.
-        for operand in redirected.operands:
+        for operand in operands_of_original:
             evaluator.operands.append(Operand(changed, operand.value))
         return evaluated
 
@@ -56,52 +61,64 @@ def with_inputs_changed(
 
 
 def with_rows_changed(original: QuantityT, change: Callable[[FrameQuery], FrameQuery]) -> QuantityT:
-    """Return the same computation on recorded runs, with `change` made to each frame's query.
+    """Return a copy of `original`, in which each recorded column is read from other rows.
 
+    `change` takes the query that says which rows a column is read from, and returns a new query.
     The result has no name and no unit.
     """
-    # A check chooses rows once for each `FrameQuery` object. With the cache, two columns that
-    # shared a query before share the new one too, and so get the very same rows.
+    # `runs["a"]` and `runs["b"]` hold one and the same query object, and a check therefore reads
+    # both from the same rows. The cache makes sure that they hold one object afterwards too.
     change_once = cache(change)
 
     def change_column(column: ColumnQuery) -> ColumnQuery:
-        return replace(column, frame=change_once(column.frame))
+        query_of_rows = column.frame
+        return replace(column, frame=change_once(query_of_rows))
 
     return with_inputs_changed(original, change_column)
 
 
 def with_winners(original: QuantityT, winners: Winners) -> QuantityT:
-    """Return the quantity with only the winner of each `best_of` among its inputs.
+    """Return a copy of `original`, in which each `best_of` is replaced by its winner.
 
-    The result is an ordinary quantity, with the same text, name and unit.
+    `winners` says which candidate each `best_of` has picked. If `best_of({0.1: a, 0.5: b})` has
+    picked b, then `best_of(...) - c` becomes `b - c`. The copy keeps the text, name and unit.
     """
-    if not original.tunings:
+    has_best_of = bool(original.tunings)
+    if not has_best_of:
         return original
+    # A `best_of` may be an input itself, or stand inside a summary, as one task of `across` does.
+    inputs_without_losers = with_winners_unpacked(original.inputs, winners)
     replacements = {
-        source: _with_winners_inside(source, winners)
-        for source in with_winners_unpacked(original.inputs, winners)
+        source: _resolve_best_of_in_summary(source, winners) for source in inputs_without_losers
     }
 
     def evaluate(evaluator: Evaluator) -> Evaluated:
-        """Compute the original's value, with an evaluator that knows the winners."""
-        return original.evaluate(replace(_redirected(evaluator, replacements), winners=winners))
+        """Run the original's computation, in which each `best_of` looks up its winner."""
+        redirected = _redirected(evaluator, replacements)
+        return original.evaluate(replace(redirected, winners=winners))
 
     tuned = _counterpart_of(original, str(original), tuple(replacements.values()), evaluate)
     return tuned._named_after(original)
 
 
-def _with_winners_inside(source: Input, winners: Winners) -> Input:
-    """Return a summary with the winners put into its parts, and any other input as it is."""
+def _resolve_best_of_in_summary(source: Input, winners: Winners) -> Input:
+    """Replace each `best_of` inside a summary by its winner. Return any other input as it is.
+
+    If b has won, `across({"go": best_of({0.1: a, 0.5: b})})` becomes `across({"go": b})`.
+    """
     if not isinstance(source, Summary) or not tunings_of(source.parts):
         return source
     return replace(source, parts=tuple(with_winners(part, winners) for part in source.parts))
 
 
-def _replacements_by(change: InputChange, original: BaseQuantity, text_suffix: str) -> Replacements:
-    """Find the replacement of each input of the original.
+def _replacement_of_each_input(
+    original: BaseQuantity, change: InputChange, text_suffix: str
+) -> Replacements:
+    """Map each input of `original` to the input that is to take its place.
 
-    That of an experiment or a column is what `change` returns. An input that has parts, as a
-    summary has, is replaced by a copy in which `change` is made to every part.
+    An experiment or a column x is replaced by `change(x)`. A summary or a `best_of` contains other
+    quantities, and is replaced by a copy in which those are changed in turn: `across({"go": a})`
+    becomes `across({"go": change(a)})`.
     """
     # An experiment inside a summary is met twice: by the first loop, and again when the second
     # changes the summary's parts. The cache gives it the very same replacement both times.
@@ -109,9 +126,9 @@ def _replacements_by(change: InputChange, original: BaseQuantity, text_suffix: s
     replacements: dict[Input, Input] = {}
     for source in original.experiments + original.columns:
         replacements[source] = change_once(source)
-    for whole in _inputs_with_parts(original):
-        parts = [with_inputs_changed(part, change_once, text_suffix) for part in whole.parts]
-        replacements[whole] = replace(whole, parts=tuple(parts))
+    for container in _inputs_with_parts(original):
+        new_parts = [with_inputs_changed(old, change_once, text_suffix) for old in container.parts]
+        replacements[container] = replace(container, parts=tuple(new_parts))
     return replacements
 
 
@@ -136,9 +153,14 @@ def _counterpart_of(
     inputs: tuple[Input, ...],
     evaluate: Callable[[Evaluator], Evaluated],
 ) -> QuantityT:
-    """Make a quantity on new inputs, which has the original's user functions and last step."""
+    """Make a new quantity from a text, inputs and `evaluate`, and copy the rest from `original`.
+
+    The rest says how the value is computed: `functions` lists the user's functions, as given to
+    `map`, and `formula` and `comparison` name the outermost operator, such as the > of `a > b`.
+    """
     counterpart = type(original)(text, inputs, evaluate, original.functions)
-    # These two still hold the original's parts. Checks use them only to describe the quantity.
+    # These two still refer to the original's a and b. That does no harm, since checks use them only
+    # to describe the quantity.
     counterpart.formula = original.formula
     counterpart.comparison = original.comparison
     return counterpart

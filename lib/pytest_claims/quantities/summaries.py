@@ -29,8 +29,7 @@ from pytest_claims.trials.experiments.call_text import name_of
 
 __tracebackhide__ = True
 
-# reprlib shows six items of a list, and "..." if there is a seventh.
-_ITEMS_TO_ABBREVIATE = 7
+_ITEMS_THAT_REPRLIB_SHOWS = 6  # of a list. It writes "..." if there are more.
 
 
 def metric(
@@ -82,18 +81,18 @@ def metric(
     >>> check.verdict, round(check.means[0], 2)
     ('supported', 0.67)
     """
-    score = _score_function(fn, columns, keywords)
+    scorer = _score_function(fn, columns, keywords)
     if any(isinstance(column, Quantity) for column in columns):
-        return _metric_of_recorded_columns(score, columns, group)
-    return _metric_of_arrays(score, columns, group)
+        return _metric_of_recorded_columns(scorer, columns, group)
+    return _metric_of_arrays(scorer, columns, group)
 
 
 class _ScoreFunction(NamedTuple):
     """The function that computes a metric from its columns, with the names to show for it."""
 
     function: Callable[..., object]
-    name: str  # such as "f1_score"
-    name_with_keywords: str
+    name: str  # for reports, such as "f1_score"
+    name_with_keywords: str  # for a quantity's code, which also shows options such as `average=`
 
 
 def _score_function(
@@ -101,10 +100,13 @@ def _score_function(
     columns: Sequence[object],
     keywords: Mapping[str, object],
 ) -> _ScoreFunction:
-    """Turn what `metric` was given into a function of the columns alone, or refuse it."""
+    """Turn the `fn` of `metric` into a function that takes only the columns, and name it.
+
+    `fn` is a metric of sacrebleu, or a plain function that is to get the `keywords` too. Refuse
+    anything else. `columns` is needed only to refuse a call that lacks some.
+    """
     if is_sacrebleu_metric(fn):
-        # The name is "BLEU" both for `BLEU()` and for the mistake `BLEU`, which is refused next.
-        name = fn.__name__ if isinstance(fn, type) else type(fn).__name__
+        name = _class_name(fn)
         _refuse_misused_sacrebleu(fn, name, columns, keywords)
         return _ScoreFunction(SentenceScorer(fn), name, name_with_keywords=name)
     if callable(fn) and columns:
@@ -117,55 +119,64 @@ def _score_function(
     )
 
 
+def _class_name(scorer: object) -> str:
+    """Return "BLEU" for the object `BLEU()`, and also for the class, if a user forgets the ()."""
+    return scorer.__name__ if isinstance(scorer, type) else type(scorer).__name__
+
+
 def _metric_of_recorded_columns(
-    score: _ScoreFunction, columns: Sequence[object], group: object
+    scorer: _ScoreFunction, columns: Sequence[object], group: object
 ) -> Quantity:
     """Make the quantity of a metric whose columns are recorded, and refuse a `group=` for it."""
     parts = _as_recorded_columns(columns)
     if group is not None:
         raise ClaimError("For recorded columns, give group= to recorded.")
-    text = f"{score.name_with_keywords}({', '.join(map(str, parts))})"
-    quantity = quantity_of_summary(Metric(parts, score.function, text))
+    # The code has each column in full, as in "f1(recorded('test.csv')['truth'], ...)".
+    code = f"{scorer.name_with_keywords}({', '.join(map(str, parts))})"
+    quantity = quantity_of_summary(Metric(parts, scorer.function, code))
+
+    # The name for reports is shorter, as in "f1(truth, guess)".
     column_names = [part.name or str(part) for part in parts]
-    quantity.name = f"{score.name}({', '.join(column_names)})"
+    quantity.name = f"{scorer.name}({', '.join(column_names)})"
     return quantity
 
 
 def _refuse_misused_sacrebleu(
     scorer: object, name: str, columns: Sequence[object], keywords: Mapping[str, object]
 ) -> None:
-    """Refuse anything but an instance of a sacrebleu metric with outputs and references."""
+    """Refuse a call that is not of the form `metric(BLEU(), outputs, references, ...)`."""
     is_class = isinstance(scorer, type)
     references = columns[1:]
-    # sacrebleu itself takes `[references]`, which here would be a column of one row.
-    is_wrapped = any(isinstance(column, list) and len(column) == 1 for column in references)
-    if is_class or keywords or not references or is_wrapped:
+    # Users of sacrebleu are used to writing `[references]`. Here that would be a column of one row.
+    has_extra_brackets = any(isinstance(column, list) and len(column) == 1 for column in references)
+    if is_class or keywords or not references or has_extra_brackets:
         raise ClaimError(
             f"Write metric({name}(), outputs, references), with any options inside {name}(...), "
             "and a further column for each further reference."
         )
 
 
-def _metric_of_arrays(score: _ScoreFunction, columns: Sequence[object], group: object) -> Quantity:
+def _metric_of_arrays(scorer: _ScoreFunction, columns: Sequence[object], group: object) -> Quantity:
     """Make the quantity of a metric whose columns are plain arrays or lists, all of one length."""
     arrays = tuple(_as_array(column) for column in columns)
     group_labels = None if group is None else _as_array(group)
-    _refuse_different_lengths(score.name, arrays, group_labels)
+    _refuse_different_lengths(scorer.name, arrays, group_labels)
     previews = [_preview(array) for array in arrays]
     summary = Metric(
         parts=(),  # only recorded columns are parts
-        fn=score.function,
-        text=f"{score.name}({', '.join(previews)})",
+        fn=scorer.function,
+        text=f"{scorer.name}({', '.join(previews)})",
         arrays=arrays,
         groups=group_labels,
-        function_name=score.name,
+        function_name=scorer.name,
     )
     return quantity_of_summary(summary)
 
 
 def _preview(array: NDArray[Any]) -> str:
     """Write the start of an array, as in "[1, 1, 0, 0, 0, 1, ...]"."""
-    return reprlib.repr(array[:_ITEMS_TO_ABBREVIATE].tolist())
+    start = array[: _ITEMS_THAT_REPRLIB_SHOWS + 1]  # one item more brings about the "..."
+    return reprlib.repr(start.tolist())
 
 
 def _refuse_different_lengths(
@@ -258,28 +269,34 @@ def across(
             f"{describe(tasks)}."
         )
     task_names = tuple(distinct_names(list(tasks), "tasks"))
-    parts = tuple(map(_quantity_of_task, task_names, tasks.values()))
-    _refuse_misplaced_metrics(parts, statistic)
+    named_runs = zip(task_names, tasks.values(), strict=True)
+    task_quantities = tuple(_quantity_of_task(name, runs) for name, runs in named_runs)
+    _refuse_misplaced_metrics(task_quantities, statistic)
+    shown_statistic = statistic_name(statistic)  # "mean" or "IQM". This refuses any other.
 
-    listed = _first_task_and_count(task_names, parts)
-    text = f"{statistic_name(statistic)} across ({listed})"
-    quantity = quantity_of_summary(Across(parts, statistic, text, task_names))
-    shared_name = _shared_name(parts)
+    text = f"{shown_statistic} across ({_first_task_and_count(task_names, task_quantities)})"
+    quantity = quantity_of_summary(Across(task_quantities, statistic, text, task_names))
+    shared_name = _shared_name(task_quantities)
     if shared_name:
-        quantity.name = f"{shared_name}, {statistic_name(statistic)}"
-    quantity.unit = units.common_unit([part.unit for part in parts])
+        quantity.name = f"{shared_name}, {shown_statistic}"  # such as "accuracy, IQM"
+    quantity.unit = units.common_unit([task.unit for task in task_quantities])
     return quantity
 
 
-def _refuse_misplaced_metrics(parts: Sequence[Quantity], statistic: Statistic) -> None:
+def _refuse_misplaced_metrics(tasks: Sequence[Quantity], statistic: Statistic) -> None:
     """Refuse a metric among the tasks, unless all have one and the statistic is the mean."""
-    # A summary is a `Metric` or an `Across`, and `_quantity_of_task` has refused any `Across`.
-    is_metric = [bool(part.summaries) for part in parts]
-    is_mean_of_metrics = all(is_metric) and statistic == "mean"
-    if any(is_metric) and not is_mean_of_metrics:
+    tasks_with_metric = [task for task in tasks if _has_metric(task)]
+    if not tasks_with_metric:
+        return
+    if len(tasks_with_metric) < len(tasks) or statistic != "mean":
         raise ClaimError(
             'Metrics go across tasks only by their "mean", and with one for each task.'
         )
+
+
+def _has_metric(task: Quantity) -> bool:
+    """Tell whether a task is computed from a metric, such as F1."""
+    return any(isinstance(summary, Metric) for summary in task.summaries)
 
 
 def _first_task_and_count(task_names: Sequence[str], parts: Sequence[Quantity]) -> str:
@@ -305,16 +322,25 @@ def _quantity_of_task(task: str, runs: object) -> Quantity:
     recorded runs and metrics, or that is itself a summary across tasks.
     """
     if isinstance(runs, Iterable) and not isinstance(runs, Quantity | str | Mapping):
-        runs = recorded(runs)
+        runs = recorded(runs)  # a list or an array of numbers becomes a quantity
     if not isinstance(runs, Quantity) or not runs.inputs:
         raise ClaimError(
             f"The task {task!r} has {describe(runs)}, where across needs its runs: a quantity or a "
             "list. A single run says nothing of how much runs vary."
         )
-    # Each is an experiment, a recorded column, a `Metric`, or the `Across` of another call.
-    kinds_of_input = {type(source) for source in with_candidates_unpacked(runs.inputs)}
-    if len(kinds_of_input) > 1 or Across in kinds_of_input:
+    input_classes = _classes_of_inputs(runs)
+    is_mixed = len(input_classes) > 1
+    is_itself_across_tasks = Across in input_classes
+    if is_mixed or is_itself_across_tasks:
         raise ClaimError(
             f"The task {task!r} must be trials, recorded runs or a metric, and only one of these."
         )
     return runs
+
+
+def _classes_of_inputs(quantity: Quantity) -> set[type]:
+    """Return which of `Experiment`, `ColumnQuery`, `Metric` and `Across` a quantity reads.
+
+    A `best_of` is no kind of its own: it counts as whatever its candidates read.
+    """
+    return {type(source) for source in with_candidates_unpacked(quantity.inputs)}

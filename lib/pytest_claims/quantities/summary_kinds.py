@@ -26,10 +26,13 @@ _STATISTIC_NAMES = {"mean": "mean", "iqm": "IQM"}
 
 @dataclass(frozen=True, eq=False)
 class Metric(Summary):
-    """A function of whole columns, such as F1.
+    """A function of whole columns, such as F1, together with the columns to call it on.
 
-    Recorded columns are quantities, and stand in the inherited field `parts`. Plain columns stand
-    in `arrays`. One of the two is empty.
+    The columns are in one of two fields, and the other field is empty:
+
+    - After `metric(f1, runs["truth"], runs["guess"])`, they are quantities, in the inherited field
+      `parts`.
+    - After `metric(f1, [1, 0, 1], [1, 1, 1])`, they are plain arrays, in `arrays`.
     """
 
     fn: Callable[..., Any]  # takes the columns, and returns the score
@@ -48,35 +51,40 @@ class Metric(Summary):
 class Across(Summary):
     """The mean or the interquartile mean over several tasks, each of which counts alike.
 
-    The inherited field `parts` holds quantities, in one of two ways:
+    The tasks' runs are in the inherited field `parts`, in one of two ways:
 
-    - After `across({"pong": a, "go": b})`, there is one for each name in `tasks`.
-    - After `runs["score"].across("game")`, there is a single recorded one, and the values of
-      `column` say which task each row belongs to.
+    - After `across({"pong": a, "go": b})`, `parts` is (a, b): one quantity for each task.
+    - After `runs["score"].across("game")`, `parts` holds only `runs["score"]`, and the column
+      "game" says which task each row belongs to.
     """
 
     statistic: str  # "mean" or "iqm"
     text: str  # the summary as messages show it
-    tasks: tuple[str, ...] = ()  # their names
-    column: str | None = None
+    tasks: tuple[str, ...] = ()  # such as ("pong", "go"), or empty if there is a `column`
+    column: str | None = None  # such as "game", or None if there are `tasks`
 
     @property
     def is_by_seed(self) -> bool:
         """Whether each seed gives one mean across the tasks, so that a check can go seed by seed.
 
-        An IQM can't, since it ranks all runs together. Nor can tasks that are scored by a metric,
-        which needs all rows at once.
+        That is so for `across({"pong": trial(pong), "go": trial(go)})`.
         """
-        if self.statistic != "mean" or self.metrics:
+        if self.statistic != "mean":  # an IQM ranks the runs of all seeds together
             return False
+        if self.metrics:  # a metric needs all rows at once
+            return False
+        # A task on recorded rows or on examples has a value for each of those, not for each seed.
         return not any(_reads_rows_or_examples(task) for task in self.parts)
 
     @property
     def metrics(self) -> list[Metric]:
-        """The metrics that score its tasks. The list is empty if the tasks have runs instead."""
+        """The metrics in all tasks, as in `across({"news": metric(f1, ...), "chat": ...})`.
+
+        The list is empty if the tasks are trials or recorded runs.
+        """
         metrics = []
-        for part in self.parts:
-            metrics += [summary for summary in part.summaries if isinstance(summary, Metric)]
+        for task in self.parts:
+            metrics += [summary for summary in task.summaries if isinstance(summary, Metric)]
         return metrics
 
 
@@ -94,24 +102,25 @@ def statistic_name(statistic: object) -> str:
 
 
 def evaluate_summary(summary: Metric | Across, evaluator: Evaluator) -> Evaluated:
-    """Return a summary's value, either on one seed or on all the rows.
-
-    A check goes seed by seed only for an `Across` that `is_by_seed`, whose value is then the mean
-    of its tasks. Any other check has computed the value beforehand, and given it to the evaluator.
-    """
+    """Return a summary's value, either on one seed or on all the rows."""
     if evaluator.is_on_one_seed:
+        # The summary is a mean across tasks, since no other kind is ever checked seed by seed.
         return _mean_of_tasks(summary, evaluator)
-    return Evaluated(evaluator.result_of(summary))
+    # A check on rows computes each summary itself, and hands the value to the evaluator.
+    value_from_check = evaluator.result_of(summary)
+    return Evaluated(value_from_check)
 
 
 def _mean_of_tasks(summary: Metric | Across, evaluator: Evaluator) -> Evaluated:
     """Return the mean of the tasks' values on the evaluator's seed, with its rounding."""
-    evaluated_parts = [evaluator.read(part, read_numbers) for part in summary.parts]
-    source = f"A task of {summary.text}"
+    evaluated_tasks = [evaluator.read(task, read_numbers) for task in summary.parts]
+    # A task may have given a whole array, which `read_single_number` refuses.
+    name_in_errors = f"A task of {summary.text}"
     values = [
-        read_single_number(part.value, source, accepted=evaluator.accepted)
-        for part in evaluated_parts
+        read_single_number(task.value, name_in_errors, accepted=evaluator.accepted)
+        for task in evaluated_tasks
     ]
-    roundings = [np.asarray(part.rounding).item() for part in evaluated_parts]
+    # A rounding is a number, or an array of one number.
+    roundings = [np.asarray(task.rounding).item() for task in evaluated_tasks]
     # If each value may be off by its rounding, their mean may be off by the roundings' mean.
     return Evaluated(np.mean(values), np.mean(roundings))

@@ -1,4 +1,4 @@
-"""`trial`: an experiment as a quantity. This is where the way of most checks begins."""
+"""`trial`: an experiment as a quantity. Most checks compare quantities that are made here."""
 
 from collections.abc import Callable
 

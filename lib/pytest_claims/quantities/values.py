@@ -37,11 +37,11 @@ _MAX_KEYS_SHOWN = 20
 
 
 class Accepted(IntEnum):
-    """Which numbers are no error in some part of a quantity. A level includes those before it."""
+    """Whether infinity and NaN are allowed in a value. Each level allows more than the last."""
 
-    FINITE = 0  # in a mean
-    INFINITE = 1  # infinity too, in a condition
-    ANYTHING = 2  # NaN too, where the author tests for it or replaces it
+    FINITE = 0  # neither is allowed, as in a value that will be averaged
+    INFINITE = 1  # infinity is allowed, as for the loss in the condition `loss < 1`
+    ANYTHING = 2  # NaN is allowed too, where the author tests for it or replaces it
 
 
 class Reader(Protocol):
@@ -71,10 +71,11 @@ def _refuse_unaccepted(floats: NDArray[Any], source: object, accepted: Accepted)
     if accepted is Accepted.ANYTHING:
         return
     accepts_infinity = accepted is Accepted.INFINITE
-    is_refused = np.isnan(floats) if accepts_infinity else ~np.isfinite(floats)
-    if is_refused.any():
-        first_refused = float(floats[is_refused][0])
-        wording = "contains" if floats.ndim else "is"
+    refused_mask = np.isnan(floats) if accepts_infinity else ~np.isfinite(floats)
+    if refused_mask.any():
+        refused_numbers = floats[refused_mask]
+        first_refused = float(refused_numbers[0])
+        wording = "contains" if floats.ndim else "is"  # an array contains nan, a number is nan
         raise NotFinite(f"{source} {wording} {first_refused}", first_refused)
 
 
@@ -93,10 +94,16 @@ def _is_list_of_strings(value: object) -> bool:
 
 
 def read_in_own_type(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
-    """Read numbers or text as `read_numbers_or_text` does, but keep ints and bools as they are."""
-    floats_or_text = read_numbers_or_text(value, source, accepted)  # raises for an unusable value
-    original_numbers = as_numeric_array(value)
-    return floats_or_text if original_numbers is None else scalar_if_single(original_numbers)
+    """Read numbers or text, without turning ints and bools into floats.
+
+    [1, 2] gives an array of ints, where `read_numbers_or_text` gives an array of floats.
+    """
+    # This first reading is what refuses a bad value. Its result is needed only for text.
+    floats_or_text = read_numbers_or_text(value, source, accepted)
+    unconverted_numbers = as_numeric_array(value)
+    if unconverted_numbers is None:  # the value is text
+        return floats_or_text
+    return scalar_if_single(unconverted_numbers)
 
 
 def read_conditions(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
@@ -107,12 +114,15 @@ def read_conditions(value: Any, source: object, accepted: Accepted = Accepted.FI
     array = as_numeric_array(value)
     if array is not None and array.dtype == bool:
         return scalar_if_single(array)
-    # The value is no condition, so all that is left is to choose the error. `read_numbers` raises a
-    # more telling one for NaN and for what is no number. Other numbers, even infinity, get ours.
-    read_numbers(value, source, Accepted.INFINITE)
+    _refuse_nan_or_non_number(value, source)  # these have more telling errors than the one below
     raise ClaimError(
         f"{source} is {describe(value)}, where a condition is needed, such as `q > 0.9`"
     )
+
+
+def _refuse_nan_or_non_number(value: Any, source: object) -> None:
+    """Raise the error that `read_numbers` has for NaN, or for a value such as a dict or text."""
+    read_numbers(value, source, Accepted.INFINITE)
 
 
 def read_single_number(
@@ -139,45 +149,61 @@ def as_numeric_array(value: Any) -> NDArray[Any] | None:
         if isinstance(value, Real) and not isinstance(value, bool):
             value = float(value)  # numpy would keep a Fraction or a huge int as an object
         array = np.asarray(value)
-    except (ValueError, TypeError, OverflowError, ClaimError):
+    except (ValueError, TypeError, OverflowError, ClaimError):  # the last is from an `Unusable`
         return None
     return array if array.dtype.kind in NUMERIC_KINDS else None
 
 
 def scalar_if_single(array: Any) -> Any:
-    """Turn an array with no dimensions into a numpy scalar, and return any other array whole."""
-    return array[()]
+    """Turn an array with no dimensions into a numpy scalar, and leave any other array as it is.
+
+    `np.array(2.0)` gives `np.float64(2.0)`, but `np.array([2.0])` stays an array.
+    """
+    return array[()]  # numpy's idiom for this: an index of no dimensions
 
 
 def rounding_in(values: Any, half_precision: float = 0.0) -> Any:
-    """Estimate each number's rounding, from the type of float in which it seems to be computed.
+    """Estimate for each number how far floating-point arithmetic may have moved it.
 
-    All values arrive as float64. But one that was computed in a smaller type keeps that type's
-    short mantissa, followed by zeros.
+    The estimate is a tiny share of the number's size, which depends on the type of float that the
+    number was computed in: about 4e-16 for float64, and 2e-7 for float32.
 
-    `half_precision` is the epsilon of any 16-bit floats that the result holds, and 0 if it has
-    none. Only with it is a number taken for a 16-bit float, since so short a mantissa is otherwise
+    That type has to be guessed, because all values arrive as float64. The clue is the mantissa,
+    which is the number's significant binary digits. A former float32 has at most 24, followed by
+    zeros.
+
+    `half_precision` is the share to use for 16-bit floats, such as 2**-10 for float16. It is 0 if
+    the trial returned no such floats. No number is then taken for one, since so short a mantissa is
     likelier to be an exact fraction, such as 3/128.
     """
     finite = np.where(np.isfinite(values), values, 0.0)  # so that infinity gets no rounding
     mantissas, _ = np.frexp(finite)  # each number is its mantissa times a power of two
-    is_whole_number = finite % 1 == 0  # its mantissa is short in any type, and so tells nothing
+    # A whole number such as 5000.0 has a short mantissa in any type, and so gives no clue.
+    is_whole_number = finite % 1 == 0
 
     is_float32 = _looks_like_float32(mantissas) & ~is_whole_number
     relative_rounding = np.where(is_float32, _FLOAT32_ROUNDING, _FLOAT64_ROUNDING)
     if half_precision:
-        is_16_bit = _fits_in_bits(mantissas, _mantissa_bits(half_precision)) & ~is_whole_number
+        half_mantissa_bits = _mantissa_bits(half_precision)
+        is_16_bit = _fits_in_bits(mantissas, half_mantissa_bits) & ~is_whole_number
         relative_rounding = np.where(is_16_bit, half_precision, relative_rounding)
     return scalar_if_single(relative_rounding * np.abs(finite))
 
 
 def _mantissa_bits(epsilon: float) -> int:
-    """Return how many bits of mantissa a type of float has, whose epsilon is 2 ** (1 - bits)."""
+    """Return the length of a float type's mantissa, given the type's epsilon.
+
+    The epsilon is 2 ** (1 - bits). That of float16 is 2**-10, which gives 11 bits.
+    """
     return int(1 - np.log2(epsilon))
 
 
 def _looks_like_float32(mantissas: Any) -> Any:
-    """Tell for each mantissa whether it fits a float32, yet is too long for an exact fraction."""
+    """Tell for each mantissa whether it is as long as a float32's usually is: 13 to 24 bits.
+
+    A longer one can't come from a float32. A shorter one could, but is likelier to be that of a
+    fraction such as 3/128, which needs no rounding in any type.
+    """
     fits_float32 = _fits_in_bits(mantissas, _FLOAT32_MANTISSA_BITS)
     is_exact_fraction = _fits_in_bits(mantissas, _EXACT_FRACTION_BITS)
     return fits_float32 & ~is_exact_fraction
@@ -221,18 +247,18 @@ def describe(value: Any) -> str:
 
 
 def _keys_of(value: Any) -> list[object] | None:
-    """Return the keys of a dict, a named tuple or a Series, and None for any other value."""
-    # A result's class may define properties, which a user can pick just like its fields.
+    """List what `value[key]` can pick from a dict, a named tuple or a Series, or else return None.
+
+    If a trial returned a dataclass or a named tuple, its properties can be picked like its fields.
+    """
     property_names = properties_of(value)
     if hasattr(value, "_asdict"):  # a named tuple
-        fields = value._asdict()
+        value = value._asdict()
     elif is_series(value):
-        fields = dict(value)
-    else:
-        fields = value
-    if not isinstance(fields, dict):
+        value = dict(value)
+    if not isinstance(value, dict):
         return None
-    return [*fields, *property_names]
+    return [*value, *property_names]
 
 
 def _describe_array(array: NDArray[Any]) -> str:

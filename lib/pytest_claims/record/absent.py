@@ -10,24 +10,33 @@ from typing import Any
 
 from msgspec import Struct
 
-# The default of this field is the true value for every record that lacks it.
+# Fields that never count as absent, because their default is known to be true of an old record.
+# A check from before the field `rules` was decided by edition 1 of the rules, which is the default.
 _KNOWN_BY_DEFAULT = {"Check.rules"}
 
 
 def absent_fields(record: Struct, content: dict[str, Any]) -> list[str]:
-    """Name the fields that the JSON `content` of a record lacks, such as "Check.min_seeds"."""
+    """Name the fields that a record's JSON lacks, such as "Check.min_seeds".
+
+    `content` is the parsed JSON from which `record` was made. A field is not named if the default
+    that it has got is known to be right.
+    """
     absent = set(_absent_from_object(record, content))
     return sorted(absent - _KNOWN_BY_DEFAULT)
 
 
 def _absent_from_object(struct: Struct, json_object: dict[str, Any]) -> Iterator[str]:
-    """Yield each field that `struct` has and its JSON lacks, and the same for the structs in it."""
+    """Yield "Class.field" for each field that the JSON lacks, in `struct` or in nested structs."""
     struct_type = type(struct)
     field_names = _field_names(struct_type)
-    for name in field_names - json_object.keys():
+    absent_names = field_names - json_object.keys()
+    for name in absent_names:
         yield f"{struct_type.__name__}.{name}"
+
     for name, json_value in json_object.items():
-        if isinstance(json_value, dict | list) and name in field_names:
+        may_hold_structs = isinstance(json_value, dict | list)
+        # The JSON may also have fields that this release does not know.
+        if may_hold_structs and name in field_names:
             yield from _absent_from_field(getattr(struct, name), json_value)
 
 

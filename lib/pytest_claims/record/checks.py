@@ -36,16 +36,20 @@ class ExperimentEntry(Struct, kw_only=True, frozen=True):
 
 
 class ConditionEntry(Struct, kw_only=True, frozen=True):
-    """The two sides of a condition such as `a > b`. Each list has an item for each side."""
+    """What the two sides were, in a condition such as the `a > b` of `usually(a > b)`.
+
+    Each list has two items, the first for a and the second for b. A list with a default may also be
+    empty.
+    """
 
     symbol: str  # such as ">" or "=="
-    sides: list[str]  # their code
-    names: list[str | None]  # those that the author gave them
+    sides: list[str]  # the code of each side, such as "train(rate=0.1)['loss']"
+    names: list[str | None]  # the name that the author gave each side, if any
     unit: str | None = None
     means: list[float | None]  # None for a side that was infinite on some seed
-    short_sides: list[str] = []  # their code, shortened
+    short_sides: list[str] = []  # the code of each side, shortened
     constants: list[float | None] = []  # the value of a plain number, and None for a quantity
-    range: StoredInterval = (None, None)  # of the mean of the first side minus the second
+    range: StoredInterval = (None, None)  # the confidence interval of the mean of a - b
     infinite: list[int] = []  # on how many seeds each side was infinite; empty if neither ever was
 
 
@@ -58,9 +62,11 @@ class RowSource(Struct, kw_only=True, frozen=True):
     files: int = 0  # how many files they are in, or 0 if the frame was given in Python
     runs_by: list[str] = []  # the columns that tell the runs of a log apart
     ordered_by: list[str] = []  # the counters that order the steps of a log
-    # The earliest and the latest step at which a run was read, by the first counter: (90, 100).
+    # The lowest and the highest step at which any run was read, such as (90, 100) if the shortest
+    # run ended at epoch 90 and the longest at 100. The steps are those of `ordered_by[0]`.
     ends: StoredInterval | None = None
-    # Given if each run was read at its best step and not at its last, as its "highest" "val_acc".
+    # After `.highest("val_acc")`, `best` is "highest" and `best_in` is "val_acc". Both are None
+    # unless the runs were read at their best step.
     best: Literal["highest", "lowest"] | None = None
     best_in: str | None = None
     left_out: dict[str, int] = {}  # how many rows or runs were left out, by the reason
@@ -72,29 +78,29 @@ class CountedRows(Struct, kw_only=True, frozen=True):
     Paired sides have one count, such as [5], and their values are in `Check.values`. Independent
     sides have a count each, such as [5, 8], and their values are in `samples`.
 
-    Of a large frame, the record keeps only evenly spaced values, but the counts are of them all.
+    Of a large frame, the record keeps the values of only some runs. The counts include every run.
     """
 
-    noun: str = "run"  # what sentences call one of them
+    noun: str = "run"  # the word for one run in sentences, such as "run" or "row"
     counts: list[int]  # one count if the sides are paired, and one for each side if independent
-    as_claimed: int | None = None  # how many have a value in the claimed region
-    dropped: int = 0  # how many were left out for an empty cell
-    averaged: bool = False  # whether each is the average of several rows
+    as_claimed: int | None = None  # how many runs have a value in the claimed region
+    dropped: int = 0  # how many runs were left out for an empty cell
+    averaged: bool = False  # whether each run is the average of several rows
     samples: list[list[float]] = []  # the values of each side, only if the sides are independent
     sources: list[RowSource] = []  # what was read of each column
-    time: str | None = None  # the column by which they were cut into periods of consecutive rows
+    time: str | None = None  # the `time=` column, by which the rows were cut into periods
     contents: dict[str, str] = {}  # a digest of the cells that were read, by the frame's title
 
 
 class Basis(Struct, kw_only=True, frozen=True):
     """What counts as one observation, where that is not one seed, example or row.
 
-    There are three kinds of estimate with a basis.
+    `noun` and `count` say what the estimate rests on, in one of three kinds:
 
-    - "groups": a mean of groups. `noun` and `count` describe the groups, as in 40 passages.
-    - "metric": a metric of whole columns. They describe its rows, or its groups if it has any.
-    - "tasks": a statistic across tasks. They describe the tasks, but the observations are the runs
-      of each task, which `runs` counts.
+    - "groups": a mean over groups of rows or examples, such as 40 passages.
+    - "metric": a metric such as F1, on 500 rows, or on 40 passages if the rows are in groups.
+    - "tasks": a statistic across tasks, such as 26 games. Here the observations are not the games
+      but the runs of each game, which `runs` counts.
     """
 
     kind: Literal["groups", "metric", "tasks"]
@@ -122,6 +128,9 @@ class Check(Struct, kw_only=True, frozen=True):
     `report.json` stores the same fields. For `claim.greater(a, b)`, the values are those of a - b,
     and so are the estimate, the intervals and the region. A unit such as "%" changes only how
     reports show them. An interval is a pair `(low, high)`, in which None is an open end.
+
+    The attributes come in four groups: the answer, what was asked and read, how the verdict was
+    reached, and how the trials ran. Most code needs only the first group.
 
     Attributes
     ----------
@@ -261,7 +270,7 @@ class Check(Struct, kw_only=True, frozen=True):
     [0.057, 0.083]
     """
 
-    # The record's JSON has the fields in this order.
+    # The record's JSON has the fields in this order. The docstring explains them by topic.
     key: str = ""
     label: str | None = None
     table: str | None = None
@@ -326,10 +335,10 @@ class Check(Struct, kw_only=True, frozen=True):
 
     @property
     def size(self) -> int:
-        """How many seeds, examples or rows were read. It is the same as `sample_size`."""
+        """The public name for `sample_size`: how many seeds, examples or rows were read."""
         return self.sample_size
 
-    # Stored fields keep their names. The next seven properties say more plainly what some hold.
+    # Plainer names for some stored fields, which can't be renamed because old records must open.
 
     @property
     def all_values_are_equal(self) -> bool:
@@ -366,10 +375,14 @@ class Check(Struct, kw_only=True, frozen=True):
         """Whether the sides are only ever true or false."""
         return self.yes_or_no
 
+    # What follows from the stored fields.
+
     @property
     def sample_size(self) -> int:
         """How many seeds, examples or rows were read. Independent samples are added up."""
-        return sum(self.counted_rows.counts) if self.counted_rows else len(self.seeds)
+        if self.counted_rows:
+            return sum(self.counted_rows.counts)
+        return len(self.seeds)  # on examples, `seeds` holds their places in the list
 
     @property
     def has_all_values(self) -> bool:
@@ -406,34 +419,45 @@ class Check(Struct, kw_only=True, frozen=True):
         """The word for what each value comes from, such as "seed", "example" or "run"."""
         if self.counted_rows:
             return self.counted_rows.noun
-        if not self.is_on_examples:
-            return "seed"
-        if self.basis:  # the examples are in groups, such as passages, and each gives one value
-            return self.basis.noun
-        return "example"
+        if self.is_on_examples:
+            groups = self.basis  # set if the examples are in groups, each of which gives one value
+            return groups.noun if groups else "example"
+        return "seed"
 
     @property
     def observations(self) -> tuple[int, str]:
-        """The number of independent observations, and the word for one, as in (40, "passage")."""
-        if not self.counted_rows:  # seeds or examples: each value is one observation
+        """The number of independent observations, and the word for one, as in (40, "passage").
+
+        If the check rests on several samples, the number is the size of the smallest.
+        """
+        if not self.counted_rows:  # each seed or example is one observation
             return self.sample_size, self.noun
-        if not self.basis:  # single recorded runs: of two samples, the smaller counts
-            return min(self.counted_rows.counts), self.noun
-        if self.basis.runs:  # across tasks: the task with the fewest runs counts
-            return min(self.basis.runs), self.noun
+        if not self.basis:  # each recorded run is one observation
+            runs_by_side = self.counted_rows.counts
+            return min(runs_by_side), self.noun
+        runs_per_task = self.basis.runs  # the fewest and the most, in a statistic across tasks
+        if runs_per_task:
+            return min(runs_per_task), self.noun
         return self.basis.count, self.basis.noun  # groups of rows, or the rows of a metric
 
     @property
     def observations_in_list(self) -> int:
-        """How many examples the check's list holds, or how many groups. It is 0 without a list."""
+        """For a check on examples: how many observations the whole list would give.
+
+        That is the number of examples, or the number of groups if the examples are in groups.
+        """
         if self.basis:  # the examples are in groups
             return self.basis.count
         return self.examples or 0
 
     @property
     def hits(self) -> int:
-        """On how many seeds or rows the condition held, for a check that `is_share`."""
-        return round((self.mean or 0) * self.sample_size)
+        """On how many seeds or rows the condition held, for a check that `is_share`.
+
+        A share of 0.75 on 40 seeds is 30 hits.
+        """
+        share = self.mean or 0  # there is no mean after an error
+        return round(share * self.sample_size)
 
     @property
     def count_in_region(self) -> int:
@@ -451,16 +475,18 @@ class Check(Struct, kw_only=True, frozen=True):
 
     @property
     def is_share(self) -> bool:
-        """Whether the estimate is the share of the seeds or rows on which a condition held.
-
-        That is so for `usually`. The record marks any other share, such as a measurement of a yes
-        or no, by setting its `test` to "binomial".
-        """
+        """Whether the estimate is the share of the seeds or rows on which a condition held."""
+        # `usually` always estimates a share. Another verb may too, as in `measure(a > b)`, and the
+        # record then names the binomial test.
         return self.verb == "usually" or self.test == "binomial"
 
     @property
     def is_summary(self) -> bool:
-        """Whether the estimate is a metric or a statistic across tasks, and no mean of `values`."""
+        """Whether the estimate comes from all rows at once, and is not the mean of `values`.
+
+        That is so for a metric or a statistic across tasks. The exception is a mean across tasks
+        that was taken on each seed, which has ordinary `values` and no counted rows.
+        """
         if self.counted_rows is None or self.basis is None:
             return False
         return self.basis.kind in ("metric", "tasks")
@@ -468,8 +494,9 @@ class Check(Struct, kw_only=True, frozen=True):
     @property
     def has_inference(self) -> bool:
         """Whether a statistical test gave the verdict. `measure` and `reproduces` have none."""
-        has_rule = self.is_sequential or self.one_look_test is not None
-        return has_rule and not self.is_measurement
+        if self.is_measurement:  # it may name a test, such as "binomial", but asserts nothing
+            return False
+        return self.is_sequential or self.one_look_test is not None
 
     @property
     def is_unverified(self) -> bool:
@@ -481,10 +508,11 @@ class Check(Struct, kw_only=True, frozen=True):
 
     @property
     def stopped_early(self) -> bool:
-        """Whether the check stopped because its values decided it, which exaggerates its size.
+        """Whether the values made the check stop, after its fewest seeds and before its most.
 
-        A check that stops as soon as its values look convincing tends to stop on a lucky stretch.
-        A check that stops at its minimum of seeds, or at its budget, has no such bias.
+        Reports warn of this. A check that stops as soon as its values look convincing tends to stop
+        on a lucky stretch, which exaggerates its estimate. A check that stops at its minimum of
+        seeds, or at its budget, has no such bias.
         """
         is_decided = self.verdict in ("supported", "refuted")
         if not self.is_sequential or not is_decided:
@@ -507,7 +535,7 @@ class Check(Struct, kw_only=True, frozen=True):
 
         Plots and forecasts use it to see what the rule would say of other samples.
         """
-        if not self.rule:
+        if not self.is_sequential:
             return None
         rule = rule_for(
             self.verb,
@@ -519,4 +547,5 @@ class Check(Struct, kw_only=True, frozen=True):
             allows_for_skew=self.allows_for_skew,
             seeds_before_support=self.least_seeds,
         )
+        # For `measure` and `reproduces`, `rule_for` returns a rule of another kind.
         return rule if isinstance(rule, SequentialRule) else None

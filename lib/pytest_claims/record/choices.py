@@ -24,10 +24,11 @@ class ChoiceEntry(Struct, kw_only=True, frozen=True):
     label: str | None = None
     chosen: str  # the name of the chosen candidate
     candidates: list[CandidateEntry]  # in the author's order
-    score: str  # what they were scored by, such as "val_accuracy"
+    score: str  # what the candidates were scored by, such as "val_accuracy"
     unit: str | None = None  # of the scores
-    best: BestDirection  # which mean score wins
-    # The seeds on which they were scored. Of recorded runs, these are cells of `run_column`.
+    best: BestDirection  # whether the highest or the lowest mean score wins
+    # The seeds on which the candidates were scored. For recorded runs, the list names the tuning
+    # runs instead, each by its value in `run_column`.
     seeds: list[int | str]
     run_column: str | None = None  # the column that numbers recorded runs. It is None for trials.
     verified: bool | None = None  # whether all repeats agreed. It is None for recorded runs.

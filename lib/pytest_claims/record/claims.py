@@ -20,14 +20,16 @@ class Citation(Struct, frozen=True):
 
     phrase: str
     paragraph: str | None = None  # a digest of the paragraph that holds it, if the run had the text
-    # Which rules have read that paragraph. Others may give the same file another wording.
+    # The version of our code that extracts a paragraph's words from a file. Another version may get
+    # other words, and so another digest, from a file that nobody has edited.
     wording_edition: int = 1
 
     def paragraph_differs_from(self, other: "Citation") -> bool:
         """Return whether the paragraph is known to have been edited between the two citations."""
-        if self.paragraph is None or other.paragraph is None:
+        if self.paragraph is None or other.paragraph is None:  # one run did not have the text
             return False
-        return self.wording_edition == other.wording_edition and self.paragraph != other.paragraph
+        are_digests_comparable = self.wording_edition == other.wording_edition
+        return are_digests_comparable and self.paragraph != other.paragraph
 
 
 class Figure(Struct):
@@ -60,10 +62,12 @@ class ClaimEntry(Struct, kw_only=True):
         The names of the test's marks.
     cites : list of Citation
         The phrases of the source text that the claim tests.
-    expect_refuted, beyond, setting : str or None
-        The text of the marks `expect_refuted`, `claim_beyond` and `claim_setting`, if it has them.
-        They say why the claim is known to be refuted, how it goes beyond what the source text says,
-        and what its verdict rests on.
+    expect_refuted : str or None
+        Why the claim is known to be refuted, if it has the mark `expect_refuted`.
+    beyond : str or None
+        How the claim goes beyond what the source text says, if it has the mark `claim_beyond`.
+    setting : str or None
+        What the claim's verdict rests on, if it has the mark `claim_setting`.
     location : str or None
         The file and line of an error, or else of the test.
     verdict : {"supported", "refuted", "inconclusive", "measured", "error"} or None
@@ -114,11 +118,20 @@ class ClaimEntry(Struct, kw_only=True):
 
     @property
     def listed_checks(self) -> list[Check]:
-        """The checks that views list one by one: all but those of its tables and its curves."""
+        """The checks that views list one by one.
+
+        `checks` also holds a measurement for each cell of a table, and for the last point of each
+        line of a curve. Those are left out here, since views show them in their table or curve.
+        """
         table_keys = {table.key for table in self.tables}
         line_keys = {line.key for curve in self.curves for line in curve.lines}
-        outside_tables = [check for check in self.checks if check.table not in table_keys]
-        return [check for check in outside_tables if check.key not in line_keys]
+        listed = []
+        for check in self.checks:
+            is_in_table = check.table in table_keys
+            is_in_curve = check.key in line_keys
+            if not is_in_table and not is_in_curve:
+                listed.append(check)
+        return listed
 
     @property
     def is_headline(self) -> bool:
@@ -146,9 +159,10 @@ class ClaimEntry(Struct, kw_only=True):
 
     @property
     def is_finding(self) -> bool:
-        """Whether the claim is refuted as expected, and tests what the source text really says.
+        """Whether the claim is refuted as expected, and so shows the source text to be wrong.
 
-        A claim with the mark `claim_beyond` says more than the text, and so can't show it wrong.
+        A claim with the mark `claim_beyond` is no finding. It says more than the text does, so its
+        refutation tells nothing about the text.
         """
         return self.is_refuted_as_expected and self.beyond is None
 
@@ -167,13 +181,15 @@ class ClaimEntry(Struct, kw_only=True):
     def status(self) -> str:
         """The word that views show for the claim. It is the verdict, except in these cases.
 
-        - "finding": it is refuted as expected.
+        - "finding": it is refuted as expected, and tests what the source text says.
         - "ruled out": it is refuted as expected, but goes beyond what the source text says.
         - "outdated": it is supported, although it is marked `expect_refuted`.
         - "skipped" or "not run": it has no verdict.
         """
+        if self.is_finding:
+            return "finding"
         if self.is_refuted_as_expected:
-            return "finding" if self.is_finding else "ruled out"
+            return "ruled out"
         if self.is_outdated:
             return "outdated"
         if self.verdict:

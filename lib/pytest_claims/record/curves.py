@@ -31,10 +31,11 @@ class CurveLine(Struct, kw_only=True, frozen=True):
     """One line of a curve. Each list has an item for each point, as `CurvePoint` describes."""
 
     name: str
-    key: str  # of the measurement of its last point, which is among its claim's checks
+    key: str  # the record key of the check that measures the line's last point
     noun: str = "seed"  # the word for one of the runs
     unverified: bool = False  # whether it rests on trials that no repeat has confirmed
-    # The last x of a log's longest run, if the line ends before that because another run does.
+    # A line from a log ends where the shortest run does. If that is at epoch 90 and the longest run
+    # goes on to 100, this field is 100. It is None if the line was not cut short.
     longest_run_end: int | float | None = None
     x: list[X]
     means: list[float | None]
@@ -46,7 +47,7 @@ class CurveLine(Struct, kw_only=True, frozen=True):
 
     @property
     def lists(self) -> list[Sequence[Any]]:
-        """The lists above, in the order of the fields of `CurvePoint`."""
+        """The seven lists that have an item for each point, in the order of `CurvePoint`."""
         return [self.x, self.means, self.sds, self.lows, self.highs, self.runs, self.diverged]
 
     @property

@@ -6,9 +6,11 @@ A record may be years old, or may have been edited or cut short. So reading chec
 
 import json
 import math
+from collections.abc import Sized
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -61,27 +63,34 @@ def load(path: Path) -> Record:
 
 
 def loads(data: bytes | str, name: str = "The text") -> Record:
-    """Read a record from JSON, or raise a RecordError whose message calls the data by this name.
+    """Read a record from JSON, or raise a RecordError.
 
-    Bytes may be in UTF-8, UTF-16 or UTF-32, with or without a byte order mark. The run's start
-    is rewritten in UTC. If a record of an older release lacks fields that follow from the rest,
-    such as the record keys, they are filled in.
+    `name` is what an error calls the data, such as the path of its file. Bytes may be in UTF-8,
+    UTF-16 or UTF-32, with or without a byte order mark.
+
+    The run's start is rewritten in UTC. If a record of an older release lacks fields that follow
+    from the rest, such as the record keys, they are filled in.
     """
     record = _parse(data, name)
     try:
-        if record.run.started:
-            record.run.started = _in_utc(record.run.started)
-        for claim in record.claims:
-            _fill_in_keys(claim)
-            _refuse_damaged_claim(claim)
-            claim.checks = [upgraded(check) for check in claim.checks]
+        _check_and_complete(record)
     except _Damage as damage:
         raise RecordError(f"{name} is damaged: {damage}. {_ADVICE_ON_DAMAGE}") from None
     return record
 
 
+def _check_and_complete(record: Record) -> None:
+    """Bring a freshly parsed record up to date in place, or raise `_Damage` if it is damaged."""
+    if record.run.started:
+        record.run.started = _in_utc(record.run.started)
+    for claim in record.claims:
+        _fill_in_keys(claim)  # first, because messages on damage name a check by its key
+        _refuse_damaged_claim(claim)
+        claim.checks = [upgraded(check) for check in claim.checks]
+
+
 def _parse(data: bytes | str, name: str) -> Record:
-    """Turn JSON into a record with the right format and types, and note which fields it lacks."""
+    """Turn JSON into a `Record`, or raise a RecordError for bad syntax, format or types."""
     try:
         content = json.loads(data, parse_constant=_finite_float, parse_float=_finite_float)
     except (ValueError, RecursionError) as error:
@@ -97,10 +106,17 @@ def _parse(data: bytes | str, name: str) -> Record:
         raise RecordError(
             f"{name} is not a pytest-claims record: {error}. {_ADVICE_ON_OTHER_FILE}"
         ) from None
-    absent_now = absent_fields(record, content)
-    absent_earlier = record.run.absent_fields  # if an old record was opened and then saved again
-    record.run.absent_fields = sorted({*absent_earlier, *absent_now})
+    _note_absent_fields(record, content)
     return record
+
+
+def _note_absent_fields(record: Record, content: dict[str, Any]) -> None:
+    """Add the fields that the parsed JSON `content` lacks to the record's `run.absent_fields`.
+
+    That list may have names already. An old record that was opened and then saved again has every
+    field in its JSON, and only this list still says which of them are mere defaults.
+    """
+    record.run.absent_fields = sorted({*record.run.absent_fields, *absent_fields(record, content)})
 
 
 def _refuse_unknown_format(content: object, name: str) -> None:
@@ -136,11 +152,15 @@ def _in_utc(started: str) -> str:
 
 
 def _fill_in_keys(claim: ClaimEntry) -> None:
-    """Give a record key to the claim and to each of its checks, wherever the file has none."""
+    """Give a record key to the claim and to each of its checks, wherever the file has none.
+
+    A check's key is such as "test_gain#accuracy" if it has a label. Otherwise it has the check's
+    position from 1, as in "test_gain#2".
+    """
     claim.key = claim.key or claim.id
     for index, check in enumerate(claim.checks):
         if not check.key:
-            label_or_position = check.label or index + 1
+            label_or_position = check.label or str(index + 1)
             claim.checks[index] = replace(check, key=f"{claim.key}#{label_or_position}")
 
 
@@ -152,7 +172,7 @@ def _refuse_damaged_claim(claim: ClaimEntry) -> None:
         _refuse_damaged_curve(curve, claim)
     for table in claim.tables:
         _refuse_ragged_table(table)
-        _refuse_ranking_of_other_rows(table)
+        _refuse_damaged_ranking(table)
 
 
 def _refuse_contradictory_check(check: Check) -> None:
@@ -160,14 +180,15 @@ def _refuse_contradictory_check(check: Check) -> None:
     name = f"the check {check.key}"
     if len(check.seeds) != len(check.values):
         raise _Damage(f"{name} has {len(check.values)} values for {len(check.seeds)} seeds")
-    recorded = check.counted_rows
-    if recorded and not recorded.counts:
-        raise _Damage(f"{name} lacks the count of its recorded runs")
-    if recorded and len(recorded.samples) not in (0, 2):  # none if paired, two if independent
-        raise _Damage(f"{name} has independent samples, but not two")
+    if check.counted_rows:
+        if not check.counted_rows.counts:
+            raise _Damage(f"{name} lacks the count of its recorded runs")
+        if check.has_independent_samples and len(check.counted_rows.samples) != 2:
+            raise _Damage(f"{name} has independent samples, but not two")
     if check.condition and not _has_two_sides(check.condition):
         raise _Damage(f"the condition of {name} does not have two sides")
-    if check.has_inference and not 0 < check.alpha < 0.5:  # without a statistical test, it is 0
+    is_alpha_valid = 0 < check.alpha < 0.5
+    if check.has_inference and not is_alpha_valid:  # a check with no statistical test has alpha 0
         raise _Damage(f"{name} has an alpha of {check.alpha}, which is not between 0 and 0.5")
     if check.bounds and not check.bounds[0] < check.bounds[1]:
         raise _Damage(f"{name} has the bounds {check.bounds}, of which the first is not the lower")
@@ -179,47 +200,56 @@ def _has_two_sides(condition: ConditionEntry) -> bool:
 
 
 def _refuse_damaged_curve(curve: CurveEntry, claim: ClaimEntry) -> None:
-    """Raise `_Damage` unless the curve has whole lines, whose points lie on one kind of x axis."""
+    """Raise `_Damage` unless the curve has lines, and all of these hold.
+
+    - Each line has its check among the claim's checks. That check measures the line's last point.
+    - No line lacks a number of any point.
+    - The points lie either all at numbers, such as epochs, or all at names, such as data sets.
+    """
     name = f"the curve {curve.key}"
     check_keys = {check.key for check in claim.checks}
-    line_keys = {line.key for line in curve.lines}  # each names the check of a line's last point
-    if not line_keys or not line_keys <= check_keys:
+    has_check_for_each_line = all(line.key in check_keys for line in curve.lines)
+    if not curve.lines or not has_check_for_each_line:
         raise _Damage(f"{name} lacks its lines or their checks")
     for line in curve.lines:
-        if not _has_whole_points(line):
+        if not _has_numbers_for_each_point(line):
             raise _Damage(f"{name} lacks some numbers of its line {line.name!r}")
-    is_name_by_point = [isinstance(x, str) for line in curve.lines for x in line.x]
-    if any(is_name_by_point) and not all(is_name_by_point):
+    all_x = [x for line in curve.lines for x in line.x]
+    has_names = any(isinstance(x, str) for x in all_x)
+    has_numbers = any(not isinstance(x, str) for x in all_x)
+    if has_names and has_numbers:
         raise _Damage(f"{name} has points both at numbers and at names")
 
 
-def _has_whole_points(line: CurveLine) -> bool:
-    """Tell whether a line has points, and each of its lists has an item for every point."""
+def _has_numbers_for_each_point(line: CurveLine) -> bool:
+    """Tell whether a line has any points, and a mean, a deviation and so on for each of them."""
     point_count = len(line.x)
     return point_count > 0 and all(len(numbers) == point_count for numbers in line.lists)
 
 
 def _refuse_ragged_table(table: TableEntry) -> None:
-    """Raise `_Damage` unless the table has some rows, and a place for a cell in each column."""
+    """Raise `_Damage` unless the table's cells form a full grid of its rows by its columns."""
     if not table.rows or len(table.cells) != len(table.rows):
         raise _Damage(f"the table {table.key} lacks some of its rows or their names")
-    # Each row of cells has one item for each column, and so have `columns` and `best`.
-    widths = {len(row) for row in table.cells} | {len(table.columns), len(table.best)}
-    if len(widths) > 1:
+    lists_by_column: list[Sized] = [*table.cells, table.best]  # each needs one item for each column
+    if any(len(items) != len(table.columns) for items in lists_by_column):
         raise _Damage(f"the table {table.key} has rows of different lengths")
     if not table.columns:
         raise _Damage(f"the table {table.key} has no columns")
 
 
-def _refuse_ranking_of_other_rows(table: TableEntry) -> None:
-    """Raise `_Damage` if the table has a ranking that is not of exactly its two or more rows."""
+def _refuse_damaged_ranking(table: TableEntry) -> None:
+    """Raise `_Damage` if the table has a ranking that does not fit its rows.
+
+    A ranking needs two or more rows and a mean rank for each, and may name no other row.
+    """
     if table.ranking is None:
         return
     rows = set(table.rows)
-    are_all_ranked = len(rows) >= 2 and set(table.ranking.mean_ranks) == rows
+    ranked_rows = set(table.ranking.mean_ranks)
     bars = table.ranking.joined  # each lists the names of the rows that it joins
-    do_bars_join_known_rows = all(bar and set(bar) <= rows for bar in bars)
-    if not are_all_ranked or not do_bars_join_known_rows:
+    has_bad_bar = any(not bar or not rows.issuperset(bar) for bar in bars)
+    if len(rows) < 2 or ranked_rows != rows or has_bad_bar:
         raise _Damage(f"the ranking of the table {table.key} does not fit its rows")
 
 
@@ -235,10 +265,11 @@ def save_night(record: Record, folder: Path) -> None:
 
 
 def read_history(folder: Path) -> History:
-    """Read every JSON file in a folder as a record. Figures and the values of curves are dropped.
+    """Read every JSON file in a folder as a record, and return the records in order of time.
 
-    Copies of one run count as one night. A file that can't be read only gets a message in
-    `History.unreadable`, so that one bad night does not hide all the others.
+    Figures and the values of curves are dropped, since no trend needs them. Two files with the same
+    run count as one night. A file that can't be read only gets a message in `History.unreadable`,
+    so that one bad night does not hide all the others.
     """
     records_by_id: dict[str, Record] = {}
     unreadable = []
@@ -252,7 +283,8 @@ def read_history(folder: Path) -> History:
             unreadable.append(message_without_folder)
             continue
         _drop_pictures(record)
-        run_id = record.run.id or path.name  # records without an id must not pass for copies
+        # A record without an id goes by its file's name, or all such records would count as one.
+        run_id = record.run.id or path.name
         records_by_id[run_id] = record
     records = sorted(records_by_id.values(), key=lambda record: record.run.started)
     return History(records, unreadable)

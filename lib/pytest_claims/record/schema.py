@@ -25,12 +25,14 @@ RULES = 3
 class TrialCounts(Struct, kw_only=True):
     """How many trials a run computed, borrowed and repeated. A batch of seeds is one trial."""
 
-    computed: int = 0  # distinct trials, without those that ran ahead of a check and were not read
-    shared: int = 0  # further readings of a result within this run
-    reused: int = 0  # distinct results from earlier runs
+    # Trials that this run ran and that a check read. Each counts once, however many checks read it.
+    computed: int = 0
+    shared: int = 0  # how often a check read a result that this run had read before
+    reused: int = 0  # results that were taken from earlier runs. Each counts once.
     unshared: int = 0  # those of the computed trials that no other check could borrow
     repeated: int = 0  # trials that were run again, to verify a check
-    calls: int = 0  # all trials that were started on examples, even if no check read the result
+    # How often an experiment was called on an example, even if no check read the result.
+    calls: int = 0
     seconds: float = 0.0  # the wall time of the computed trials
     cpu_seconds: float = 0.0
 
@@ -59,14 +61,15 @@ class OmittedClaim(Struct):
 
 
 class Selection(Struct):
-    """Which claims a run was asked for, and which it left out."""
+    """Which claims a run was asked for, and which it omitted."""
 
     args: list[str] = []  # the paths and node ids that pytest was given
     keyword: str = ""  # pytest's option -k
     marks: str = ""  # pytest's option -m
-    deselected: int = 0  # how many claims were left out
-    left_out: dict[str, int] = {}  # how many were left out by a mark, for each reason
-    omitted: list[OmittedClaim] = []
+    deselected: int = 0  # how many claims were omitted, for any reason
+    # How many of those have the mark `claim_left_out`, by the mark's reason: {"needs a GPU": 3}.
+    left_out: dict[str, int] = {}
+    omitted: list[OmittedClaim] = []  # each omitted claim
 
 
 class RunEntry(Struct, kw_only=True):
@@ -87,7 +90,8 @@ class RunEntry(Struct, kw_only=True):
     seed_chosen : bool
         Whether the user set that number.
     complete : bool
-        Whether every selected test got a result, and nothing failed to be collected.
+        Whether every selected test got a result, and nothing failed to be collected. A run of only
+        some claims, as with -k, can be complete.
     partial : bool
         Whether the run may lack claims: it is incomplete, or only some claims were selected.
     exit_code : int or None
@@ -181,5 +185,8 @@ class Record(Struct, kw_only=True):
 
     @property
     def is_full(self) -> bool:
-        """Whether the run covered all claims. Only such a run counts in a history's trends."""
+        """Whether all claims were selected, and the run got through them all.
+
+        Only such a run counts in a history's trends.
+        """
         return self.run.complete and not self.run.partial

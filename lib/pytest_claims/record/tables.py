@@ -26,11 +26,12 @@ class Cell(Struct, kw_only=True, frozen=True):
         The key of the cell's measurement, which is among its claim's checks and has its values. A
         published number and a mean rank have a key of the same form, but no measurement.
     kind : {"mean", "single", "diverged", "published", "rank"}
-        What the cell holds: an estimate with its spread, the value of a single run, a count of runs
-        that diverged, a plain number that the author gave, or the row's mean rank.
+        What the cell holds. A "mean" is an estimate with its spread, and "single" is the value of
+        one run. "diverged" is a count of runs that diverged, "published" is a plain number that the
+        author gave, and "rank" is the row's mean rank.
     mean : float or None
         The mean of the cell's quantity, or the value of a metric or of a statistic across tasks.
-        For the other kinds it is their one number, and None if any run diverged.
+        It is also the number of a "single", "published" or "rank" cell. A "diverged" cell has None.
     sd : float or None
         The standard deviation of the values. If `is_summary`, it is the standard error. Only the
         kind "mean" has one.
@@ -85,11 +86,11 @@ class Ranking(Struct, kw_only=True, frozen=True):
     mean_ranks : dict of str to float
         Each row's mean rank by its name, from the best row to the worst. Rank 1 is the best.
     joined : list of list of str
-        The names of the rows that each bar of the diagram joins, from the best to the worst. No two
-        rows of one bar are told apart, and any two rows that share no bar are.
+        For each bar of the diagram, the names of the rows that it joins, from best to worst. With
+        [["a", "b"], ["b", "c"]], the tests tell a from c, but tell b from neither.
     p_values : list of list of float
         The p-value of each pair of rows after Holm's correction, in the order of the table's rows.
-        Two rows are told apart if it is at most 1 less the table's level.
+        At the table's usual level of 0.95, two rows are told apart if it is at most 0.05.
     """
 
     mean_ranks: dict[str, float]
@@ -103,14 +104,15 @@ class TableEntry(Struct, kw_only=True, frozen=True):
     key: str
     label: str | None = None
     caption: str | None = None  # the author's own words, with which the whole caption begins
-    rows: list[str]  # their names
-    columns: list[str]  # their names
-    best: list[BestDirection | None]  # for each column. One with None has no bold cells.
-    level: float = USUAL_LEVEL  # of each cell's interval, and of the tests for bold and for ranks
-    paired: bool = True  # whether all comparisons for bold were paired
+    rows: list[str]  # the name of each row
+    columns: list[str]  # the name of each column
+    # For each column, whether its highest or its lowest cells are bold. With None, no cell is.
+    best: list[BestDirection | None]
+    level: float = USUAL_LEVEL  # the confidence level of the intervals and of all tests
+    paired: bool = True  # whether every test that chose the bold cells had paired values
     cells: list[list[Cell | None]]  # a list for each row, with None for a missing cell
-    overall: Overall | None = None  # if it is set, the last column is the one that it has added
-    ranking: Ranking | None = None  # only with the overall "rank"
+    overall: Overall | None = None  # the kind of the overall column, which is the last, if any
+    ranking: Ranking | None = None  # set only if `overall` is "rank"
 
     @property
     def present_cells(self) -> list[Cell]:

@@ -20,29 +20,44 @@ _NO_RANGE: StoredInterval = (None, None)
 
 def upgraded(check: Check) -> Check:
     """Return an old check with its `constants` and its `range` filled in, and a new one as is."""
-    # A check does not name its release, but newer ones give each side an item in `constants`.
-    is_new_enough = bool(check.constants)
-    if is_new_enough:
+    if not _is_old(check):
         return check
     condition = check.condition  # the `a > b` of `usually(a > b)`, which has two sides of its own
     if condition:
-        condition = replace(condition, constants=_constants(condition))
-    return replace(check, constants=_constants(check), condition=condition, range=_range(check))
+        condition = replace(condition, constants=_constants_of_sides(condition))
+    return replace(
+        check,
+        constants=_constants_of_sides(check),
+        condition=condition,
+        range=_recomputed_range(check),
+    )
 
 
-def _constants(compared: Check | ConditionEntry) -> list[float | None]:
-    """Return the value of each side that is a plain number, and None for a quantity."""
+def _is_old(check: Check) -> bool:
+    """Tell whether a check was written by a release from before `constants` and `range`."""
+    # A check does not name its release. But newer ones give each side an item in `constants`, even
+    # if that is None, so the list is empty only in an old check.
+    return not check.constants
+
+
+def _constants_of_sides(compared: Check | ConditionEntry) -> list[float | None]:
+    """Return the value of each side that is a plain number, and None for a quantity.
+
+    The sides "train()['accuracy']" and "0.8" give [None, 0.8].
+    """
     constants = []
     for index, code in enumerate(compared.sides):
-        mean = compared.means[index] if index < len(compared.means) else None
-        constants.append(_constant(code, mean))
+        has_mean = index < len(compared.means)  # a check may have none, as after an error
+        mean = compared.means[index] if has_mean else None
+        constants.append(_value_of_plain_number(code, mean))
     return constants
 
 
-def _constant(code: str, mean: float | None) -> float | None:
-    """Return the number that a side's code stands for, or None if the side is a quantity.
+def _value_of_plain_number(code: str, mean: float | None) -> float | None:
+    """Return the value of a side that is a plain number, or None if the side is a quantity.
 
-    The code has the number only rounded. So the side's mean is used, if the record has it.
+    The code is rounded: 1/3 is written "0.333333". The mean of such a side is the exact number, so
+    the code is used only if the record has no mean.
     """
     if not _PLAIN_NUMBER.fullmatch(code):
         return None
@@ -54,8 +69,11 @@ def _constant(code: str, mean: float | None) -> float | None:
         return None
 
 
-def _range(check: Check) -> StoredInterval:
-    """Compute the check's range from what the record has kept of its sample, if that is enough."""
+def _recomputed_range(check: Check) -> StoredInterval:
+    """Compute the 95% range of an old check's estimate, from the values in the record.
+
+    Return `_NO_RANGE` if there are no values, if they never vary, or if the record lacks some.
+    """
     if check.mean is None or check.sample_size == 0 or check.all_values_are_equal:
         return _NO_RANGE
     if check.is_share:  # a condition held on `hits` of the seeds or rows

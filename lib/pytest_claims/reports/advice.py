@@ -5,6 +5,8 @@ disagree. Take the claim "above 80%":
 
 - The range is 80.1 to 85.0, so it is *clear of the margin*. Yet the check may be inconclusive.
 - The range is 79.9 to 85.0, so it *includes the margin*. Yet a large alpha may give support.
+
+Here "the margin" is the edge of the claimed region, which is the 80% in this example.
 """
 
 import math
@@ -21,7 +23,8 @@ def advice_on(check: Check) -> str | None:
     """Say what to do about an inconclusive check, or explain a puzzling verdict, or return None."""
     if check.verdict == "inconclusive":
         return _advice_on_inconclusive(check)
-    if _range_includes_margin(check) and _is_test_more_lenient_than_range(check):
+    is_decided_despite_range = _range_includes_margin(check) and _has_large_alpha(check)
+    if is_decided_despite_range:
         return _why_decided_despite_range(check)
     return None
 
@@ -35,12 +38,17 @@ def _advice_on_inconclusive(check: Check) -> str:
 
 def _has_range(check: Check) -> bool:
     """Return whether views quote a range with two ends for this check."""
-    has_open_end = None in check.range
-    return not check.all_values_are_equal and not has_open_end
+    if check.all_values_are_equal:  # with no variation, there is no range to quote
+        return False
+    low, high = check.range
+    return low is not None and high is not None
 
 
 def _range_is_clear_of_margin(check: Check) -> bool:
-    """Return whether the check has a range that is wholly inside its region, or wholly outside."""
+    """Return whether the check's range lies wholly on one side of the claimed region's edge.
+
+    For the claim "above 80%", the ranges 81 to 85 and 70 to 79 do, and 79 to 85 does not.
+    """
     if not _has_range(check):
         return False
     low, high = as_interval(check.range)
@@ -57,16 +65,17 @@ def _range_includes_margin(check: Check) -> bool:
 
 def _why_decided_despite_range(check: Check) -> str:
     """Explain how a large alpha has given a verdict, although the range includes the margin."""
+    level_of_interval = 1 - 2 * check.alpha  # it may err by alpha at each end: 0.05 gives 90%
     return (
         f"The {percent(check.level)} range includes the margin, but the test is one-sided: at "
-        f"alpha {check.alpha:g} only the {percent(1 - 2 * check.alpha)} range has to clear it."
+        f"alpha {check.alpha:g} only the {percent(level_of_interval)} range has to clear it."
     )
 
 
-def _is_test_more_lenient_than_range(check: Check) -> bool:
-    """Return whether the deciding interval has a lower confidence level than the range.
+def _has_large_alpha(check: Check) -> bool:
+    """Return whether alpha is so large that the deciding interval is narrower than the range.
 
-    At alpha 0.05, the interval has a level of 90%, which is lower than a range's 95%.
+    At alpha 0.05, a check is decided by a 90% interval, which is narrower than the 95% range.
     """
     if not check.has_inference:  # `measure` and `reproduces` make no test
         return False
@@ -77,14 +86,15 @@ def _is_test_more_lenient_than_range(check: Check) -> bool:
 
 def _why_undecided_despite_range(check: Check) -> str:
     """Explain why the check is inconclusive, although its range is clear of the margin."""
+    if check.allows_for_skew and not check.is_sequential:
+        # The deciding interval was widened for the skew, and the range was not.
+        return "The values are plainly skewed, so a verdict needs more room than this range has."
     needs_more = (
         f"The {percent(check.level)} range is clear of the margin, but a verdict needs more: it "
         f"may be wrong only {percent(check.alpha)} of the time"
     )
-    if check.is_sequential:
+    if check.is_sequential:  # a rule that may stop after any seed needs a wider interval
         return f"{needs_more}, however often it looks."
-    if check.allows_for_skew:  # the deciding interval was widened, and the range was not
-        return "The values are plainly skewed, so a verdict needs more room than this range has."
     return f"{needs_more}."
 
 
@@ -108,7 +118,11 @@ def _next_step(check: Check) -> str:
 
 
 def _next_step_after_one_look(check: Check) -> str:
-    """Say what support would need of a fixed sample, and warn against just adding to it."""
+    """Say what a check on a fixed number of runs would have had to find in order to be supported.
+
+    Also warn against adding runs until it passes, since a test for one look does not allow that.
+    """
+    # Such as "a value above 83%". If the record does not say, just ask for more runs.
     needed = regions.needed_for_support(check) or "more of them"
     return (
         f"With {sizes.sample_size_text(check)} and alpha {check.alpha:g}, this check needs "
@@ -133,7 +147,10 @@ def _next_step_for_identical_values(check: Check) -> str:
 
 
 def _forecast(check: Check, more_seeds: int) -> str:
-    """Say which verdict about `more_seeds` further seeds would bring, and what they would cost."""
+    """Say which verdict the check is heading for, and the seeds and the time that it will take.
+
+    `more_seeds` is the forecast number of further seeds. A last sentence says how to allow them.
+    """
     rounded_count = _round_up_to_two_digits(more_seeds)
     seeds_text = plural(rounded_count, f"more {check.noun}")
     time_text = rough_duration(_seconds_for_further_seeds(check, rounded_count))
@@ -146,7 +163,8 @@ def _forecast(check: Check, more_seeds: int) -> str:
 def _likely_verdict(check: Check) -> str:
     """Return "supported" if the estimate lies in the claimed region, and otherwise "refuted"."""
     low, high = as_interval(check.region)
-    return "supported" if low < (check.mean or 0) < high else "refuted"
+    estimate = check.mean or 0  # an inconclusive check has a mean, though its type allows None
+    return "supported" if low < estimate < high else "refuted"
 
 
 def _seconds_for_further_seeds(check: Check, count: int) -> float:
@@ -156,7 +174,10 @@ def _seconds_for_further_seeds(check: Check, count: int) -> float:
 
 
 def _how_to_allow_more(check: Check, more_seeds: int) -> str:
-    """Say which budget to set, or ask for more examples if their list would run out first."""
+    """Tell the author how to let the check read `more_seeds` further seeds or examples.
+
+    Usually that is a higher `max_seeds`. But no budget helps if the list of examples is too short.
+    """
     if _would_run_out_of_examples(check, more_seeds):
         return "That takes a longer list."
     seeds_needed = len(check.seeds) + more_seeds
@@ -164,10 +185,12 @@ def _how_to_allow_more(check: Check, more_seeds: int) -> str:
     return f"To leave room, set max_seeds={_round_up_to_two_digits(budget)}."
 
 
-def _would_run_out_of_examples(check: Check, further_count: int) -> bool:
-    """Return whether the check reads a list of examples that is too short for so many more."""
-    examples_needed = check.sample_size + further_count
-    return check.is_on_examples and examples_needed > check.observations_in_list
+def _would_run_out_of_examples(check: Check, more_examples: int) -> bool:
+    """Return whether the check reads a list of examples, and fewer than `more_examples` remain."""
+    if not check.is_on_examples:
+        return False
+    unread_examples = check.observations_in_list - check.sample_size
+    return unread_examples < more_examples
 
 
 def _round_up_to_two_digits(count: int) -> int:

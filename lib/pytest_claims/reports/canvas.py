@@ -78,18 +78,23 @@ class Canvas:
         """Choose the limits and the ticks of the value axis, and leave room for their labels."""
         self._position_count = position_count
         self._axis = ValueAxis(values_to_fit, scale)
-        self.plot = Plot(x_label, y_label, left=_left_edge(self._axis.label_by_tick.values()))
-        for value, label in self._axis.label_by_tick.items():
+        label_by_value = self._axis.label_by_tick  # such as {0.9: "90", 0.95: "95"}
+        self.plot = Plot(x_label, y_label, left=_left_edge(label_by_value.values()))
+        for value, label in label_by_value.items():
             self.plot.y_ticks.append(Tick(self.y(value), label))
 
     def x(self, position: float) -> float:
-        """Return the pixel in the middle of a position's column."""
-        share_of_width = (position - 0.5) / self._position_count
-        return round(self.plot.left + share_of_width * (RIGHT - self.plot.left), 1)
+        """Return the horizontal pixel of a position. A whole position is its column's middle."""
+        columns_to_the_left = position - 0.5  # position 1 is half a column from the left edge
+        share_of_width = columns_to_the_left / self._position_count
+        width = RIGHT - self.plot.left
+        return round(self.plot.left + share_of_width * width, 1)
 
     def y(self, value: float) -> float:
-        """Return the pixel of a value. One that lies beyond the plot is put on its edge."""
-        return round(BOTTOM - self._axis.height_of(value) * (BOTTOM - TOP), 1)
+        """Return the vertical pixel of a value. A value beyond the plot is put on its edge."""
+        share_of_height = self._axis.height_of(value)  # from 0 at the foot to 1 at the top
+        height = BOTTOM - TOP
+        return round(BOTTOM - share_of_height * height, 1)
 
     def add_path(self, style: str, path: str) -> None:
         """Add an SVG path, in pixels, to what is drawn in this style."""
@@ -104,18 +109,25 @@ class Canvas:
 
         The date is left out if it would overlap an earlier one.
         """
-        pixel = max(_HALF_DATE_WIDTH, min(self.x(position), WIDTH - _HALF_DATE_WIDTH))
-        if all(abs(pixel - tick.pixel) > 2 * _HALF_DATE_WIDTH for tick in self.plot.x_ticks):
-            self.plot.x_ticks.append(Tick(float(pixel), date))
+        leftmost_centre = _HALF_DATE_WIDTH
+        rightmost_centre = WIDTH - _HALF_DATE_WIDTH
+        centre = max(leftmost_centre, min(self.x(position), rightmost_centre))
+        date_width = 2 * _HALF_DATE_WIDTH
+        has_room = all(abs(centre - tick.pixel) > date_width for tick in self.plot.x_ticks)
+        if has_room:
+            self.plot.x_ticks.append(Tick(float(centre), date))
 
     def draw_region(self, region: StoredInterval, first: float, last: float) -> None:
-        """Shade a claimed region between two positions, with a line along each closed end."""
+        """Shade a claimed region over the columns `first` to `last`, and draw its boundaries.
+
+        For "above 0.8", that is all from 0.8 to the top of the plot, with a line at 0.8.
+        """
         if region == (None, None):  # a measurement claims nothing
             return
         left = self.x(first - 0.5)  # a column reaches half a position to either side
         right = self.x(last + 0.5)
         low, high = as_interval(region)
-        self.add_path("region", f"M{left} {self.y(low)}H{right}V{self.y(high)}H{left}Z")
+        self.add_path("region", _rectangle(left, right, self.y(low), self.y(high)))
         for end in region:
             if end is not None:
                 self.add_path("boundary", f"M{left} {self.y(end)}H{right}")
@@ -145,7 +157,9 @@ class Canvas:
         """Draw a cross, 8 pixels wide, around a point."""
         left = self.x(position) - 4
         top = self.y(value) - 4
-        self.add_path(style, f"M{left:.1f} {top:.1f}l8 8m0 -8l-8 8")
+        falling_stroke = "l8 8"
+        rising_stroke = "m0 -8l-8 8"  # drawn from the top right corner
+        self.add_path(style, f"M{left:.1f} {top:.1f}{falling_stroke}{rising_stroke}")
 
     def draw_line_before_column(self, style: str, position: float) -> None:
         """Draw an upright line along the left edge of a position's column."""
@@ -154,6 +168,7 @@ class Canvas:
     def draw_triangle_over_column(self, style: str, position: float) -> None:
         """Draw a triangle at the top of a column. It points down, and is 10 pixels by 9."""
         tip = f"{self.x(position)} {TOP + 9}"
+        # From the tip up to the left corner, across to the right corner, and back to the tip.
         self.add_path(style, f"M{tip}l-5 -9h10Z")
 
     def draw_bar_along_top(self, style: str, first: float, last: float) -> None:
@@ -164,13 +179,15 @@ class Canvas:
         """Shade the plot from top to foot, between two positions."""
         left = self.x(first)
         right = self.x(last)
-        self.add_path(style, f"M{left} {TOP}H{right}V{BOTTOM}H{left}Z")
+        self.add_path(style, _rectangle(left, right, TOP, BOTTOM))
 
     def _draw_arrowhead(self, position: float, value: float) -> None:
         """Draw an arrowhead on the plot's edge, pointing at a value that lies beyond it."""
-        tip = self.y(value)
-        step_to_base = 5 if tip == TOP else -5  # the arrowhead is 5 pixels high, and 7 wide
-        self.add_path("clipped", f"M{self.x(position)} {tip}l-3.5 {step_to_base}h7Z")
+        tip_y = self.y(value)  # the top or the bottom edge, since the value is beyond the plot
+        points_up = tip_y == TOP
+        step_to_base = 5 if points_up else -5  # the arrowhead is 5 pixels high, and 7 wide
+        # From the tip to the left corner, across to the right corner, and back to the tip.
+        self.add_path("clipped", f"M{self.x(position)} {tip_y}l-3.5 {step_to_base}h7Z")
 
     def _path_through(self, points: Iterable[Point]) -> str:
         """Return the SVG path that joins these points with straight lines."""
@@ -178,8 +195,16 @@ class Canvas:
 
 
 def style_for_count(style: str, count: int) -> str:
-    """Return the style for this many dots or bars. With "many" added, they are drawn finer."""
+    """Add the CSS class "many" to a style if `count` dots or bars would crowd the plot.
+
+    The style sheet draws shapes of that class finer. "mean" becomes "mean many" for 100 dots.
+    """
     return f"{style} many" if count > _MAX_LARGE_DOTS else style
+
+
+def _rectangle(left: float, right: float, one_y: float, other_y: float) -> str:
+    """Return the SVG path of the rectangle that has these four edges, in pixels."""
+    return f"M{left} {one_y}H{right}V{other_y}H{left}Z"
 
 
 def _left_edge(tick_labels: Iterable[str]) -> float:

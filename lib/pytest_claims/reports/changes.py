@@ -8,7 +8,7 @@ claim's *status* is the word that views show for it: its verdict, or a word such
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pytest_claims.history import shifts
 from pytest_claims.history.compare import CheckPair, ClaimPair, RecordComparison
@@ -36,7 +36,7 @@ def summary(comparison: RecordComparison) -> str:
     """Say in one sentence whether anything needs a look, and which two runs were compared."""
     if comparison.is_alarm:  # a verdict got worse, a size moved or drifted, or the run broke off
         news = "Something changed"
-    elif comparison.changed_by_rule:
+    elif comparison.changed_by_rule:  # claims whose new verdict is due to another statistical rule
         news = "No effect moved, but a change of rule changed verdicts"
     else:
         news = "No verdict got worse and no effect moved"
@@ -44,8 +44,29 @@ def summary(comparison: RecordComparison) -> str:
 
 
 def sections(comparison: RecordComparison) -> dict[str, list[str]]:
-    """Return a line for each change, under headings. The most urgent heading comes first."""
-    results = {
+    """Return a line for each change, by heading: first results, then possible causes, then notes.
+
+    A heading with no lines is left out.
+    """
+    results = _changed_results(comparison)
+    causes = _possible_causes(comparison)
+    notes = [
+        *_warn_of_missing_claims("old", comparison.old.run),
+        *_warn_of_missing_claims("new", comparison.new.run),
+    ]
+    is_unexplained = any(results.values()) and not any(causes.values())
+    if is_unexplained:
+        notes.append(_say_that_no_cause_was_found(comparison))
+    lines_by_heading = results | causes | {"Notes": notes}
+    return {heading: lines for heading, lines in lines_by_heading.items() if lines}
+
+
+# What has happened
+
+
+def _changed_results(comparison: RecordComparison) -> dict[str, list[str]]:
+    """Return the lines on changed verdicts, sizes and rankings, by heading, most urgent first."""
+    return {
         "Verdicts that got worse": _worse_lines(comparison),
         "Effects that moved": [_moved_line(pair) for pair in comparison.moved],
         "Effects that drifted": _drifted_lines(comparison),
@@ -55,29 +76,13 @@ def sections(comparison: RecordComparison) -> dict[str, list[str]]:
         "Other changed verdicts": _verdict_lines(comparison.other_verdicts),
         "Rankings that changed": _ranking_lines(comparison),
     }
-    causes = {
-        "Added": _added_lines(comparison),
-        "Removed": _removed_lines(comparison),
-        **_edit_lines_by_heading(comparison),
-        "Compared with their last result, which is older": _older_result_lines(comparison),
-    }
-    notes = [
-        *_warn_of_missing_claims("old", comparison.old.run),
-        *_warn_of_missing_claims("new", comparison.new.run),
-    ]
-    if any(results.values()) and not any(causes.values()):
-        notes.append(_say_that_no_cause_was_found(comparison))
-    lines_by_heading = results | causes | {"Notes": notes}
-    return {heading: lines for heading, lines in lines_by_heading.items() if lines}
-
-
-# What has happened
 
 
 def _worse_lines(comparison: RecordComparison) -> list[str]:
     """Return a line for each claim or check that has got worse, and for a run that broke off."""
-    lines = _verdict_lines(comparison.worse)
-    for pair in comparison.worse_checks:
+    worse_claims = comparison.worse
+    lines = _verdict_lines(worse_claims)
+    for pair in comparison.worse_checks:  # only those whose claim has no line above
         lines.append(f"{_name(pair.claim, pair.now)}: {_how_a_check_got_worse(pair)}")
     if comparison.broke_off:
         lines.append(f"The new run did not finish. {' '.join(comparison.new.run.problems)}")
@@ -92,14 +97,20 @@ def _how_a_check_got_worse(pair: CheckPair) -> str:
 
 
 def _verdict_lines(pairs: list[ClaimPair]) -> list[str]:
-    """Return a line for each claim, with its old status, its new one and its new size."""
-    return [f"{_name(now)}: {_status(was)} -> {_status_with_size(now)}" for was, now, _ in pairs]
+    """Return a line for each claim, with its old status, its new one and its new size.
+
+    For example: "Ours is better. (test_gain): supported -> refuted, 1.2 points less".
+    """
+    return [
+        f"{_name(pair.now)}: {_status(pair.was)} -> {_status_with_size(pair.now)}" for pair in pairs
+    ]
 
 
 def _moved_line(pair: CheckPair) -> str:
     """Describe the shift of one check, and say whether its seeds were the same."""
     line = f"{_name(pair.claim, pair.now)}: {movements.describe_shift(pair.was, pair.now)}"
-    if pair.now.rows:  # recorded runs have no seeds
+    is_on_recorded_runs = pair.now.counted_rows is not None
+    if is_on_recorded_runs:  # these have no seeds
         return line
     seeds = "the same seeds" if shifts.is_paired(pair.was, pair.now) else "other seeds"
     return f"{line}, on {seeds}"
@@ -115,26 +126,42 @@ def _drifted_lines(comparison: RecordComparison) -> list[str]:
 
 
 def _ranking_lines(comparison: RecordComparison) -> list[str]:
-    """Return a line for each ranking whose order has changed, or which joins other rows."""
+    """Return a line for each table whose ranking has changed, in its order or in its bars."""
     lines = []
-    for was, now, _ in comparison.common_claims:
-        old_rankings = {table.key: table.ranking for table in was.tables}
-        for table in now.tables:
-            old, new = old_rankings.get(table.key), table.ranking
-            if old and new and _ranking_text(old) != _ranking_text(new):
-                name = f"{words.title(now)} ({table.key})"
-                lines.append(f"{name}: {_ranking_text(old)} -> {_ranking_text(new)}")
+    for pair in comparison.common_claims:
+        old_rankings = {table.key: table.ranking for table in pair.was.tables}
+        for table in pair.now.tables:
+            old_ranking = old_rankings.get(table.key)
+            if old_ranking is None or table.ranking is None:
+                continue
+            # The texts are compared, since the exact mean ranks and p-values are no news.
+            old_text = _ranking_text(old_ranking)
+            new_text = _ranking_text(table.ranking)
+            if old_text != new_text:
+                lines.append(f"{words.title(pair.now)} ({table.key}): {old_text} -> {new_text}")
     return lines
 
 
 def _ranking_text(ranking: Ranking) -> str:
     """Write a ranking's order and the rows that it joins: "a, b, c (not told apart: a, b)"."""
-    joined = "; ".join(", ".join(bar) for bar in ranking.joined if len(bar) > 1)
-    remark = f"not told apart: {joined}" if joined else "all told apart"
-    return f"{', '.join(ranking.mean_ranks)} ({remark})"
+    rows_from_best_to_worst = ", ".join(ranking.mean_ranks)
+    bar_texts = [", ".join(bar) for bar in ranking.joined if len(bar) > 1]
+    joined_rows = "; ".join(bar_texts)
+    remark = f"not told apart: {joined_rows}" if joined_rows else "all told apart"
+    return f"{rows_from_best_to_worst} ({remark})"
 
 
 # What may have caused it
+
+
+def _possible_causes(comparison: RecordComparison) -> dict[str, list[str]]:
+    """Return the lines on what was added, removed or edited between the runs, by heading."""
+    return {
+        "Added": _added_lines(comparison),
+        "Removed": _removed_lines(comparison),
+        **_edit_lines_by_heading(comparison),
+        "Compared with their last result, which is older": _older_result_lines(comparison),
+    }
 
 
 def _added_lines(comparison: RecordComparison) -> list[str]:
@@ -158,10 +185,14 @@ def _removed_lines(comparison: RecordComparison) -> list[str]:
 def _added_or_removed_checks(
     comparison: RecordComparison,
 ) -> Iterator[tuple[ClaimEntry, Check | None, Check | None]]:
-    """Yield the claim, the old check and the new check, wherever one of the two is None."""
+    """Yield each check that a claim has gained or lost, if the claim is in both records.
+
+    An added check comes as (claim, None, check), and a removed one as (claim, check, None).
+    """
     for pair in comparison.common_claims:
         for change in pair.changes:
-            if change.field == "ClaimEntry.checks":
+            is_check_added_or_removed = change.field == "ClaimEntry.checks"
+            if is_check_added_or_removed:
                 yield pair.now, change.old, change.new
 
 
@@ -173,15 +204,21 @@ def _describe_check(claim: ClaimEntry, check: Check) -> str:
 def _edit_lines_by_heading(comparison: RecordComparison) -> dict[str, list[str]]:
     """Return a line for each edit of a claim, a check or the run, under the heading of its kind."""
     lines_by_kind: dict[EditKind, list[str]] = defaultdict(list)
-    for claim in comparison.common_claims:
-        for edit in edits.describe_changes(claim.changes):
-            lines_by_kind[edit.kind].append(f"{_name(claim.now)}: {edit.text}")
-    for edit, pairs in _checks_by_edit(comparison).items():
-        lines_by_kind[edit.kind] += _lines_for_edit(edit, pairs)
-    night = comparison.new_night
-    for edit in edits.describe_changes(comparison.comparer.run_changes(night - 1, night)):
+    for claim_pair in comparison.common_claims:
+        for edit in edits.describe_changes(claim_pair.changes):
+            lines_by_kind[edit.kind].append(f"{_name(claim_pair.now)}: {edit.text}")
+    for edit, check_pairs in _checks_by_edit(comparison).items():
+        lines_by_kind[edit.kind] += _lines_for_edit(edit, check_pairs)
+    for edit in _edits_of_run(comparison):
         lines_by_kind[edit.kind].append(edit.text)
     return {heading: lines_by_kind[kind] for kind, heading in _HEADING_BY_KIND.items()}
+
+
+def _edits_of_run(comparison: RecordComparison) -> Iterable[Edit]:
+    """Return what differs between the last two runs as a whole, such as a package's version."""
+    new_night = comparison.new_night  # the new record's index among the nights
+    field_changes = comparison.comparer.run_changes(new_night - 1, new_night)
+    return edits.describe_changes(field_changes)
 
 
 def _checks_by_edit(comparison: RecordComparison) -> dict[Edit, list[CheckPair]]:
@@ -201,27 +238,34 @@ def _lines_for_edit(edit: Edit, pairs: list[CheckPair]) -> list[str]:
 
 
 def _older_result_lines(comparison: RecordComparison) -> list[str]:
-    """Return a line for each check that was compared with an older night, and not the last.
+    """Return a line for each check whose last result is older than the previous night.
 
-    Its line gives the date of that night, and all that has changed for the check since.
+    That happens if the previous night skipped the check. The line gives the date of the result that
+    the check was compared with, and all that has changed for the check since then.
     """
+    previous_night = comparison.new_night - 1  # nights are known by their index
     lines = []
     for pair in comparison.common_checks:
-        since = pair.differences.since
-        if since < comparison.new_night - 1:
-            date = words.date(comparison.nights[since].run.started)
+        night_of_last_result = pair.differences.since
+        if night_of_last_result < previous_night:
+            date = words.date(comparison.nights[night_of_last_result].run.started)
             causes = edits.possible_causes(pair.differences, "since")
             lines.append(f"{_name(pair.claim, pair.now)}: {date} ({causes})")
     return lines
 
 
 def _say_that_no_cause_was_found(comparison: RecordComparison) -> str:
-    """Write the note for a comparison in which results have changed, and nothing else."""
+    """Write the note for a comparison in which results have changed, but no cause is on record.
+
+    The note names what else may explain the change: new seeds, or any blind spot of the records.
+    """
     blind_spots: set[BlindSpot] = set()
     for pair in comparison.common_checks:
         blind_spots |= pair.differences.blind_spots
-    # What a claim reads outside its checks is not recorded.
-    if any(claim.verdict in (None, "error") for claim in comparison.new.claims):
+    # A claim that was skipped or ended in an error may have stopped over something that it read
+    # outside its checks, such as a file. No record shows that, so its inputs are a blind spot.
+    has_unfinished_claim = any(claim.verdict in (None, "error") for claim in comparison.new.claims)
+    if has_unfinished_claim:
         blind_spots.add("inputs")
     has_new_seeds = any(pair.differences.has_new_seeds for pair in comparison.common_checks)
     return f"As to the cause, {edits.no_change('in between', blind_spots, has_new_seeds)}."
@@ -243,7 +287,10 @@ def _run_name(run: RunEntry) -> str:
 
 
 def _name(claim: ClaimEntry, check: Check | None = None) -> str:
-    """Name a claim, or one of its checks, by the claim's title and the record key."""
+    """Name a claim by its title and its record key, as in "Ours is better. (test_gain)".
+
+    With a `check`, the key is that of the check, as in "Ours is better. (test_gain#2)".
+    """
     key = check.key if check else claim.key
     return f"{words.title(claim)} ({key})"
 
@@ -260,12 +307,13 @@ def _status(claim: ClaimEntry) -> str:
 
 
 def _status_with_size(claim: ClaimEntry) -> str:
-    """Return the claim's status, with the size of the first check that has the claim's verdict.
+    """Return the claim's status and a size, as in "supported, 9.2 points more".
 
-    The status stands alone if there is no such check, or if it has no estimate.
+    The size is that of the first check whose verdict is the same as the claim's. The status stands
+    alone if there is no such check, or if that check has no estimate.
     """
     # `listed_checks` leaves out the cells of tables, since no one cell speaks for its claim.
-    deciding = [check for check in claim.listed_checks if check.verdict == claim.verdict]
-    if deciding and deciding[0].mean is not None:
-        return f"{_status(claim)}, {sizes.size(deciding[0])}"
+    deciding_checks = [check for check in claim.listed_checks if check.verdict == claim.verdict]
+    if deciding_checks and deciding_checks[0].mean is not None:
+        return f"{_status(claim)}, {sizes.size(deciding_checks[0])}"
     return _status(claim)
