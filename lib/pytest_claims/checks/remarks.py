@@ -12,7 +12,7 @@ from pytest_claims.rules.verdicts import Conclusion
 from pytest_claims.units import LOG
 
 # A sentence for the messages on noise and state, which timings are the commonest cause of.
-ON_TIMINGS = 'The guide has a recipe for timings: see "Timings" in docs/writing-claims.md.'
+ON_TIMINGS = "The manual has a recipe for timings: docs/recipes/latency.md."
 
 # From this many values on, a mean is taken to be near enough normal, whatever their skew.
 _ENOUGH_FOR_ANY_SKEW = 10_000

@@ -36,7 +36,7 @@ _PERHAPS_A_RUN = re.compile(rf"{ANY_PREFIX}(id|name|version|split)", re.IGNORECA
 # Such as "seed", "trial" or "job_id".
 _SEED_OR_ID = re.compile(rf"{ANY_PREFIX}(seed|run|runid|trial|id)|random_state", re.IGNORECASE)
 
-# docs/recorded.md gives this list.
+# docs/reference/recorded-files.md gives this list.
 FOLD_COLUMNS = frozenset(
     {"fold", "kfold", "k_fold", "cv_fold", "outer_fold", "test_fold", "val_fold"}
     | {"fold_id", "fold_idx", "fold_index", "fold_no", "fold_number"}

@@ -16,7 +16,8 @@ results. If they differ, there are three outcomes, which `mismatch.py` tells apa
 - A borrowed result that does not hold here is computed again.
 
 The limits: only a few trials are repeated, so state that changes none of them gets past. So does
-state that is no larger than the experiment's noise. docs/trials.md has the whole list.
+state that is no larger than the experiment's noise. The whole list is in
+docs/explanations/trials.md#what-still-gets-past.
 """
 
 from collections.abc import Callable, Collection

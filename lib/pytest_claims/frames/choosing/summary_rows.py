@@ -6,7 +6,7 @@ a summary must hold that statistic of some other rows of its file. Where label a
 doubt, the row is marked as such, and the chooser asks the user.
 
 Each column of each file is judged by itself. The labels are English words only. The section "Rows
-that may not be runs" of docs/recorded.md lists the cases for users.
+that may not be runs" of docs/reference/recorded-files.md lists the cases for users.
 """
 
 from dataclasses import dataclass, field

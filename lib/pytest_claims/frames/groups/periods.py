@@ -3,7 +3,8 @@
 Today's forecast error resembles yesterday's, so such rows say far less than as many independent
 ones. The means of a few long periods are nearly independent, whatever the form of the dependence
 (the method of batch means). This holds only if a period is several times as long as the stretch
-over which rows resemble each other. docs/recorded.md says where it falls short.
+over which rows resemble each other. Its limits are in
+docs/explanations/observations.md#rows-in-time.
 
 A row's rank is its place in the order of time, from 0. Rows of the same time have the same rank.
 """
