@@ -55,17 +55,25 @@ class Engine:
         The warnings for the run's summary, each once.
     trials_computed
         How many trials this process's checks have computed, for the display of progress.
-    keys, revisions, change_guard
-        These make keys, prepare experiments at a revision, and refuse changes made after `trial`.
+    keys
+        Makes the key of an experiment.
+    revisions
+        Prepares an experiment to run at a git commit, for `.at(...)`.
+    change_guard
+        Refuses an experiment if something that it reads has changed since `trial` was called.
     """
 
     def __init__(self, settings: Settings, test_patterns: list[str], is_worker: bool = False):
-        """`test_patterns` match test files, as in "test_*.py". `is_worker` is true under xdist."""
+        """Make the engine, before any fixture has run.
+
+        `test_patterns` match the names of test files, as "test_*.py" does. `is_worker` says whether
+        this process is an xdist worker.
+        """
         self.settings = settings
         self.is_parallel = is_worker or bool(settings.dask)
         self.warnings: list[str] = []
         self.trials_computed = 0
-        self._test_patterns = [*test_patterns, "conftest.py"]
+        self._test_patterns = [*test_patterns, "conftest.py"]  # which counts as a test file too
 
         self.keys = _key_maker_for(settings)
         # The modules that are loaded before any fixture runs, which a new interpreter imports too.
@@ -82,9 +90,10 @@ class Engine:
     def store(self) -> Store:
         """The run's store. It is opened on first use, so that a worker with no claim ends soon."""
         settings = self.settings
-        # Kept results are filed under a digest of the machine. A replay has to run its trial, so it
-        # gives no digest, and then nothing is kept or reused.
-        machine = machine_digest() if settings.replay is None else None
+        # The store files results for later runs under a digest of the machine. Without a digest, it
+        # neither keeps nor reuses any. A replay wants that, since it has to run its trial.
+        is_replay = settings.replay is not None
+        machine = None if is_replay else machine_digest()
         return Store(settings.cache, settings.run_id, machine, reuse=settings.reuse, warn=self.warn)
 
     @cached_property
@@ -116,15 +125,18 @@ class Engine:
         Parameters
         ----------
         producer
-            The random id of this call of a verb.
+            A name for the call of a verb that asks, such as "test_a.py::test_b#0". Trials that run
+            in the claim's process are shared only among checks that give the same name.
         has_fixed_seeds
             Whether the check names its own seeds. Its draws then come from seed block 0 (which is
             0, 1, 2, ...), and not from the run's block.
         functions
-            The functions that the check applies to the results. A gate is refused if one of them
-            has been edited since the revision.
+            The functions that the check applies to the trials' results, such as a metric. An
+            experiment at a revision is refused if one of them has been edited since that commit.
         """
-        self.change_guard.refuse_changes(experiments, self.keys.is_as_trials_left_it)
+        # A global may have changed, provided that trials were the last to change it.
+        was_last_changed_by_trials = self.keys.is_as_trials_left_it
+        self.change_guard.refuse_changes(experiments, was_last_changed_by_trials)
 
         block = 0 if has_fixed_seeds else self.settings.block
         keyed_experiments = {}
@@ -137,18 +149,19 @@ class Engine:
         return keyed_experiments
 
     def make_pool(self, keyed: KeyedExperiment) -> Pool:
-        """Make the pool that runs an experiment's trials for one check.
+        """Make the pool that runs an experiment's trials for one check, with the backends to try.
 
-        Those trials are also watched for state in any SQLite connection that they reach.
+        If the experiment reaches an open SQLite connection, its trials are also watched for state
+        there.
         """
-        guarded = self._with_sqlite_guard(keyed)
-        # Every pool gets the local backend too, for a trial that reaches a breakpoint.
-        local = Local(guarded, self.settings.threads, self.keys)
+        keyed = self._with_sqlite_guard(keyed)
+        local = Local(keyed, self.settings.threads, self.keys)
         if self._runs_locally(keyed.experiment):
             backends: list[Backend] = [local]
         else:
-            backends = self._backends_for(guarded)
-        return Pool(guarded, backends, local, self.warn)
+            backends = self._backends_for(keyed)
+        # Whatever its `backends`, a pool falls back on `local` when a trial reaches a breakpoint.
+        return Pool(keyed, backends, local, self.warn)
 
     def warn(self, message: str) -> None:
         """Add a warning to the run's summary, unless it is there already."""
@@ -173,53 +186,65 @@ class Engine:
         is_asked_for = experiment.local or self.settings.in_process
         return is_asked_for and experiment.revision is None
 
-    def _key_todays_code(self, experiment: Experiment, producer: str) -> KeyedExperiment:
-        """Give its key to an experiment that names no revision.
+    def _key_todays_code(self, experiment: Experiment, call_name: str) -> KeyedExperiment:
+        """Return an experiment that names no revision, together with its key.
 
-        The key maker's key is replaced in two cases: for an unshared experiment on examples, and
-        for an experiment that runs locally.
+        That is normally the key maker's key. An unshared experiment on examples gets the same
+        random key as in earlier checks. A local experiment gets a key for only the call of a verb
+        named `call_name`.
         """
         keyed = self.keys.key_experiment(experiment)
         if keyed.is_on_examples and not keyed.is_shared:
-            keyed = self._with_lasting_private_key(keyed)
+            keyed = self._with_remembered_private_key(keyed)
             self._warn_if_reusing(
                 f"{experiment.text} can't be reused, because {keyed.why_unshared}."
             )
         if self._runs_locally(experiment):
-            keyed = _with_key_for_one_producer(keyed, producer)
+            keyed = _with_key_for_one_call(keyed, call_name)
         return keyed
 
-    def _with_lasting_private_key(self, keyed: KeyedExperiment) -> KeyedExperiment:
-        """Give an unshared experiment the random key that it had before under the same set-up.
+    def _with_remembered_private_key(self, keyed: KeyedExperiment) -> KeyedExperiment:
+        """Give an unshared experiment the first random key that it got under the present set-up.
 
-        One `Experiment` object may serve several checks, as when it is compared with each rival.
-        With a new random key for each check, it would run on the same examples again and again.
+        The key maker gives it a new random key in every check. But one `Experiment` object may
+        serve several checks, as when it is compared with each rival. With new keys, it would run on
+        the same examples again and again.
         """
-        # `digest` covers the code, arguments and globals, and the rest covers `functools` caches.
-        set_up = sha([keyed.digest, sorted(keyed.caches.digests_in_key)])
+        code_arguments_and_globals = keyed.digest
+        entries_of_functools_caches = sorted(keyed.caches.digests_in_key)
+        set_up = sha([code_arguments_and_globals, entries_of_functools_caches])
+        # In the first check, this remembers the new key and returns it.
         first_key = self._private_keys.setdefault((keyed.experiment, set_up), keyed.key)
         return replace(keyed, key=first_key)
 
     def _key_at_revision(
         self, experiment: Experiment, revision: str, functions: Collection[Any]
     ) -> KeyedExperiment:
-        """Give its key to an experiment at a revision, and add the commit to its text.
+        """Return an experiment that runs at a revision, together with its key.
 
-        `functions` are those that the check applies to the results, as in `key_experiments`.
+        The experiment's text, which names it in messages, gets the commit added, as in " =
+        1a2b3c4d5e". `functions` are those that the check applies to the results, as in
+        `key_experiments`.
         """
         call = self.revisions.resolve(experiment, revision, functions)
-        keyed = self.keys.key_experiment(_experiment_that_only_holds(call, like=experiment))
-        text = f"{experiment.text} = {call.commit[:_SHORT_COMMIT_LENGTH]}"
-        return replace(keyed, experiment=replace(experiment, text=text), revision_call=call)
+        # The key comes from a dummy, so that today's code does not affect it.
+        keyed_dummy = self.keys.key_experiment(_dummy_experiment_for_key(call, like=experiment))
+        text_with_commit = f"{experiment.text} = {call.commit[:_SHORT_COMMIT_LENGTH]}"
+        real_experiment = replace(experiment, text=text_with_commit)
+        return replace(keyed_dummy, experiment=real_experiment, revision_call=call)
 
     def _with_draws(self, keyed: KeyedExperiment, block: int) -> KeyedExperiment:
-        """Give an experiment the draws of its batches or examples. Single seeds are the default."""
+        """Set the experiment's `draws`, if its trials take batches of seeds or examples.
+
+        `block` is the number of the seed block. Any other experiment keeps the default, one seed a
+        trial.
+        """
         experiment = keyed.experiment
         if experiment.batch_size:
             return replace(keyed, draws=Batches(block, experiment.batch_size))
         if experiment.examples is None:
             return keyed
-        # The examples are digested by the same rules as the key, but with a fresh fingerprint.
+        # An example's draw is named by a digest of the example, which this fingerprint computes.
         fingerprint = Fingerprint(self.keys.is_project, self.keys.exact)
         draws = ExampleDraws(experiment.examples, block, experiment.takes_seed, fingerprint)
         return replace(keyed, draws=draws)
@@ -234,8 +259,11 @@ class Engine:
         from pytest_claims.trials.watching import sqlite_state  # few projects need sqlite3 loaded
 
         settings = self.settings
-        notes_folder = run_folder(settings.cache, settings.run_id)
-        return sqlite_state.guarded(keyed, self.keys.is_project, tuple(settings.data), notes_folder)
+        exempt_paths = tuple(settings.data)  # the author allows trials to share files in these
+        folder_for_all_processes = run_folder(settings.cache, settings.run_id)
+        return sqlite_state.guarded(
+            keyed, self.keys.is_project, exempt_paths, folder_for_all_processes
+        )
 
     def _backends_for(self, keyed: KeyedExperiment) -> list[Backend]:
         """List the backends to try for an experiment, in order: Dask, a fork, a new interpreter."""
@@ -243,7 +271,8 @@ class Engine:
         backends: list[Backend] = []
         if settings.dask:
             backends.append(self._dask_backend(keyed, settings.dask))
-        if settings.fork and sys.platform == "linux" and keyed.revision_call is None:
+        runs_todays_code = keyed.revision_call is None  # a fork inherits today's modules
+        if settings.fork and sys.platform == "linux" and runs_todays_code:
             backends.append(Fork(keyed, settings.threads))
         backends.append(
             NewInterpreter(keyed, settings, self.keys, self._test_patterns, self._baseline)
@@ -267,31 +296,33 @@ class Engine:
         )
 
 
-def _with_key_for_one_producer(keyed: KeyedExperiment, producer: str) -> KeyedExperiment:
-    """Mix the producer into an experiment's key, so that only this call of a verb shares results.
+def _with_key_for_one_call(keyed: KeyedExperiment, call_name: str) -> KeyedExperiment:
+    """Mix the name of a verb's call into a key, so that no other call borrows the results.
 
-    Local trials need that. They get no repeat in a fresh process, so a result that was borrowed
-    from another set-up would go unconfirmed.
+    Trials in the claim's process need that. They get no repeat in a fresh process, so a result that
+    was borrowed from another set-up would go unconfirmed.
     """
-    return replace(keyed, key=sha([keyed.key, producer])[:KEY_LENGTH])
+    return replace(keyed, key=sha([keyed.key, call_name])[:KEY_LENGTH])
 
 
-def _experiment_that_only_holds(call: RevisionCall, like: Experiment) -> Experiment:
-    """Make the experiment `repr(call=call)`, which never runs and serves only to get a key.
+def _dummy_experiment_for_key(call: RevisionCall, like: Experiment) -> Experiment:
+    """Make an experiment that never runs, and from which the key for a revision is computed.
 
-    The key at a revision must depend on `call`, which holds all that the revision will run, and
-    not on today's code. `repr` is simply a function that reaches none of the project's code.
+    That key must depend on `call`, which holds all that the revision will run, and not on today's
+    code. So `call` is the dummy's only argument. Its function is `repr`, though any function would
+    do that reaches none of the project's code.
     """
     return replace(like, fn=repr, kwargs={"call": call})
 
 
 def _key_maker_for(settings: Settings) -> KeyMaker:
     """Make the `KeyMaker` for a run with these settings."""
-    # To save time, a key normally reads only a part of a huge global. A patch in the rest is left
-    # for the repeat to notice. But the repeat may be off, and on Dask it can't see this process.
+    # To save time, a key normally reads only a part of a huge global, and relies on the repeat to
+    # notice a patch in the rest. That fails if the repeat is switched off. It also fails on Dask,
+    # where the repeat runs on a worker and so lacks this process's patches.
     must_read_all = not settings.verify or bool(settings.dask)
     return KeyMaker(
-        run_settings=(settings.threads, *settings.data),
+        run_settings=(settings.threads, *settings.data),  # these go into every key
         own_packages=own_packages(Path(settings.root)),
         exact=must_read_all,
         reuse=settings.reuse,

@@ -19,11 +19,14 @@ def formula_text(latex: str) -> str:
 
     A formula that can't be read is returned as it stands.
     """
-    document = Document(Path(), disk=EmptyDisk())
+    with_percent_signs_escaped = _PERCENT_SIGN_AFTER_NUMBER.sub(r"\1\\%", latex)
+    # The reader can only write into a document. This one has no files, and serves just to collect
+    # the formula's text.
+    scratch = Document(Path(), disk=EmptyDisk())
     try:
-        LatexReader(document).read_formula(_PERCENT_SIGN_AFTER_NUMBER.sub(r"\1\\%", latex))
+        LatexReader(scratch).read_formula(with_percent_signs_escaped)
     except ClaimError:
         return latex
-    document.finish()
-    text = "".join(map(wording_of_block, document.blocks))
+    scratch.finish()
+    text = "".join(map(wording_of_block, scratch.blocks))
     return " ".join(text.split())

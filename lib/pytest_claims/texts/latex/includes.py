@@ -26,36 +26,46 @@ class FileIncluder:
         self._definitions = definitions
 
     def push_text(self, text: str, path: Path) -> list[LatexToken]:
-        """Cut a file's text into tokens, put them at the front of the stream, and return them.
+        r"""Cut a file's text into tokens, and put them at the front of the stream, to be read next.
 
-        The markers among the tokens are noted.
+        The stream also collects the file's markers. The tokens are returned so that the caller can
+        look ahead in them, as for \begin{document}.
         """
         tokens = with_markers(tokenize(text, path), text)
         self._stream.push_file(tokens, path)
         return tokens
 
     def read_input(self, macro: LatexToken) -> None:
-        """Include the file that is named after one of `INPUT_MACROS`.
+        r"""Act on a macro such as \input{intro}: take the name, and have that file read next.
 
-        Its tokens go into the stream, and its text into the document's `files`. Raise a ClaimError
-        if a file that is needed is missing, includes itself or nests too deeply.
+        Raise a ClaimError if a file that is needed is missing, includes itself or nests too deeply.
         """
         # A file closes when the stream looks past its last token, which may be part of the name.
         # So list the open files first, or a file that ends by including itself would be missed.
         open_files = list(self._stream.open_files)
         name = self._take_file_name(macro)
         command = IncludeCommand(f"\\{macro.value}{{{name}}}", macro.place)
-        path = self._find_file(name, including_file=macro.place.path)
-        path_as_named = self._document.path.parent / name
-        if self._document.is_output_of_run(path or path_as_named):
+        path = self._file_to_read(macro, name, command)
+        if path is None:
             return
-        if path is None and _may_be_missing(macro, name):
-            return
-        if path is None:  # going on without the file would hide its markers from `fill`
-            raise command.missing_file_error()
         command.refuse_if_endless(path, open_files)
+        # Should this file also be named as a source text, it then is not searched a second time.
         self._document.included_whole.add(path.resolve())
         self.push_text(self._document.read_file(path), path)
+
+    def _file_to_read(self, macro: LatexToken, name: str, command: IncludeCommand) -> Path | None:
+        """Return the path of the named file, or None if the reading is to go on without the file.
+
+        Raise a ClaimError if the file is needed but missing.
+        """
+        found_path = self._find_file(name, including_file=macro.place.path)
+        path_if_missing = self._document.path.parent / name
+        if self._document.is_output_of_run(found_path or path_if_missing):
+            return None  # a table that this run will write, say, is still missing or out of date
+        if found_path is None and not _may_be_missing(macro, name):
+            # Going on without the file would hide its markers from `fill`.
+            raise command.missing_file_error()
+        return found_path
 
     def end_file(self, token: LatexToken) -> None:
         r"""Skip the rest of the file in which an \endinput or an \end{document} stands."""
@@ -64,20 +74,20 @@ class FileIncluder:
     def _take_file_name(self, macro: LatexToken) -> str:
         r"""Take the name in \input{name}, in \input name, or in \import{folder}{name}."""
         following = self._stream.peek()
-        if following and following.kind == "text" and following.value.strip():  # \input name
-            return self._take_first_word(following)
+        if following and _is_visible_text(following):  # \input name
+            self._stream.take()
+            return self._split_off_first_word(following)
         if macro.value in ("import", "subimport"):  # \import{folder}{name}
             folder = self._definitions.take_expanded_name()
             name = self._definitions.take_expanded_name()
             return str(Path(folder, name))
         return self._definitions.take_expanded_name()  # \input{name}
 
-    def _take_first_word(self, next_token: LatexToken) -> str:
-        """Take the first word of the stream's next token, and leave the rest of it to be read."""
-        self._stream.take()
-        word, *rest = next_token.value.split(maxsplit=1)
+    def _split_off_first_word(self, text_token: LatexToken) -> str:
+        """Return the first word of a text token, and put the other words back into the stream."""
+        word, *rest = text_token.value.split(maxsplit=1)
         if rest:
-            self._stream.push([next_token._replace(value=rest[0])])
+            self._stream.push([text_token._replace(value=rest[0])])
         return word
 
     def _find_file(self, name: str, including_file: Path) -> Path | None:
@@ -90,6 +100,11 @@ class FileIncluder:
                 if self._document.disk.is_file(path):
                     return path
         return None
+
+
+def _is_visible_text(token: LatexToken) -> bool:
+    """Return whether the token is plain text, and is more than white space."""
+    return token.kind == "text" and bool(token.value.strip())
 
 
 def _may_be_missing(macro: LatexToken, name: str) -> bool:

@@ -16,10 +16,14 @@ from pylatexenc.latex2text import LatexNodes2Text, get_default_latex_context_db
 
 
 class BuiltInMacro(NamedTuple):
-    """A simplified definition of a common macro, written in LaTeX."""
+    r"""A simplified definition of a common macro, written in LaTeX.
+
+    In the body, #1, #2 and so on stand for the letters of the signature, so a star has a number
+    too. With the signature "*om", the #3 of \caption[short]{long} is "long".
+    """
 
     signature: str
-    body: str  # what takes the macro's place. #1 is the first argument, even if that is a star.
+    body: str  # what takes the macro's place
 
 
 def _for_each(names: str, value: str) -> dict[str, str]:
@@ -33,7 +37,11 @@ def _macros(names: str, signature: str, body: str = "") -> dict[str, BuiltInMacr
 
 
 def _headings(names: str, tag: str) -> dict[str, BuiltInMacro]:
-    """Define each of the space-separated names as a heading with this HTML tag."""
+    r"""Define each of the space-separated names as a heading with this HTML tag.
+
+    With the tag "h2", \section{Results} becomes \begin{h2}Results\end{h2}. That environment is our
+    own, and `ENVIRONMENT_TAGS` turns it into the HTML tag.
+    """
     return _macros(names, "*om", rf"\begin{{{tag}}}#3\end{{{tag}}}")
 
 
@@ -166,19 +174,23 @@ DISTRIBUTED_INPUTS = ("glyphtounicode", "epsf", "xy", "pdfcolor", "insbox")
 # The macros that put an accent on a letter, as in \"o, \c{c} and \hat{y}.
 ACCENTS = frozenset([*"'`\"^~=.cHkruv", "hat", "bar", "tilde", "vec", "dot"])
 
-_LIBRARY_CONVERTER = LatexNodes2Text()
-_LIBRARY_MACROS = get_default_latex_context_db()
+_PYLATEXENC_CONVERTER = LatexNodes2Text()
+_PYLATEXENC_MACROS = get_default_latex_context_db()
 
 
 @cache
 def symbol_for(macro: str) -> str:
-    r"""Return what a macro without arguments shows, such as λ for \lambda, or "" if unknown."""
-    if macro == "%":  # the library's answer for \% would be taken for a template below
+    """Return what a macro without arguments shows, such as λ for "lambda", or "" if unknown.
+
+    `macro` is the name after the backslash. Most answers come from the tables of pylatexenc.
+    """
+    if macro == "%":  # pylatexenc's answer for \% would be taken for a template below
         return "%"
     if macro in ("", "\n", "\r"):  # a backslash at the end of the text or of a line
         return " "
-    replacement = getattr(_LIBRARY_MACROS.get_macro_spec(macro), "simplify_repl", None)
-    # For a macro with arguments, the library has a function or a template such as "%s".
+    entry = _PYLATEXENC_MACROS.get_macro_spec(macro)
+    replacement = getattr(entry, "simplify_repl", None)  # the macro as plain text, if it is known
+    # For a macro with arguments, pylatexenc has a function or a template such as "%s".
     if not isinstance(replacement, str) or "%" in replacement:
         return ""
     # A soft hyphen, as from \-, is invisible. Left in a word, it would keep a phrase from matching.
@@ -187,7 +199,8 @@ def symbol_for(macro: str) -> str:
 
 @cache
 def accented(accent: str, letter: str) -> str:
-    """Return the letter with the accent of one of the macros in `ACCENTS`."""
-    if accent == "bar":  # the library gives an overline, but the bar that people type is a macron
+    """Return a letter with one of the `ACCENTS` on it: "hat" and "o" give "ô"."""
+    if accent == "bar":
+        # pylatexenc makes \bar an overline. But people type a macron, as in "ā", which is \=.
         accent = "="
-    return str(_LIBRARY_CONVERTER.latex_to_text(rf"\{accent}{{{letter}}}"))
+    return str(_PYLATEXENC_CONVERTER.latex_to_text(rf"\{accent}{{{letter}}}"))

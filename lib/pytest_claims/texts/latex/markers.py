@@ -17,32 +17,41 @@ _ESCAPED_CHARACTER = re.compile(r"\\([_%#&$])")
 
 
 def with_markers(tokens: list[LatexToken], text: str) -> list[LatexToken]:
-    """Return the tokens, with the `marker` set on each that starts one. They were cut from `text`.
+    r"""Return a file's tokens, with a `Marker` attached to each \claim that starts a marker.
 
-    A faulty marker is set too, with a `problem` for the author to mend. That stops `fill`, but the
-    text can still be cited.
+    `text` is the whole text of that file. A malformed marker is attached too, with a `problem` for
+    the author to mend. That stops `fill`, but the text can still be cited.
     """
     groups = _BraceGroups(tokens, text)
     marked = list(tokens)
     for index, name_brace in _marker_starts(tokens, groups):
         marker = _marker_at(tokens[index], name_brace, groups)
         marked[index] = tokens[index]._replace(marker=marker)
-    _note_values_that_run_on([token for token in marked if token.marker])
+    _flag_markers_that_swallow_the_next([token for token in marked if token.marker])
     return marked
 
 
-def _note_values_that_run_on(macros: list[LatexToken]) -> None:
-    """Give a problem to each marker whose value holds the next marker, and so lacks its brace."""
+def _flag_markers_that_swallow_the_next(macros: list[LatexToken]) -> None:
+    r"""Set the `problem` of each marker whose value has the next marker inside it.
+
+    That comes from a forgotten closing brace, as after the 5 in {\bf \claim{a}{5 and \claim{b}{6}}.
+    """
     for macro, following in pairwise(macros):
         marker = macro.marker
-        if marker and following.start < marker.start + len(marker.written):
+        assert marker is not None  # only macros that start a marker are given
+        value_end = marker.start + len(marker.written)
+        if following.start < value_end:
             marker.problem = (
                 f"This \\{macro.value} is not closed before the next. End its value with a }}."
             )
 
 
 def _marker_at(macro: LatexToken, name_brace: int, groups: "_BraceGroups") -> Marker:
-    """Make a macro's marker, whose name is in the group that opens at the index `name_brace`."""
+    r"""Make the `Marker` for one \claim{gain}{5 points}, or one with a `problem` if it is unclosed.
+
+    `name_brace` is the index of the token "{" before "gain". The marker gets the name "gain", the
+    written value "5 points", and the offset of the "5" in the file as its `start`.
+    """
     value_brace = groups.next_closed_group(name_brace)
     if value_brace is None:
         problem = f"This marker is not closed. Write \\{macro.value}{{NAME}}{{VALUE}}."
@@ -82,16 +91,24 @@ class _BraceGroups:
                 self.closing_of[open_groups.pop()] = index
 
     def opening_after(self, index: int) -> int | None:
-        """Return the index of the next token that is not space, if that is an opening brace."""
+        """Return the index of the "{" that follows this token, or None if something else follows.
+
+        White space between the two is passed over.
+        """
         for later in range(index + 1, len(self._tokens)):
             token = self._tokens[later]
+            if token.kind == "{":
+                return later
             is_space = token.kind == "text" and token.value.isspace()
             if not is_space:
-                return later if token.kind == "{" else None
+                return None
         return None
 
     def next_closed_group(self, group: int) -> int | None:
-        """Return the group that directly follows this one, or None unless both are closed."""
+        """Return the group that directly follows this one: {b} for the {a} in "{a} {b}".
+
+        Return None if no group follows, or if either of the two lacks its closing brace.
+        """
         if group not in self.closing_of:
             return None
         following = self.opening_after(self.closing_of[group])

@@ -75,7 +75,7 @@ class LatexReader:
             "excludecomment": environments.read_excludecomment,
             "xspace": self._write_space_if_needed,
             "cmidrule": self._skip_cmidrule_arguments,
-            known.REFERENCE_DECLARATION: self._start_key_of_reference,
+            known.REFERENCE_DECLARATION: self._mark_group_as_reference,
             **dict.fromkeys(("vskip", "hskip", "kern"), self._skip_length),
             **dict.fromkeys(known.STYLE_TAGS, self._set_style),
             **dict.fromkeys(known.ACCENTS, self._write_accented_letter),
@@ -84,33 +84,36 @@ class LatexReader:
     def read(self, text: str) -> None:
         """Add the blocks and the markers of the main file's text to the document."""
         tokens = self._includer.push_text(text, self._document.path)
-        self._writer.in_preamble = _has_begin_document(tokens)  # a chapter's file has no preamble
-        self._read_all_tokens()
-        self._document.markers = self._real_markers()
+        # A whole paper starts with its preamble. A chapter's file has no \begin{document}, and
+        # starts with its text.
+        self._writer.in_preamble = _has_begin_document(tokens)
+        self._read_stream_and_last_footnotes()
+        self._document.markers = self._markers_to_fill()
 
     def read_formula(self, latex: str) -> None:
         """Add a formula, which is given without its dollar signs, to the document."""
         self._includer.push_text(latex, self._document.path)
-        self._writer.pass_formula_delimiter("$")
-        self._read_all_tokens()
+        self._writer.start_or_end_formula("$")
+        self._read_stream_and_last_footnotes()
 
-    def _real_markers(self) -> list[Marker]:
-        r"""Return the stream's markers, but no \claim that the author has given another meaning.
+    def _markers_to_fill(self) -> list[Marker]:
+        r"""Return the markers that were found, except any \claim that turns out to be no marker.
 
-        Such a definition may stand anywhere, so all tokens must have been read.
+        The author may have defined \claim for another purpose, anywhere in the text. So this can
+        only be decided once all tokens have been read.
         """
         return [
             marker
             for marker, macro_name in self._stream.markers.items()
-            if not self._is_authors_own_claim_macro(macro_name)
+            if not self._has_other_meaning_than_marker(macro_name)
         ]
 
-    def _read_all_tokens(self) -> None:
+    def _read_stream_and_last_footnotes(self) -> None:
         """Read until the stream is empty, and then read the footnotes of the last paragraph."""
         self._read_until_stream_is_empty()
-        while self._waiting_footnotes:
+        while self._waiting_footnotes:  # reading a footnote may bring up another one inside it
             self._writer.end_paragraph(self._waiting_footnotes[0].place)
-            self._release_footnotes()
+            self._put_footnotes_into_stream()
             self._read_until_stream_is_empty()
 
     def _read_until_stream_is_empty(self) -> None:
@@ -128,7 +131,7 @@ class LatexReader:
             case "}":
                 writer.groups.close()
             case "math":
-                writer.pass_formula_delimiter(token.value)
+                writer.start_or_end_formula(token.value)
             case "paragraph":
                 self._end_paragraph(token)
             case "inline_code":
@@ -145,11 +148,12 @@ class LatexReader:
     def _read_macro(self, macro: LatexToken) -> None:
         """Act on a macro, by the first of its possible meanings that applies."""
         name = macro.value
-        if macro.marker and not self._is_authors_own_claim_macro(name):
+        if macro.marker and not self._has_other_meaning_than_marker(name):
             self._read_marker(macro.marker, macro.place)
         elif name in self._structural_macros:
             self._structural_macros[name](macro)
         elif self._definitions.knows(macro):
+            # This stores a \newcommand, expands a macro that has a definition, or follows an \if.
             self._definitions.read(macro)
         elif name in self._redefinable_macros:
             self._redefinable_macros[name](macro)
@@ -158,10 +162,11 @@ class LatexReader:
 
     # Markers
 
-    def _is_authors_own_claim_macro(self, macro_name: str) -> bool:
-        r"""Return whether the macro is \claim, and the author uses that name for something else.
+    def _has_other_meaning_than_marker(self, macro_name: str) -> bool:
+        r"""Return whether the macro is \claim, and the author has defined it for another purpose.
 
-        A marker is \claim{name}{value}, so a definition with any other arguments is no marker.
+        A definition with two mandatory arguments, "mm", fits the marker \claim{name}{value}. Any
+        other does not, such as that of a \claim{text} which sets a theorem.
         """
         if macro_name != "claim":
             return False
@@ -171,17 +176,19 @@ class LatexReader:
     def _read_marker(self, marker: Marker, place: FileLine) -> None:
         r"""Drop the name in \claim{name}{value}, and have the value read as the marker's text.
 
-        The marker also learns whether it stands in a formula. If it is malformed, its arguments are
-        left in the stream, to be read as ordinary text.
+        If the marker is malformed, its arguments are left in the stream, to be read as ordinary
+        text.
         """
         if self._writer.formula_opener:
-            marker.in_math = True
+            marker.in_math = True  # `fill` has to write words differently in a formula
         if marker.problem:
             return
         self._stream.take_mandatory()  # the name
+        # The value's "{" is taken here, so that its group can be opened with the marker as a part
+        # of the style. The value and its "}" stay in the stream, and are read as usual.
         self._stream.take_through_opening_brace()
         groups = self._writer.groups
-        groups.open(place)  # the value's closing brace is still in the stream, and ends this group
+        groups.open(place)
         groups.style = groups.style._replace(marker=marker)
 
     # Styles, accents and spaces
@@ -191,8 +198,11 @@ class LatexReader:
         groups = self._writer.groups
         groups.style = groups.style.with_tag(known.STYLE_TAGS[macro.value])
 
-    def _start_key_of_reference(self, _macro: LatexToken) -> None:
-        """Show the rest of the group as a key, in whose place the page has a number or a name."""
+    def _mark_group_as_reference(self, _macro: LatexToken) -> None:
+        r"""Have the rest of the group count as generated text, and not as the author's wording.
+
+        For \ref{loss}, that rest is "[loss]", where the printed page has a number such as "3".
+        """
         groups = self._writer.groups
         groups.style = groups.style.standing_for(GeneratedText())
 
@@ -221,10 +231,12 @@ class LatexReader:
     def _end_paragraph(self, token: LatexToken) -> None:
         """End the paragraph, and have its footnotes read next unless a list or a table goes on."""
         self._writer.end_paragraph(token.place)
-        if not self._document.open_tags:
-            self._release_footnotes()
+        is_inside_larger_block = bool(self._document.open_tags)  # such as a list or a table
+        if not is_inside_larger_block:
+            self._put_footnotes_into_stream()
 
-    def _release_footnotes(self) -> None:
+    def _put_footnotes_into_stream(self) -> None:
+        """Have the footnotes that were set aside read next."""
         self._stream.push(self._waiting_footnotes)
         self._waiting_footnotes = []
 
@@ -234,8 +246,8 @@ class LatexReader:
         A footnote is dropped if it stands in the preamble, or in text that can't be cited.
         """
         _number, text = self._stream.take_arguments("om")
-        is_shown = self._writer.groups.style.is_wording and not self._writer.in_preamble
-        if text and is_shown:
+        is_in_citable_text = self._writer.groups.style.is_wording  # struck text, say, is not
+        if text and is_in_citable_text and not self._writer.in_preamble:
             self._waiting_footnotes += [*text, LatexToken("paragraph", "", macro.place)]
 
     def _read_item(self, macro: LatexToken) -> None:
@@ -268,10 +280,14 @@ def _has_begin_document(tokens: list[LatexToken]) -> bool:
 
 def _text_under_accent(token: LatexToken) -> str:
     r"""Return what a token in an accent's argument shows: "o" for o, and "θ" for \theta."""
-    is_dotless_letter = token.is_macro("i") or token.is_macro("j")  # the accent replaces the dot
-    if token.kind == "text" or is_dotless_letter:
+    if token.kind == "text":
         return token.value
-    return known.symbol_for(token.value) if token.kind == "macro" else ""
+    # In \"{\i}, the \i is an "i" without its dot, which leaves room for the accent.
+    if token.is_macro("i") or token.is_macro("j"):
+        return token.value
+    if token.kind == "macro":
+        return known.symbol_for(token.value)
+    return ""  # a brace, for example
 
 
 def _with_ligatures(text: str) -> str:

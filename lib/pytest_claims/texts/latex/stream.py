@@ -53,18 +53,22 @@ class TokenStream:
     def peek(self) -> LatexToken | None:
         """Return the next token without taking it, or None at the end of the stream.
 
-        Any macros and files that end before that token count as ended from here on.
+        The "macro_end" and "file_end" tokens are the stream's own, and are never returned. Any that
+        come first are removed here, so their macros and files count as ended from now on.
         """
         while self._stack and self._stack[-1].kind in ("macro_end", "file_end"):
-            self._pop()
+            self._pop_and_note_any_end()
         return self._stack[-1] if self._stack else None
 
     def take(self) -> LatexToken | None:
         """Remove and return the next token, or return None at the end of the stream."""
         return self._stack.pop() if self.peek() else None
 
-    def _pop(self) -> LatexToken:
-        """Remove and return the next token of any kind, and note a macro or a file that it ends."""
+    def _pop_and_note_any_end(self) -> LatexToken:
+        """Remove and return the top of the stack, even if it is a "macro_end" or a "file_end".
+
+        In those two cases, the macro or the file stops counting as open.
+        """
         token = self._stack.pop()
         if token.kind == "macro_end":
             self._open_macros[token.value] -= 1
@@ -96,8 +100,9 @@ class TokenStream:
     def skip_rest_of_file(self, path: Path) -> None:
         """Drop the remaining tokens of a file, and the markers among them, if it is still open."""
         file = path.resolve()
-        while file in self.open_files:
-            self.forget_markers([self._pop()])
+        while file in self.open_files:  # popping its "file_end" takes the file off that list
+            skipped = self._pop_and_note_any_end()
+            self.forget_markers([skipped])
 
     def forget_markers(self, tokens: list[LatexToken]) -> None:
         """Remove the markers among these skipped tokens, so that `fill` leaves them alone."""
@@ -106,15 +111,17 @@ class TokenStream:
                 self.markers.pop(token.marker, None)
 
     def expand(self, call: LatexToken, macro: Macro) -> None:
-        """Take a macro's arguments from the stream, and put its body there with them filled in.
+        r"""Take a macro's arguments from the stream, and put its body there with them filled in.
 
-        `call` is the macro's token, which has just been taken. Nothing is done if the macro is
-        already `_MAX_RECURSION` deep in itself.
+        `call` is the macro's token, which has just been taken. If \twice has the body "#1 #1", a
+        stream that goes on with "{no}" then goes on with "no no".
+
+        Raise a ClaimError if all the macros together have expanded to too many tokens.
         """
         name = call.value
         if self._open_macros[name] >= _MAX_RECURSION:
-            return
-        self._open_macros[name] += 1
+            return  # the macro keeps calling itself, and this ends the loop
+        self._open_macros[name] += 1  # until the reading passes the "macro_end" pushed below
         arguments = self._take_arguments_or_defaults(macro)
         expansion = _substitute_arguments(macro.body, arguments, call.place)
         self._spend_allowance(len(expansion), call)
@@ -157,22 +164,25 @@ class TokenStream:
         if token.kind == "{":
             return self.take_rest_of_group()
         if token.kind == "text":
-            return [self._keep_first_character(token)]
+            return [self._split_off_first_character(token)]
         return [token]
 
-    def _keep_first_character(self, token: LatexToken) -> LatexToken:
-        r"""Cut a text token down to its first visible character, and put the rest back.
+    def _split_off_first_character(self, token: LatexToken) -> LatexToken:
+        r"""Return a text token's first visible character as a token, and put the rest back.
 
         The first argument in \frac12 is "1", although "12" is one token.
         """
         text = token.value.lstrip()
-        if len(text) <= 1:
+        if len(text) <= 1:  # there is no rest to put back
             return token
         self.push([token._replace(value=text[1:])])
         return token._replace(value=text[0])
 
     def take_through_opening_brace(self) -> list[LatexToken]:
-        """Take and return the tokens before the next opening brace, and drop that brace."""
+        """Take all tokens up to and including the next "{", and return those before the "{".
+
+        If the stream goes on with "#1#2{body}", this returns "#1#2" and leaves "body}".
+        """
         taken = []
         while token := self.take():
             if token.kind == "{":
@@ -217,23 +227,29 @@ class TokenStream:
     def _take_in_brackets(self, stop_kinds: tuple[TokenKind, ...]) -> list[LatexToken] | None:
         """Take the tokens between "[" and "]", or return None if no "[" comes next.
 
-        A "[" may be plain text that is never closed, so a token of one of the `stop_kinds` also
-        ends the search, and stays in the stream. Inner {groups} are taken whole.
+        A "[" may be plain text that is never closed. So a token of one of the `stop_kinds` also
+        ends the search: it stays in the stream, and the tokens before it are returned.
         """
         if not self._skip_symbol("["):
             return None
         taken = []
         while token := self.peek():
-            if token.kind in stop_kinds or self._skip_symbol("]"):
+            if token.kind in stop_kinds:
                 break
             self.take()
+            if token.is_symbol("]"):
+                break
             taken.append(token)
-            if token.kind == "{":
-                taken += [*self.take_rest_of_group(), LatexToken("}", "}", token.place)]
+            if token.kind == "{":  # an inner group is taken whole, so a "]" in it ends nothing
+                taken += self.take_rest_of_group()
+                taken.append(LatexToken("}", "}", token.place))  # which that method has dropped
         return taken
 
     def _take_star(self) -> list[LatexToken] | None:
-        """Take a star as an empty argument, or return None if none follows."""
+        r"""Take the star in \section*, or return None if no star follows.
+
+        A star that is there gives an empty list, since it has no text to show.
+        """
         return [] if self._skip_symbol("*") else None
 
     def _skip_symbol(self, symbol: str) -> bool:
@@ -264,7 +280,9 @@ def _substitute_arguments(
     for token in body:
         if token.kind == "parameter" and token.value in arguments_by_parameter:
             expansion += arguments_by_parameter[token.value]
-        elif token.kind == "parameter":  # in a definition within this one, ##1 becomes #1
+        elif token.kind == "parameter":
+            # The body may define another macro, whose parameters it writes as ##1, ##2 and so on.
+            # As in TeX, they now become #1 and #2.
             expansion.append(token._replace(value=token.value.replace("##", "#", 1)))
         else:
             expansion.append(token._replace(place=call_place))

@@ -39,8 +39,8 @@ _PLAIN_CHARACTER = r"[^][*&\#~{}$%\\\s]"
 _TOKEN = re.compile(
     rf"""
       (?P<math>      \$\$? | \\[][()] )
-    | \\ (?P<word>   [^\W\d_]+ ) {_DROPPED_SPACE}     # a macro such as \emph
-    | \\ (?P<sign>   .? )                             # a macro such as \%
+    | \\ (?P<macro_of_letters> [^\W\d_]+ ) {_DROPPED_SPACE}  # such as \emph
+    | \\ (?P<macro_of_sign> .? )                             # such as \%
     | (?P<comment>   % [^\r\n]* ) {_DROPPED_SPACE}
     | (?P<paragraph> {_BLANK_LINE} \s* )
     | (?P<parameter> \#++ \d )
@@ -56,7 +56,7 @@ _SPACE_IN_LINE = re.compile(r"[^\S\n]+")
 _VERBATIM_ENVIRONMENT = re.compile(
     r"\{(?P<name>(?:\w*[Vv]erbatim|lstlisting|minted|comment|filecontents|CCSXML)\*?)\}(?:\[.*\])?"
 )
-_UNSHOWN_ENVIRONMENTS = ("comment", "filecontents", "CCSXML")
+_UNPRINTED_ENVIRONMENTS = ("comment", "filecontents", "CCSXML")
 
 # The first argument of these macros is not LaTeX.
 _VERBATIM_MACROS = ("verb", "lstinline", "url", "href", "nolinkurl")
@@ -92,13 +92,16 @@ class LatexToken(NamedTuple):
 class _ScannedToken(NamedTuple):
     """A token that does not know its line yet."""
 
-    kind: TokenKind | None  # None for what is never shown, such as a comment
+    kind: TokenKind | Literal["dropped"]  # a comment, say, is dropped, as the page never shows it
     value: str
     end: int  # the offset at which the next token starts
 
 
 def spelled(tokens: list[LatexToken]) -> str:
-    """Join the tokens' values into one stripped string, to read an argument as a name."""
+    """Join the tokens' values into one string, without white space at its ends.
+
+    This reads an argument as a name: the tokens of "align*" are "align" and "*", and give "align*".
+    """
     return "".join(token.value for token in tokens).strip()
 
 
@@ -106,7 +109,7 @@ def tokenize(text: str, path: Path) -> list[LatexToken]:
     """Return the tokens of a file's text. Raise a ClaimError if braces are nested too deeply."""
     tokens = []
     open_braces = 0
-    for token in _shown_tokens(text, path):
+    for token in _tokens_without_comments(text, path):
         tokens.append(token)
         if token.kind == "{":
             open_braces += 1
@@ -117,13 +120,16 @@ def tokenize(text: str, path: Path) -> list[LatexToken]:
     return tokens
 
 
-def _shown_tokens(text: str, path: Path) -> Iterator[LatexToken]:
-    """Yield each token of a text with its place, but for comments and the like."""
+def _tokens_without_comments(text: str, path: Path) -> Iterator[LatexToken]:
+    """Yield each token of a text, with its line and its offset.
+
+    Comments are left out, as is verbatim text that the page never shows, such as a link's address.
+    """
     place = FileLine(path, 1)
     start = 1 if text.startswith("\N{BYTE ORDER MARK}") else 0
     while start < len(text):
         kind, value, end = _token_at(text, start)
-        if kind is not None:
+        if kind != "dropped":
             yield LatexToken(kind, value, place, start)
         line_breaks = text.count("\n", start, end)
         if line_breaks:
@@ -133,30 +139,33 @@ def _shown_tokens(text: str, path: Path) -> Iterator[LatexToken]:
 
 def _token_at(text: str, start: int) -> _ScannedToken:
     """Return the token that starts at this offset. A macro with verbatim text is one token."""
-    token = _TOKEN.match(text, start)
-    assert token is not None  # the pattern allows any character
-    end = token.end()
-    match token.lastgroup:
-        case "word":
-            macro = _ScannedToken("macro", token["word"], end)
-            return _verbatim_after(macro.value, text, end) or macro
-        case "sign":
-            return _ScannedToken("macro", token["sign"], end)
+    found = _TOKEN.match(text, start)
+    assert found is not None  # the pattern allows any character
+    end = found.end()
+    match found.lastgroup:
+        case "macro_of_letters":
+            name = found["macro_of_letters"]
+            return _verbatim_after(name, text, end) or _ScannedToken("macro", name, end)
+        case "macro_of_sign":
+            return _ScannedToken("macro", found["macro_of_sign"], end)
         case "comment":
-            return _ScannedToken(None, "", end)
+            return _ScannedToken("dropped", "", end)
         case "paragraph":
             return _ScannedToken("paragraph", "\n", end)
         case "text":
-            return _ScannedToken("text", _SPACE_IN_LINE.sub(" ", token["text"]), end)
+            return _ScannedToken("text", _SPACE_IN_LINE.sub(" ", found["text"]), end)
         case "math" | "parameter" | "symbol" as kind:
-            return _ScannedToken(kind, token.group(), end)
-        case _:
-            brace: TokenKind = "{" if token.group() == "{" else "}"
+            return _ScannedToken(kind, found.group(), end)
+        case _:  # "brace" is the only group that is left
+            brace: TokenKind = "{" if found.group() == "{" else "}"
             return _ScannedToken(brace, brace, end)
 
 
 def _verbatim_after(macro: str, text: str, position: int) -> _ScannedToken | None:
-    """Return the verbatim text that a macro starts, if any. `position` is just after its name."""
+    r"""Return the verbatim text that follows a macro as one token, or None if none follows.
+
+    `position` is just after the macro's name. For \verb|50%|, the token's value is "50%".
+    """
     if macro == "begin":
         return _verbatim_environment(text, position)
     if macro in _VERBATIM_MACROS:
@@ -165,7 +174,10 @@ def _verbatim_after(macro: str, text: str, position: int) -> _ScannedToken | Non
 
 
 def _verbatim_environment(text: str, position: int) -> _ScannedToken | None:
-    """Return the content of the environment that is named at this position, if it is verbatim."""
+    r"""Return an environment's content as one token, or None unless the environment is verbatim.
+
+    `position` is just after \begin, where "{lstlisting}" or another name stands.
+    """
     opening = _VERBATIM_ENVIRONMENT.match(text, position)
     if opening is None:
         return None
@@ -174,21 +186,22 @@ def _verbatim_environment(text: str, position: int) -> _ScannedToken | None:
     content_end = text.find(closing, opening.end())
     if content_end < 0:  # an environment that is never closed runs to the end of the file
         content_end = len(text)
-    is_unshown = name.startswith(_UNSHOWN_ENVIRONMENTS)  # the name may end in a star
+    is_unprinted = name.startswith(_UNPRINTED_ENVIRONMENTS)  # the name may end in a star
     return _ScannedToken(
-        kind=None if is_unshown else "block_of_code",
+        kind="dropped" if is_unprinted else "block_of_code",
         value=text[opening.end() : content_end],
         end=content_end + len(closing),
     )
 
 
 def _verbatim_argument(macro: str, text: str, position: int) -> _ScannedToken | None:
-    """Return the macro's verbatim argument at this position, or None if it has no complete one."""
+    r"""Return the argument in \verb|code| or \url{address} as one token, or None if unclosed."""
     argument = _VERBATIM_ARGUMENT.match(text, position, position + _MAX_VERBATIM_ARGUMENT_LENGTH)
     if argument is None:
         return None
     return _ScannedToken(
-        kind=None if macro == "href" else "inline_code",  # a link shows its second argument alone
+        # \href{address}{words} shows only its words, which follow as ordinary LaTeX.
+        kind="dropped" if macro == "href" else "inline_code",
         value=argument["braced"] or argument["delimited"] or "",
         end=argument.end(),
     )

@@ -41,7 +41,10 @@ class OpenGroups:
             self.style = self._outer_styles.pop()
 
     def reset_style(self) -> None:
-        """Go back to the style outside the innermost group, which stays open."""
+        r"""Undo any style that was set in the innermost group, but leave that group open.
+
+        A table is one group here, yet a \bf in one of its cells must not reach the next cell.
+        """
         self.style = self._outer_styles[-1]
 
 
@@ -81,11 +84,13 @@ class LatexWriter:
             self._document.write(code, self.groups.style.with_tag("code"), place)
 
     def write_block_of_code(self, code: str, place: FileLine) -> None:
+        """Write verbatim text as a block of its own, which stays empty where no text is shown."""
         self._document.open("pre")
         self.write(code.strip("\r\n"), place)
         self._document.close("pre")
 
     def _is_showing_text(self) -> bool:
+        """Return whether text is shown here. Pictures show none, and the preamble only a title."""
         if self.open_pictures:
             return False
         is_in_title = "h1" in self._document.open_tags
@@ -97,7 +102,7 @@ class LatexWriter:
         self.formula_opener = None
         self.groups = OpenGroups()
 
-    def pass_formula_delimiter(self, delimiter: str) -> None:
+    def start_or_end_formula(self, delimiter: str) -> None:
         r"""Start or end a formula at a delimiter such as $, $$ or \]."""
         if self.formula_opener == "$" and delimiter == "$$":
             return  # in $a$$b$, this ends one formula and starts the next
@@ -111,8 +116,11 @@ class LatexWriter:
     # Blocks
 
     def open_block(self, environment: str) -> None:
-        """Open an environment's block. One within a formula, such as a matrix, gets no block."""
-        if self.formula_opener:
+        r"""Open the block for an environment, and note if a table or a formula starts with it.
+
+        \begin{itemize} opens a "ul", for example. An unknown environment opens a paragraph.
+        """
+        if self.formula_opener:  # an environment within a formula, such as a matrix, has no block
             return
         tag = known.ENVIRONMENT_TAGS.get(environment, "p")
         self._document.open(tag)
@@ -122,24 +130,30 @@ class LatexWriter:
             self.formula_opener = environment
 
     def close_block(self, environment: str) -> None:
-        """Close an environment's block, if it has one, and any table inside it."""
-        if self.formula_opener == environment:
-            self.formula_opener = None
-        if self.formula_opener:  # the environment lies within a formula, and has no block
+        """Close an environment's block, and note if a formula or any table ends with it."""
+        is_within_formula = self.formula_opener and self.formula_opener != environment
+        if is_within_formula:  # such as a matrix, for which `open_block` has opened no block
             return
+        self.formula_opener = None
         self._document.close(known.ENVIRONMENT_TAGS.get(environment, "p"))
         self._document.end_paragraph()
-        tables_still_open = self._document.open_tags.count("table")
-        del self._depths_of_tables[tables_still_open:]
+        self._forget_closed_tables()
+
+    def _forget_closed_tables(self) -> None:
+        """Shorten `_depths_of_tables` to the tables that the document still has open."""
+        open_table_count = self._document.open_tags.count("table")
+        del self._depths_of_tables[open_table_count:]
 
     def end_paragraph(self, place: FileLine) -> None:
-        """End the paragraph and any formula. In an item or a cell, a space stands for that end."""
+        """End the current paragraph, and any formula that was left open in it."""
         self.formula_opener = None
         self._document.end_paragraph()
-        self.write(" ", place)  # between paragraphs, the document drops this
+        # An item of a list or a cell of a table has no paragraph to end, so a space has to separate
+        # the words there. Between two real paragraphs, the document ignores the space.
+        self.write(" ", place)
 
     def end_item(self) -> None:
-        """End the current item of the innermost list."""
+        """End the current item of the innermost list. The list itself stays open."""
         self._document.close_inside("ul", "ol")
 
     # Tables
@@ -153,8 +167,10 @@ class LatexWriter:
     def end_cell(self) -> None:
         """End the table's current cell, even if it is empty, and any style that was set in it."""
         self.groups.reset_style()
-        self._document.open_implied_tags()  # an empty cell has not been opened yet
-        self._document.close_inside("tr")
+        # A cell is normally opened by its first text. An empty one has to be opened here, or the
+        # later cells would move one column to the left.
+        self._document.open_implied_tags()
+        self._document.close_inside("tr")  # this closes the cell, and leaves its row open
 
     def end_row(self) -> None:
         """End the table's current row, and any style that was set in its last cell."""

@@ -38,7 +38,9 @@ class FrontMatter(NamedTuple):
 
 
 def front_matter_of(text: str) -> FrontMatter | None:
-    # This gives every kind of line end one spelling, and keeps all offsets.
+    """Return the YAML between two "---" lines at the start of a text, or None if there is none."""
+    # The pattern knows only "\n". Each "\r\n" becomes two characters again, a space and "\n", so
+    # that an offset in the copy is also right for `text`.
     with_line_feeds = text.replace("\r\n", " \n").replace("\r", "\n")
     match = _FRONT_MATTER.match(with_line_feeds)
     return FrontMatter(match["yaml"], match.end()) if match else None
@@ -66,7 +68,11 @@ def book_folder(document: Document) -> Path:
 
 
 def quarto_settings(document: Document) -> list[Settings]:
-    """Return the settings of the document's Quarto project and folders, the most general first."""
+    """Return the settings of the document's Quarto project and folders, the most general first.
+
+    For book/part/intro.qmd, they come from book/_quarto.yml, book/_metadata.yml and
+    book/part/_metadata.yml, as far as those files exist.
+    """
     top_folder = book_folder(document)
     paths = [top_folder / name for name in _QUARTO_PROJECT_FILES]
     for folder in reversed(document.path.resolve().parents):
@@ -76,7 +82,10 @@ def quarto_settings(document: Document) -> list[Settings]:
 
 
 def _read_settings(path: Path, document: Document) -> Settings:
-    """Return the settings in a file. Raise a ClaimError if it can't be read."""
+    """Return the settings in one of Quarto's YAML files. Raise a ClaimError if it is not valid.
+
+    The file may tell Quarto to hide code. Going on without it could publish that code.
+    """
     settings = read_yaml_mapping(document.disk.read_text(path))
     if settings is None:
         raise ClaimError(

@@ -23,6 +23,7 @@ _SETTING_OF_DEFAULTS = re.compile(r"^[^#\n]*opts_chunk\$set\((?P<options>[^)]*)"
 
 # Any other value, such as an expression in R, may hide the code, and so is taken to.
 _TRUE_VALUES = ("true", "t", "fenced")
+_OPTIONS_THAT_HIDE_CODE = {"echo", "include"}
 # The keys under which settings hold the defaults of cells. No key at all is the top level.
 _PATHS_TO_DEFAULTS = (
     (),
@@ -37,7 +38,7 @@ class ShownCell(NamedTuple):
     """What the page shows of a cell, apart from its output."""
 
     code: str  # without the comments that hold options, and empty if the code is hidden
-    option_line_count: int  # how many lines those comments took
+    option_line_count: int  # how many lines those comments took, and so how far down `code` is
     captions: list[str]  # of the figures and tables that it makes, in Markdown
 
 
@@ -50,19 +51,28 @@ class CodeCells:
             self.apply_settings(settings)
 
     def apply_settings(self, settings: Settings) -> None:
-        """Take over the defaults in these settings, such as "execute: echo: false"."""
+        """Make the `echo` and `include` in these settings the defaults for all later cells.
+
+        After the settings {"execute": {"echo": "false"}}, for example, code is hidden by default.
+        """
         for keys in _PATHS_TO_DEFAULTS:
-            section = _section_of(settings, keys)
-            self._defaults |= {name: section[name] for name in section.keys() & {"echo", "include"}}
+            options = _settings_under(settings, keys)
+            for name in _OPTIONS_THAT_HIDE_CODE:
+                if name in options:
+                    self._defaults[name] = options[name]
 
     def read(self, cell: str, header_options: str = "") -> ShownCell:
-        """Return what is shown of the next cell, and note any defaults that it sets."""
-        option_lines, code = _split_off_option_comments(cell)
-        options = self._defaults | _options_in_r(header_options) | _options_in(option_lines)
-        for call in _SETTING_OF_DEFAULTS.finditer(code):
-            self._defaults |= _options_in_r(call["options"])
+        """Return what is shown of the next cell, and note any defaults that it sets for later ones.
 
-        is_included = _is_on(options, "include") and not has_hiding_tag_in(str(options.get("tags")))
+        `header_options` is the end of the cell's first line, such as ", echo=FALSE".
+        """
+        option_lines, code = _split_off_option_comments(cell)
+        from_header = _options_in_r_arguments(header_options)
+        from_comments = _options_in_yaml(option_lines)
+        options = self._defaults | from_header | from_comments  # the later overrides the earlier
+        self._apply_defaults_set_by(code)
+
+        is_included = _is_included(options)
         shows_code = is_included and _is_on(options, "echo")
         return ShownCell(
             code=code if shows_code else "",
@@ -70,14 +80,25 @@ class CodeCells:
             captions=_captions_in(options) if is_included else [],
         )
 
+    def _apply_defaults_set_by(self, code: str) -> None:
+        """Follow each call such as `knitr::opts_chunk$set(echo = FALSE)` in a cell's code."""
+        for call in _SETTING_OF_DEFAULTS.finditer(code):
+            self._defaults |= _options_in_r_arguments(call["options"])
 
-def _section_of(settings: Settings, keys: tuple[str, ...]) -> Settings:
-    """Return the settings that are nested under these keys, or none if there are none."""
+
+def _is_included(options: Settings) -> bool:
+    """Return whether a cell is on the page at all. `include: false` or a tag can take it off."""
+    tags_as_text = str(options.get("tags", ""))  # such as "['remove-cell']"
+    return _is_on(options, "include") and not has_hiding_tag_in(tags_as_text)
+
+
+def _settings_under(settings: Settings, keys: tuple[str, ...]) -> Settings:
+    """Return settings["format"]["html"] for the keys ("format", "html"), or {} if missing."""
     for key in keys:
-        section = settings.get(key)
-        if not isinstance(section, dict):
+        nested = settings.get(key)
+        if not isinstance(nested, dict):
             return {}
-        settings = section
+        settings = nested
     return settings
 
 
@@ -92,13 +113,17 @@ def _split_off_option_comments(cell: str) -> tuple[list[str], str]:
     return option_lines, code[end:]
 
 
-def _options_in(option_lines: list[str]) -> Settings:
-    """Read options in YAML. If they are not valid, they may be meant to hide the cell, and do."""
+def _options_in_yaml(option_lines: list[str]) -> Settings:
+    """Return the options in lines of YAML, such as "echo: false".
+
+    Lines that are not valid YAML may have been meant to hide the cell. To be safe, they are read as
+    "include: false".
+    """
     options = read_yaml_mapping("".join(option_lines))
     return {"include": "false"} if options is None else options
 
 
-def _options_in_r(arguments: str) -> Settings:
+def _options_in_r_arguments(arguments: str) -> Settings:
     """Read `echo` and `include` among arguments in R, such as "plot, echo = FALSE"."""
     return {option["name"]: option["value"] for option in _OPTION_IN_R.finditer(arguments)}
 
@@ -110,7 +135,7 @@ def _is_on(options: Settings, name: str) -> bool:
 
 def _captions_in(options: Settings) -> list[str]:
     """Return the captions of a cell's figure and table, unless the output is switched off."""
-    if "false" in (options.get("output"), options.get("eval")):
+    if options.get("output") == "false" or options.get("eval") == "false":
         return []
     captions = [options.get("fig-cap"), options.get("tbl-cap")]
     return [caption for caption in captions if isinstance(caption, str)]

@@ -46,8 +46,9 @@ _NOT_CLOSED = "This marker is not closed. Write <!-- /claim --> after its value.
 def extract_comments(excerpt: Excerpt, dialect: Dialect, markers: list[Marker]) -> str:
     """Return the excerpt's text without its comments, and append their markers to `markers`.
 
-    All lines keep their numbers. In the returned text, a marker's value has a label before it with
-    the marker's index in `markers`, and an empty label after it.
+    A marker's opening comment is replaced by a label with the marker's index in `markers`, and its
+    closing comment by an empty label. With labels drawn as brackets, the first marker of a
+    document, "<!-- claim: gain -->5<!-- /claim -->", becomes "[0]5[]".
     """
     text = without_label_characters(excerpt.text)
     excerpt = excerpt._replace(text=text)
@@ -55,9 +56,9 @@ def extract_comments(excerpt: Excerpt, dialect: Dialect, markers: list[Marker]) 
     pieces = []
     copied_up_to = 0
     for comment in _comments_in(excerpt, dialect):
-        start = comment.offset - excerpt.offset
-        label = collector.label_for(comment)
-        line_breaks = "\n" * comment.text.count("\n")
+        start = comment.offset - excerpt.offset  # in `text`, whereas `offset` counts in the file
+        label = collector.read_comment(comment)
+        line_breaks = "\n" * comment.text.count("\n")  # so that all lines keep their numbers
         pieces += [text[copied_up_to:start], line_breaks, label]
         copied_up_to = start + len(comment.text)
     pieces.append(text[copied_up_to:])
@@ -74,7 +75,10 @@ def _label(number: int) -> str:
 
 
 def _comments_in(excerpt: Excerpt, dialect: Dialect) -> Iterator[Excerpt]:
-    """Yield each comment that does not stand in code. An unclosed one runs to the text's end."""
+    """Yield each comment that does not stand in code, as an `Excerpt` with its line and offset.
+
+    A comment that is never closed runs to the end of the text.
+    """
     text = excerpt.text
     place = excerpt.start
     previous_start = 0
@@ -84,41 +88,45 @@ def _comments_in(excerpt: Excerpt, dialect: Dialect) -> Iterator[Excerpt]:
             continue
         closing = text.find("-->", start + len("<!"))  # as in HTML, "<!-->" is a whole comment
         end = len(text) if closing < 0 else closing + len("-->")
+        # Counting lines from the previous comment on avoids going through the whole text again.
         place = place.below(text.count("\n", previous_start, start))
         yield Excerpt(text[start:end], place, excerpt.offset + start)
         previous_start, previous_end = start, end
 
 
 def _comment_starts_outside_code(excerpt: Excerpt, dialect: Dialect) -> list[int]:
-    """Return the offset of each start of a comment, but for those in code.
+    """Return the offset of each "<!--" in the excerpt's text that does not stand in code.
 
-    Each start is labelled with its offset, the text is parsed, and the labels in code are read.
+    The parser can tell what is code, but gives no offsets. So each "<!--" first gets a label with
+    its own offset. A label that then turns up in code gives away the offset to leave out.
     """
-    starts = [match.start() for match in _COMMENT_START.finditer(excerpt.text)]
-    if not starts:  # this saves parsing the text
+    offsets = [match.start() for match in _COMMENT_START.finditer(excerpt.text)]
+    if not offsets:  # this saves parsing the text
         return []
     labelled = _COMMENT_START.sub(lambda match: match[0] + _label(match.start()), excerpt.text)
-    starts_in_code: set[int] = set()
-    for code in _labelled_code(labelled, excerpt.start, dialect):
-        starts_in_code.update(map(int, LABEL.findall(code)))
-    return [start for start in starts if start not in starts_in_code]
+    offsets_in_code: set[int] = set()
+    for code in _pieces_of_code(labelled, excerpt.start, dialect):
+        offsets_in_code.update(map(int, LABEL.findall(code)))
+    return [offset for offset in offsets if offset not in offsets_in_code]
 
 
-def _labelled_code(text: str, start: FileLine, dialect: Dialect, depth: int = 0) -> Iterator[str]:
-    """Yield the code in a text, at least where it has a label. MyST's % comments count as code.
+def _pieces_of_code(text: str, start: FileLine, dialect: Dialect, depth: int = 0) -> Iterator[str]:
+    """Yield the blocks of code and the inline code of a labelled text.
 
+    MyST's "% comment" lines are yielded too, since a "<!--" in them starts no comment either.
     `depth` is the number of directives, such as {note}, that are around the text.
     """
     if depth >= MAX_NESTING:
         raise nesting_error(start)
+    # The comments are still in the text. As blocks of HTML, nothing in them is taken for code.
     parser = MarkdownParser(dialect, has_html_blocks=True)
     for block, place in parser.blocks(text, start):
-        if _LABEL_START not in block.content:
+        if _LABEL_START not in block.content:  # only the labels matter to the caller
             continue
         if block.type in FENCE_TYPES:
             content = content_of_fence(block, place, dialect)
-            if isinstance(content, Prose):
-                yield from _labelled_code(content.markdown, content.start, dialect, depth + 1)
+            if isinstance(content, Prose):  # such as a {note}, which may have code inside it
+                yield from _pieces_of_code(content.markdown, content.start, dialect, depth + 1)
             else:
                 yield block.content
         elif block.type in ("code_block", "myst_line_comment"):
@@ -128,6 +136,7 @@ def _labelled_code(text: str, start: FileLine, dialect: Dialect, depth: int = 0)
 
 
 def _inline_code_among(tokens: list[Token]) -> list[str]:
+    """Return all the text that stands between backticks: `code`, and roles such as {ref}`a`."""
     return [token.content for token in tokens if token.type in ("code_inline", "role")]
 
 
@@ -140,45 +149,53 @@ class _MarkerCollector:
     def __init__(self, excerpt: Excerpt, markers: list[Marker]) -> None:
         self._excerpt = excerpt
         self._markers = markers
-        self._open_marker: Marker | None = None  # waits for its closing comment
+        self._unclosed_marker: Marker | None = None  # waits for its closing comment
 
-    def label_for(self, comment: Excerpt) -> str:
-        """Note any marker that a comment opens or closes, and return the label that replaces it.
+    def read_comment(self, comment: Excerpt) -> str:
+        """Start or finish a marker if the comment belongs to one, and return its replacement.
 
-        A comment that does neither gets "".
+        That is a label for either comment of a marker, and "" for any other comment.
         """
         content = comment.text.removeprefix("<!").removesuffix(">").strip(_DASHES + " \t\r\n")
         if _CLOSING_CONTENT.fullmatch(content):
-            return self._close_marker(comment)
+            return self._finish_marker(comment)
         opening = _OPENING_CONTENT.fullmatch(content)
         if opening:
-            return self._open_marker_named(opening["name"], comment)
+            return self._start_marker(opening["name"], comment)
         if not comment.text.startswith("<!--"):  # such as "<!- claim gain -->"
             self._add_marker(comment, problem=_MALFORMED)
         return ""
 
-    def _open_marker_named(self, name: str, comment: Excerpt) -> str:
-        """Append a marker that waits for its closing comment, and return its label."""
-        # Without its own "-->", a comment runs to the end of the next, which lands in the name.
+    def _start_marker(self, name: str, comment: Excerpt) -> str:
+        """Append a marker for an opening comment, and return the label with the marker's index.
+
+        If the comment is malformed, the marker gets that problem, and "" is returned.
+        """
+        # In "<!-- claim: gain 5<!-- /claim -->", the first "-->" is missing, so the name runs on.
         runs_into_next_comment = "<!" in name
-        if runs_into_next_comment or not _has_both_ends(comment):
+        if runs_into_next_comment or not _has_proper_delimiters(comment):
             self._add_marker(comment, problem=_MALFORMED, name=name)
             return ""
-        self._open_marker = self._add_marker(comment, problem=_NOT_CLOSED, name=name)
+        # The marker counts as not closed until `_finish_marker` clears this problem.
+        self._unclosed_marker = self._add_marker(comment, problem=_NOT_CLOSED, name=name)
         return _label(len(self._markers) - 1)
 
-    def _close_marker(self, comment: Excerpt) -> str:
-        """Complete the open marker, and return the empty label. With none open, note a problem."""
-        marker = self._open_marker
+    def _finish_marker(self, comment: Excerpt) -> str:
+        """At a closing comment, give the unclosed marker its value, and return the empty label.
+
+        If no marker is waiting to be closed, append one that has a problem, and return "".
+        """
+        marker = self._unclosed_marker
         if marker is None:
-            problem = _NOT_OPENED if _has_both_ends(comment) else _MALFORMED
+            problem = _NOT_OPENED if _has_proper_delimiters(comment) else _MALFORMED
             self._add_marker(comment, problem)
             return ""
+        # `start` and `offset` count in the whole file, of which the excerpt may be only a part.
         value_start = marker.start - self._excerpt.offset
         value_end = comment.offset - self._excerpt.offset
         marker.written = self._excerpt.text[value_start:value_end]
-        marker.problem = None
-        self._open_marker = None
+        marker.problem = None  # it was `_NOT_CLOSED`
+        self._unclosed_marker = None
         return _EMPTY_LABEL
 
     def _add_marker(self, comment: Excerpt, problem: str, name: str = "") -> Marker:
@@ -189,5 +206,6 @@ class _MarkerCollector:
         return marker
 
 
-def _has_both_ends(comment: Excerpt) -> bool:
+def _has_proper_delimiters(comment: Excerpt) -> bool:
+    """Return whether a comment starts with exactly "<!--" and ends with exactly "-->"."""
     return comment.text.startswith("<!--") and comment.text.endswith("-->")

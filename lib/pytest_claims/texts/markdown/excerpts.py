@@ -17,16 +17,16 @@ class Excerpt(NamedTuple):
     """A stretch of Markdown that is read by itself: a file, a part of one, or a notebook's cell."""
 
     text: str
-    start: FileLine
+    start: FileLine  # the line on which it starts
     offset: int = 0  # of its first character, in the text of its file
 
-    def sliced(self, start: int, end: int | None = None) -> "Excerpt":
-        """Return the part between two offsets in this excerpt's own text."""
-        lines_before = self.text.count("\n", 0, start)
-        return Excerpt(self.text[start:end], self.start.below(lines_before), self.offset + start)
+    def sliced(self, begin: int, end: int | None = None) -> "Excerpt":
+        """Return `text[begin:end]` as an excerpt, with its own line and offset in the file."""
+        lines_before = self.text.count("\n", 0, begin)
+        return Excerpt(self.text[begin:end], self.start.below(lines_before), self.offset + begin)
 
     def lines(self, first: int | None, end: int | None) -> "Excerpt":
-        """Return the lines that the slice `[first:end]` of all its lines would have."""
+        """Return some of the lines, counted as in a slice: `lines(0, 2)` gives the first two."""
         chosen_lines = list(_LINE.finditer(self.text))[first:end]
         if not chosen_lines:
             return self.sliced(0, 0)
@@ -58,7 +58,10 @@ def chosen_excerpts(
 
 
 def _range_of_lines(file: Excerpt, written_range: str, command: IncludeCommand) -> Excerpt:
-    """Return the lines of one range of the option `lines`, which counts from 1."""
+    """Return the lines of a range such as "3", "3-5" or "3-", where "3-" runs to the file's end.
+
+    The range counts from 1 and includes its last line, so "3-5" is the slice [2:5].
+    """
     line_range = _LINE_RANGE.fullmatch(written_range)
     if line_range is None:
         raise command.error(f"has the lines {written_range!r}. Write them as in 1,3,5-10.")
@@ -79,7 +82,10 @@ def _line_number(options: Mapping[str, str], name: str, command: IncludeCommand)
 
 
 def _cut_at_words(excerpt: Excerpt, option: str, words: str, command: IncludeCommand) -> Excerpt:
-    """Cut off the start or the end of an excerpt, at the first place that has these words."""
+    """Cut an excerpt where `words` first occur in it, and return the side that `option` asks for.
+
+    With the text "a b c" and the words "b", "start-after" gives " c" and "end-at" gives "a b".
+    """
     start = excerpt.text.find(words)
     if start < 0:
         raise command.error(

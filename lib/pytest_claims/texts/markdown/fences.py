@@ -89,29 +89,40 @@ class _Directive(NamedTuple):
 def content_of_fence(fence: Token, place: FileLine, dialect: Dialect) -> FenceContent | None:
     """Return what a fence that starts at `place` holds, or None if the page shows nothing of it."""
     first_line = fence.info.strip()
-    cell = _CODE_CELL.fullmatch(first_line)
-    if cell and _is_code_cell(cell, dialect):
-        return CodeCell(fence.content, place.below(1), cell["options"] or "")
-    directive = _DIRECTIVE.fullmatch(first_line)
-    if directive:
-        return _content_of_directive(_parse_directive(directive, fence.content, place))
-    is_raw_output = first_line.startswith("{=")  # such as {=html}
+    cell_header = _CODE_CELL.fullmatch(first_line)
+    if cell_header and _is_code_cell(cell_header, dialect):
+        return CodeCell(fence.content, place.below(1), cell_header["options"] or "")
+    directive_header = _DIRECTIVE.fullmatch(first_line)
+    if directive_header:
+        directive = _parse_directive(directive_header, fence.content, place)
+        return _content_of_directive(directive)
+    is_raw_output = first_line.startswith("{=")  # such as {=html}, which is markup and not text
     if is_raw_output or is_hidden_by_attributes(first_line):
         return None
     return Code(fence.content, place.below(1))
 
 
 def is_myst_code_cell(token: Token) -> bool:
-    """Return whether the token is MyST's {code-cell}, which ends the cell of text before it."""
+    """Return whether the token is a fence with MyST's directive {code-cell}.
+
+    MyST can write a notebook as one Markdown file. Such a fence is then a cell of its own, and so
+    ends the cell of text before it.
+    """
     return token.type in FENCE_TYPES and token.info.strip().startswith("{code-cell}")
 
 
 def _is_code_cell(first_line: re.Match[str], dialect: Dialect) -> bool:
-    """Return whether a first line such as {stan} starts a cell of code, and not a directive."""
-    language = first_line["language"]
-    if language in _UNSHOWN_DIRECTIVES:
+    """Return whether a first line such as {stan} starts a cell of code, and not a directive.
+
+    Both are written as a name in braces, so the name and the dialect have to decide.
+    """
+    name = first_line["language"]
+    if name in _UNSHOWN_DIRECTIVES:  # such as {mermaid}, which is a diagram in Quarto too
         return False
-    return dialect is Dialect.QUARTO or language in _CELL_LANGUAGES or bool(first_line["options"])
+    if dialect is Dialect.QUARTO:  # Quarto has no directives
+        return True
+    has_options_in_braces = bool(first_line["options"])  # as in {stan, echo=FALSE}
+    return name in _CELL_LANGUAGES or has_options_in_braces
 
 
 def _parse_directive(first_line: re.Match[str], content: str, place: FileLine) -> _Directive:
@@ -128,11 +139,16 @@ def _parse_directive(first_line: re.Match[str], content: str, place: FileLine) -
 
 
 def _leading_options(content: str) -> tuple[dict[str, str], int]:
-    """Return the options at the start of a directive's content, and the offset of their end."""
+    """Return the options at the start of a directive's content, and the offset of their end.
+
+    They are either YAML between two lines "---", or lines such as ":name: intro".
+    """
     between_dashes = _OPTIONS_BETWEEN_DASHES.match(content)
     if between_dashes:
         mapping = read_yaml_mapping(between_dashes["yaml"])
-        if mapping is None:  # it may still name a tag that hides the cell
+        if mapping is None:
+            # Broken YAML may still be meant to hide the cell. As the value of "tags", all of it
+            # will be searched for a word such as "remove-cell".
             return {"tags": between_dashes["yaml"]}, between_dashes.end()
         return {name: str(value) for name, value in mapping.items()}, between_dashes.end()
     options = {}
@@ -151,24 +167,33 @@ def _content_of_directive(directive: _Directive) -> FenceContent | None:
         return Include(directive.argument, directive.options)
     if directive.name in _CODE_DIRECTIVES:
         return Code(directive.body, directive.body_start)
-    if directive.name == "math":
+    if directive.name == "math":  # the formula may start on the first line, after {math}
         return Formula(f"{directive.argument} {directive.body}", directive.body_start)
+    return _prose_of(directive)
+
+
+def _prose_of(directive: _Directive) -> Prose:
+    """Join the title and the body of a directive such as {note} into one text of Markdown."""
     title = "" if directive.name in _DIRECTIVES_WITHOUT_TITLE else directive.argument
-    line_breaks = "\n" * (directive.body_start.line - directive.place.line)  # to keep each line
+    # Empty lines take the place of the options, so that the body's lines keep their numbers.
+    line_breaks = "\n" * (directive.body_start.line - directive.place.line)
     return Prose(title + line_breaks + directive.body, directive.place)
 
 
 def _is_unshown(directive: _Directive) -> bool:
-    """Return whether a directive is left out, by its name, its argument or its options."""
-    if directive.name == "only":
-        return not _includes_the_web(directive.argument)
-    if directive.name == "include" and directive.options.keys() & _LITERAL_OPTIONS:
+    """Return whether a directive adds no text to the document, by its name, argument or options."""
+    if directive.name in _UNSHOWN_DIRECTIVES:
         return True
-    tags_and_classes = f"{directive.options.get('tags')} {directive.options.get('class')}"
-    return directive.name in _UNSHOWN_DIRECTIVES or has_hiding_tag_in(tags_and_classes)
+    if directive.name == "only":  # such as "{only} latex", which is for the printed book
+        return not _surely_holds_on_the_web(directive.argument)
+    if directive.name == "include" and directive.options.keys() & _LITERAL_OPTIONS:
+        return True  # like {literalinclude}, it lists another file's code, which is not read
+    tags = directive.options.get("tags", "")
+    classes = directive.options.get("class", "")
+    return has_hiding_tag_in(f"{tags} {classes}")
 
 
-def _includes_the_web(condition: str) -> bool:
+def _surely_holds_on_the_web(condition: str) -> bool:
     """Return whether the condition of {only}, such as "html or epub", surely holds on the web."""
     alternatives = [alternative.strip() for alternative in condition.split(" or ")]
     return "html" in alternatives or "not latex" in alternatives

@@ -29,22 +29,36 @@ def has_hiding_tag(tags: Iterable[str]) -> bool:
 
 
 def has_hiding_tag_in(text: str) -> bool:
-    """Return whether a list of tags in YAML or JSON, such as "[remove-cell]", has a hiding one."""
+    """Return whether any word of a text is a tag that hides a cell.
+
+    This serves for a list of tags that has not been parsed, such as "[remove-cell, slow]".
+    """
     return has_hiding_tag(re.findall(r"[\w-]+", text))
 
 
 def is_hidden_by_attributes(attributes: str) -> bool:
-    """Return whether attributes such as {.content-visible when-format="pdf"} hide their content."""
-    classes = set(_CLASS.findall(_QUOTED_VALUE.sub("", attributes)))
+    """Return whether a div, a span or code with these attributes is left off the web page.
+
+    That is so for each of these:
+
+        {.hidden}
+        {.content-hidden when-format="html"}
+        {.content-visible when-format="pdf"}
+    """
+    without_values = _QUOTED_VALUE.sub("", attributes)  # title="a .hidden file" names no class
+    classes = set(_CLASS.findall(without_values))
     if classes & _HIDING_CLASSES:
         return True
-    if not classes & {"content-hidden", "content-visible"}:
+    is_conditional = bool(classes & {"content-hidden", "content-visible"})
+    if not is_conditional:
         return False
     conditions = list(_CONDITION.finditer(attributes))
     if any(condition["subject"] != "format" for condition in conditions):
-        return True  # it depends on a profile or on metadata
-    conditions_hold = all(map(_holds_on_the_web, conditions))
-    return conditions_hold if "content-hidden" in classes else not conditions_hold
+        return True  # it depends on a profile or on metadata, which are unknown here
+    conditions_hold = all(map(_holds_on_the_web, conditions))  # true if there are none
+    if "content-hidden" in classes:
+        return conditions_hold
+    return not conditions_hold  # "content-visible" is shown only where its conditions hold
 
 
 def _holds_on_the_web(condition: re.Match[str]) -> bool:
@@ -54,36 +68,33 @@ def _holds_on_the_web(condition: re.Match[str]) -> bool:
 
 
 class HiddenRegions:
-    """Follows the divs and cells of one text from top to bottom, to tell where it is hidden."""
+    """Tells whether the current point of a text lies in a hidden div or in a hidden cell.
+
+    The caller goes through the text from top to bottom, and reports each line of colons and each
+    start of a cell.
+    """
 
     def __init__(self) -> None:
-        self._open_divs = 0
-        # How many divs were open outside the outermost hidden one, or None if none is hidden.
-        self._divs_outside_hidden: int | None = None
+        # For each open div, the innermost last: whether it is hidden, or lies in one that is.
+        self._hidden_by_div: list[bool] = []
         self._is_in_hidden_cell = False
 
     @property
     def is_hidden(self) -> bool:
         """Whether the text at this point is hidden."""
-        return self._divs_outside_hidden is not None or self._is_in_hidden_cell
+        return self._is_in_hidden_div() or self._is_in_hidden_cell
 
-    def pass_div_fence(self, after_colons: str) -> None:
+    def open_or_close_div(self, after_colons: str) -> None:
         """Open a div at a line such as "::: {.hidden}", or close one at a line of colons alone."""
         if after_colons:
-            self._open_div(attributes=after_colons)
-        elif self._open_divs:
-            self._close_div()
+            is_hidden = self._is_in_hidden_div() or is_hidden_by_attributes(after_colons)
+            self._hidden_by_div.append(is_hidden)
+        elif self._hidden_by_div:
+            self._hidden_by_div.pop()
 
     def start_cell(self, metadata: str = "") -> None:
         """Start a new cell of a MyST text, as the line +++ {"tags": ["remove-cell"]} does."""
         self._is_in_hidden_cell = has_hiding_tag_in(metadata)
 
-    def _open_div(self, attributes: str) -> None:
-        if self._divs_outside_hidden is None and is_hidden_by_attributes(attributes):
-            self._divs_outside_hidden = self._open_divs
-        self._open_divs += 1
-
-    def _close_div(self) -> None:
-        self._open_divs -= 1
-        if self._open_divs == self._divs_outside_hidden:
-            self._divs_outside_hidden = None
+    def _is_in_hidden_div(self) -> bool:
+        return bool(self._hidden_by_div) and self._hidden_by_div[-1]

@@ -16,17 +16,21 @@ from pytest_claims.texts.markdown.book import book_folder
 def find_included_file(
     name: str, folders: Iterable[Path], command: IncludeCommand, document: Document
 ) -> Path | None:
-    """Return the file of this name in the first folder that has one, or None if the run writes it.
+    """Return the path of an included file, in the first of the folders that has it.
 
-    A name that starts with "/" is looked for in the top folder of the book. Raise a ClaimError if
-    the file is missing, lies outside the project, or is not Markdown.
+    A name that starts with "/" is looked for in the top folder of the book instead.
+
+    Return None for a file that pytest-claims itself writes, such as a table of results. It is not
+    to be read, since it is missing or out of date until the run ends. Raise a ClaimError if any
+    other file is missing, lies outside the project, or is not Markdown.
     """
     if name.startswith("/"):
-        candidates = [book_folder(document) / name.lstrip("/")]
+        possible_paths = [book_folder(document) / name.lstrip("/")]
     else:
-        candidates = [folder / name for folder in folders]
-    path = next(filter(document.disk.is_file, candidates), None)
-    if document.is_output_of_run(path or candidates[0]):
+        possible_paths = [folder / name for folder in folders]
+    path = next(filter(document.disk.is_file, possible_paths), None)
+    path_if_missing = possible_paths[0]
+    if document.is_output_of_run(path or path_if_missing):
         return None
     if path is None:
         raise command.missing_file_error()
@@ -45,9 +49,11 @@ def find_included_file(
 
 
 def _project_folder(document: Document) -> Path:
-    """Return the outermost of the book's folder, its git repository and the current folder.
+    """Return the folder within which included files have to lie.
 
-    The current folder counts only if it holds the book.
+    Up to three folders hold the book: its own top folder, its git repository, and the current
+    folder if the book is inside that. The project is whichever of them is highest up, and so has
+    the shortest path.
     """
     book = book_folder(document)
     folders = [book]

@@ -2,6 +2,13 @@
 
 markdown-it gives that text as a flat list of tokens, such as "em_open", "text" and "em_close". A
 token's `nesting` is 1 if it opens an element, -1 if it closes one, and otherwise 0.
+
+Not all that is written is wording, which a claim can cite. `style.as_no_wording()` marks text such
+as a raw HTML tag. `style.standing_for(...)` marks text such as "@fig-loss", where the page has
+generated text such as "Figure 3".
+
+A *label* is a number between two reserved characters. `extract_comments` has put one in the place
+of each of a marker's two comments.
 """
 
 import re
@@ -46,19 +53,17 @@ class InlineWriter:
         self._document = document
         self._dialect = dialect
         self._marker: Marker | None = None  # the marker whose value is being written
-        self._is_hidden_by_html = False  # between raw tags such as <del> and </del>
+        self._is_in_hiding_html = False  # between raw tags such as <del> and </del>
 
     def write_tokens(self, tokens: list[Token], place: FileLine) -> None:
         """Write the text of one paragraph, heading or cell of a table, which starts at `place`."""
-        styles = [TextStyle()]  # and one more for each emphasis, bold or strike that is open
-        for token in self._with_caption_for_figure(tokens):
-            if token.tag in _STYLE_TAGS and token.nesting > 0:
-                styles.append(styles[-1].with_tag(_STYLE_TAGS[token.tag]))
-            elif token.tag in _STYLE_TAGS:
-                styles.pop()
+        styles = [TextStyle()]  # a stack, with the current style last
+        for token in self._lone_image_replaced_by_caption(tokens):
+            if token.tag in _STYLE_TAGS:
+                _push_or_pop_style(token, styles)
             elif token.type == "html_inline":
-                self._follow_hiding_tag(token.content)
-            text, style = self._piece_of(token, styles[-1])
+                self._start_or_end_html_hiding(token.content)
+            text, style = self._piece_of(token, styles[-1])  # "" for a token such as "em_open"
             self.write(text, style, place)
             place = place.below(_line_breaks_in(token))
 
@@ -67,12 +72,12 @@ class InlineWriter:
         self.write(_formula_text(latex), TextStyle(), place)
 
     def write(self, text: str, style: TextStyle, place: FileLine) -> None:
-        """Write text without the labels in it, and tie each marker's value to its marker.
+        """Write text into the document, and tie any marker's value in it to its marker.
 
-        `extract_comments` has put a `LABEL` at each end of a value. If brackets stand for a label,
-        "[3]92.8%[]" is the value of the marker with the index 3.
+        The labels at both ends of a value are not written. With labels drawn as brackets, "is
+        [3]92.8%[]" is written as "is ", and then "92.8%" as the value of `document.markers[3]`.
         """
-        if self._is_hidden_by_html:
+        if self._is_in_hiding_html:  # as between <del> and </del>, where nothing can be cited
             style = style.as_no_wording()
         written_up_to = 0
         for label in LABEL.finditer(text):
@@ -91,15 +96,18 @@ class InlineWriter:
         is_closing_label = not label["number"]
         return None if is_closing_label else self._document.markers[int(label["number"])]
 
-    def _follow_hiding_tag(self, html: str) -> None:
-        """Note whether this raw HTML starts or ends text that is struck or never shown."""
+    def _start_or_end_html_hiding(self, html: str) -> None:
+        """Make the text uncitable after a tag such as <del> or <script>, until its closing tag."""
         tag = _HIDING_HTML_TAG.match(html)
         if tag:
             is_closing_tag = bool(tag["slash"])
-            self._is_hidden_by_html = not is_closing_tag
+            self._is_in_hiding_html = not is_closing_tag
 
-    def _with_caption_for_figure(self, tokens: list[Token]) -> list[Token]:
-        """Replace an image that stands alone with its description, which Quarto prints under it."""
+    def _lone_image_replaced_by_caption(self, tokens: list[Token]) -> list[Token]:
+        """Return the tokens of the caption if the paragraph is a figure, and otherwise `tokens`.
+
+        In Quarto, a paragraph of only "![Loss](a.png)" is a figure with the caption "Loss".
+        """
         types = [token.type for token in tokens]
         if self._dialect is Dialect.QUARTO and types in (["image"], ["image", "attributes"]):
             return tokens[0].children or []
@@ -116,11 +124,11 @@ class InlineWriter:
                 return _Piece(token.content, self._style_of_code(token.content, style))
             case "math_inline" | "math_inline_double":
                 return _Piece(_formula_text(token.content), style)
-            case "reference" | "shortcode":
+            case "reference" | "shortcode":  # such as @fig-loss, which the page has as "Figure 3"
                 return _Piece(token.content, style.standing_for(GeneratedText()))
             case "role":
                 return _piece_of_role(token.meta["name"], token.meta["content"], style)
-            case "html_inline" | "image":  # a raw tag, or an image's description
+            case "html_inline" | "image":  # a raw tag or an image's description can't be cited
                 return _Piece(token.content, style.as_no_wording())
             case _:
                 return _Piece("", style)
@@ -132,17 +140,31 @@ class InlineWriter:
         return text.replace("---", "\N{EM DASH}").replace("--", "\N{EN DASH}")
 
     def _style_of_code(self, code: str, around: TextStyle) -> TextStyle:
-        """Return the style of inline code. Code that is run stands for the value that it gives."""
+        """Return the style of inline code: `around`, with the tag "code".
+
+        Code that is run, such as `r mean(x)`, is also marked as generated text, since the page has
+        its value instead.
+        """
         style = around.with_tag("code")
-        if not self._is_computed(code):
+        if not self._is_run_and_replaced(code):
             return style
+        # The value is unknown, but may be a string in the code: `r index("bias")` may show "bias".
         first_string = _STRING_IN_CODE.search(code)
         return style.standing_for(GeneratedText(first_string["string"] if first_string else None))
 
-    def _is_computed(self, code: str) -> bool:
+    def _is_run_and_replaced(self, code: str) -> bool:
+        """Return whether the page shows this inline code's value instead, as for `{python} x`."""
         if self._dialect is Dialect.QUARTO and _COMPUTED_CODE_IN_QUARTO.match(code):
             return True
         return _COMPUTED_CODE.match(code) is not None
+
+
+def _push_or_pop_style(token: Token, styles: list[TextStyle]) -> None:
+    """Add a style to the stack at a token such as "em_open", and take it off at "em_close"."""
+    if token.nesting > 0:
+        styles.append(styles[-1].with_tag(_STYLE_TAGS[token.tag]))
+    else:
+        styles.pop()
 
 
 def _piece_of_role(name: str, content: str, style: TextStyle) -> _Piece:
@@ -154,16 +176,18 @@ def _piece_of_role(name: str, content: str, style: TextStyle) -> _Piece:
     if name == "abbr":  # {abbr}`SGD (stochastic gradient descent)` shows only the first part
         return _Piece(content.partition(" (")[0], style)
     titled = _TITLE_AND_TARGET.fullmatch(content)
+    # The page shows the author's title, unless a number is filled into it, as in "Table %s".
     if titled and not _NUMBER_IN_TITLE.search(titled["title"]):
         return _Piece(titled["title"], style)
-    family, _, _ = name.partition(":")
-    if family in _GENERATING_ROLES:
+    base_name, _, _ = name.partition(":")  # "cite" for {cite:p}
+    if base_name in _GENERATING_ROLES:
         return _Piece(f"[{content}]", style.standing_for(GeneratedText()))
     return _Piece(content, style)
 
 
 def _formula_text(latex: str) -> str:
-    from pytest_claims.texts.latex.formulas import formula_text  # this loads a library
+    """Return a formula as a reader would type it. The LaTeX reader is imported on first use."""
+    from pytest_claims.texts.latex.formulas import formula_text  # this loads pylatexenc
 
     return formula_text(latex)
 

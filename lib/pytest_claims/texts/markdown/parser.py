@@ -45,12 +45,15 @@ class PlacedToken(NamedTuple):
 class MarkdownParser:
     """Parses one file or one cell: first into blocks, and then the text of a block on demand.
 
-    With `has_html_blocks`, a comment of several paragraphs is one block of HTML, as a renderer has
-    it. Without, what stands between tags such as <div> and </div> is Markdown, and can be cited.
+    `has_html_blocks` says what to do with lines that start with HTML, such as "<div>" or "<!--":
+
+    - If true, they start a block of raw HTML, which is not parsed further. That keeps a comment of
+      several paragraphs in one piece, and so serves to find comments.
+    - If false, they are parsed as Markdown, so that the words in a <div> can be cited.
     """
 
     def __init__(self, dialect: Dialect, *, has_html_blocks: bool = False) -> None:
-        self._library = _configured_library(dialect, has_html_blocks)
+        self._markdown_it = _markdown_it_for(dialect, has_html_blocks)
         self._definitions: EnvType = {}  # of links and footnotes, which the library fills in
 
     def blocks(self, text: str, start: FileLine) -> Iterator[PlacedToken]:
@@ -61,46 +64,48 @@ class MarkdownParser:
         place = start
         with_last_line_ended = text.removesuffix("\n") + "\n"  # some of the plugins rely on that
         for token in self._parse_blocks(with_last_line_ended):
-            if token.map:  # its range of lines. A closing token has none, and keeps the last place.
-                place = start.below(token.map[0])
+            line_range = token.map  # a closing token has none, and gets the previous token's place
+            if line_range:
+                place = start.below(line_range[0])
             if token.level >= MAX_NESTING:
                 raise nesting_error(place)
             yield PlacedToken(token, place)
 
     def inline_tokens(self, text: str) -> list[Token]:
         """Return the tokens of the text of one paragraph, heading or cell of a table."""
-        [paragraph] = self._library.parseInline(text, self._definitions)
+        [paragraph] = self._markdown_it.parseInline(text, self._definitions)
         return paragraph.children or []
 
     def _parse_blocks(self, text: str) -> list[Token]:
         """Return a text's block tokens, with the text inside them not parsed yet."""
         text = text.replace("\r\n", "\n").replace("\r", "\n")
         tokens: list[Token] = []
-        self._library.block.parse(text, self._library, self._definitions, tokens)
+        self._markdown_it.block.parse(text, self._markdown_it, self._definitions, tokens)
         return tokens
 
 
 @cache
-def _configured_library(dialect: Dialect, has_html_blocks: bool) -> MarkdownIt:
-    """Set markdown-it up for a dialect."""
+def _markdown_it_for(dialect: Dialect, has_html_blocks: bool) -> MarkdownIt:
+    """Return a markdown-it parser with the plugins and the rules that a dialect needs."""
     # The library silently drops what is nested beyond its own limit. That limit is set above ours,
     # so that such a text is refused.
-    library = MarkdownIt("js-default", {"html": True, "maxNesting": MAX_NESTING + 1})
+    markdown_it = MarkdownIt("js-default", {"html": True, "maxNesting": MAX_NESTING + 1})
     if not has_html_blocks:
-        library.disable("html_block")
-    library.use(amsmath_plugin)
-    library.use(colon_fence_plugin)
-    library.use(footnote_plugin, inline=False, move_to_end=False)
-    library.use(
+        markdown_it.disable("html_block")
+    markdown_it.use(amsmath_plugin)  # for \begin{align} and the like
+    markdown_it.use(colon_fence_plugin)  # for ":::{note}"
+    # A footnote's text stays where it stands in the file. `syntax.py` has the rule for ^[words].
+    markdown_it.use(footnote_plugin, inline=False, move_to_end=False)
+    markdown_it.use(
         dollarmath_plugin,
         allow_space=dialect is Dialect.NOTEBOOK,
         allow_digits=False,  # so that "$5 to $10" is no formula
         allow_blank_lines=False,
-        double_inline=True,
+        double_inline=True,  # $$x$$ may also stand within a line
     )
-    add_book_syntax(library)
+    add_book_syntax(markdown_it)
     if dialect is Dialect.QUARTO:
-        add_quarto_syntax(library)
+        add_quarto_syntax(markdown_it)
     else:
-        library.use(myst_block_plugin)  # for "% comment", "(label)=" and "+++"
-    return library
+        markdown_it.use(myst_block_plugin)  # for "% comment", "(label)=" and "+++"
+    return markdown_it

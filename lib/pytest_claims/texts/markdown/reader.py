@@ -6,6 +6,10 @@ element, -1 if it closes one, and otherwise 0.
 
 A *fence* is a block between two lines of backticks or colons. An *excerpt* is a stretch of Markdown
 that is parsed by itself: a file, the part of a file that is included, or a notebook's cell.
+
+A *label* is a number between two reserved characters, which `extract_comments` puts around a
+marker's value. Text that has not been through that function goes through
+`without_label_characters`, so that nothing in it can pass for a label.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -46,7 +50,7 @@ class MarkdownReader:
         self.read_excerpt(whole_file(text, self.document.path))
 
     def apply_front_matter(self, text: str) -> None:
-        """Take over the defaults for cells of code from a text's front matter, if it has any."""
+        """Apply settings such as "echo: false" in the front matter to all later cells of code."""
         front_matter = front_matter_of(text)
         if front_matter is None:
             return
@@ -64,21 +68,30 @@ class MarkdownReader:
     def read_notebook_code(self, code: str, start: FileLine) -> None:
         """Add what is shown of a notebook's cell of code. The code can't be cited."""
         uncitable = TextStyle().as_no_wording()
-        cell = self.code_cells.read(without_label_characters(code))
+        code_without_false_labels = without_label_characters(code)
+        cell = self.code_cells.read(code_without_false_labels)
         _BlockWriter(self).write_code_cell(cell, uncitable, start)
 
     def read_quarto_include(self, name: str, place: FileLine) -> None:
-        """Follow a {{< include name >}}, whose path starts at the main file's folder."""
+        """Read the file that a {{< include name >}} names.
+
+        Quarto looks for it in the main file's folder. Older releases looked in the including file's
+        folder, so that one is tried next.
+        """
         command = IncludeCommand(f"{{{{< include {name} >}}}}", place)
-        folders = [self.document.path.parent, place.path.parent]  # older releases used the second
+        folders = [self.document.path.parent, place.path.parent]
         path = find_included_file(name.strip("\"'"), folders, command, self.document)
         if path:
             self._read_included_file(path, command, options={})
 
     def read_myst_include(self, include: fences.Include, place: FileLine) -> None:
-        """Follow an {include} directive, whose path starts at the including file's folder."""
+        """Read the file that an {include} directive names.
+
+        MyST looks for it in the including file's folder. Sphinx looks in the main file's folder, so
+        that one is tried next.
+        """
         command = IncludeCommand(f"{{include}} {include.file_name}", place)
-        folders = [place.path.parent, self.document.path.parent]  # Sphinx uses the second
+        folders = [place.path.parent, self.document.path.parent]
         path = find_included_file(include.file_name, folders, command, self.document)
         if path:
             self._read_included_file(path, command, include.options)
@@ -90,7 +103,9 @@ class MarkdownReader:
         command.refuse_if_endless(path, self._open_files)
         file = whole_file(self.document.read_file(path), path)
         excerpts = chosen_excerpts(file, options, command)
-        if excerpts == [file]:
+        is_whole_file = excerpts == [file]
+        if is_whole_file:
+            # Should this file also be named as a source text, it then is not searched twice.
             self.document.included_whole.add(path.resolve())
         self._open_files.append(path.resolve())
         for excerpt in excerpts:
@@ -110,14 +125,22 @@ class _BlockWriter:
         self._waiting_footnotes: list[PlacedToken] = []
 
     def write_markdown(self, text: str, start: FileLine) -> None:
-        """Write the blocks of a text that has no comments left, but for the hidden ones."""
+        """Write each block of a text, unless the block is in a hidden div or cell.
+
+        The text's comments must have been taken out already.
+        """
         for token, place in _shown_blocks(self._parser.blocks(text, start)):
             self._write_block(token, place)
-            if token.nesting < 0:
+            is_end_of_block = token.nesting < 0
+            if is_end_of_block:
                 self._write_waiting_footnotes()
 
     def write_code_cell(self, cell: ShownCell, style: TextStyle, start: FileLine) -> None:
-        """Write a cell's code in this style, and then the captions of its output."""
+        """Write a cell's code in this style, and then each caption of its output as a paragraph.
+
+        `start` is the cell's first line, where any comments such as "#| echo: false" stand above
+        the code.
+        """
         self._write_code(cell.code, style, start.below(cell.option_line_count))
         for caption in cell.captions:
             self._write_paragraph(without_label_characters(caption), start)
@@ -135,12 +158,13 @@ class _BlockWriter:
                 self._write_formula(token.content, place)
             case "quarto_include":
                 self._reader.read_quarto_include(token.content, place)
-            case _ if _is_tag_of_document(token) and token.nesting > 0:
+            case _ if _has_tag_to_write(token) and token.nesting > 0:
                 self._document.open(token.tag)
-            case _ if _is_tag_of_document(token) and token.nesting < 0:
+            case _ if _has_tag_to_write(token) and token.nesting < 0:
                 self._document.close(token.tag)
 
     def _write_fence(self, fence: Token, place: FileLine) -> None:
+        """Write the code, formula, prose or included file in a fence, unless it is hidden."""
         match fences.content_of_fence(fence, place, self._reader.dialect):
             case fences.Code(text, start):
                 self._write_code(text, TextStyle(), start)
@@ -149,7 +173,7 @@ class _BlockWriter:
                 self.write_code_cell(cell, TextStyle(), start)
             case fences.Formula(latex, start):
                 self._write_formula(latex, start)
-            case fences.Prose(markdown, start):
+            case fences.Prose(markdown, start):  # such as a {note}, which is set off like a quote
                 self._document.open("blockquote")
                 self.write_markdown(markdown, start)
                 self._document.close("blockquote")
@@ -165,7 +189,8 @@ class _BlockWriter:
                 self._waiting_footnotes.append(PlacedToken(token, place))
 
     def _write_waiting_footnotes(self) -> None:
-        while self._waiting_footnotes:
+        """Write each footnote that was set aside as a paragraph of its own."""
+        while self._waiting_footnotes:  # writing a footnote may bring up another one inside it
             footnote, place = self._waiting_footnotes.pop(0)
             self._write_paragraph(footnote.content, place)
 
@@ -188,7 +213,9 @@ class _BlockWriter:
 
 def _without_front_matter(excerpt: Excerpt) -> Excerpt:
     """Return an excerpt without the byte order mark and the front matter that it starts with."""
-    is_later_cell = excerpt.start.cell not in (None, 1)  # there "---" is a horizontal rule
+    # A notebook can have front matter only in its first cell. Later, "---" is a horizontal rule.
+    cell_number = excerpt.start.cell  # None outside a notebook
+    is_later_cell = cell_number is not None and cell_number != 1
     front_matter = front_matter_of(excerpt.text)
     if front_matter and not is_later_cell:
         return excerpt.sliced(front_matter.end)
@@ -203,17 +230,18 @@ def _shown_blocks(blocks: Iterable[PlacedToken]) -> Iterator[PlacedToken]:
     for block in blocks:
         token = block.token
         if token.type == "div_fence":
-            regions.pass_div_fence(token.content)
-        elif token.type == "myst_block_break":
+            regions.open_or_close_div(token.content)
+        elif token.type == "myst_block_break":  # a line "+++", which starts a cell of text
             regions.start_cell(metadata=token.content)
         elif fences.is_myst_code_cell(token):
-            regions.start_cell()
+            regions.start_cell()  # this ends the cell of text before it, which may be hidden
         if not regions.is_hidden:
             yield block
 
 
-def _is_tag_of_document(token: Token) -> bool:
-    """Return whether a token has a tag that a `Document` uses, such as "p" or "td"."""
-    is_paragraph_in_compact_list = token.hidden  # its text goes directly into the item
+def _has_tag_to_write(token: Token) -> bool:
+    """Return whether a token has an HTML tag, such as "p" or "td", that goes into the document."""
+    # In a list without blank lines, an item's text gets no <p>. markdown-it calls that tag hidden.
+    is_paragraph_in_compact_list = token.hidden
     is_group_of_rows = token.tag in ("thead", "tbody")  # rows go directly into their table
     return bool(token.tag) and not is_paragraph_in_compact_list and not is_group_of_rows

@@ -3,6 +3,11 @@
 The library tries its rules in turn at each line, and within a paragraph at each punctuation mark. A
 rule returns whether its syntax starts there. If so, it adds a token and moves the parser's `state`
 past it. With `silent`, the library only wants the answer, and the rule must add no token.
+
+The rules for blocks and those for inline text are each kept in a *ruler*, which is an ordered list.
+`ruler.before("link", name, rule)` inserts a rule so that it is tried before the library's "link".
+
+A *cell* is a block of code that Quarto runs, which starts with a line such as ```{r}.
 """
 
 import re
@@ -57,9 +62,14 @@ _INTERRUPTED_BLOCKS = ["paragraph", "reference", "blockquote", "list"]
 
 
 def add_book_syntax(parser: MarkdownIt) -> None:
-    """Add the rules that hold in every dialect. They come before the library's own."""
+    """Add the rules for divs, includes, spans, footnotes, roles and references, for every dialect.
+
+    The rules for whole lines come before "table", which is the library's first rule for blocks. The
+    inline ones come before "link", since several of them start with a bracket too.
+    """
     for token_type, pattern in _LINES.items():
         rule = _line_rule(token_type, pattern)
+        # "alt" is the library's name for the blocks that a rule may interrupt.
         parser.block.ruler.before("table", token_type, rule, {"alt": _INTERRUPTED_BLOCKS})
     parser.inline.ruler.before("link", "span", _span_rule)
     parser.inline.ruler.before("link", "inline_footnote", _inline_footnote_rule)
@@ -72,11 +82,17 @@ def add_quarto_syntax(parser: MarkdownIt) -> None:
     parser.block.ruler.before("fence", "code_cell", _code_cell_rule)
     for token_type, pattern in _INLINE_IN_QUARTO.items():
         rule = _inline_rule(token_type, pattern)
-        parser.inline.ruler.before("escape", f"quarto_{token_type}", rule)
+        rule_name = f"quarto_{token_type}"  # `add_book_syntax` has a "reference" already
+        # The library's "escape" would otherwise take the backslash of \@ref or \index.
+        parser.inline.ruler.before("escape", rule_name, rule)
 
 
 def _line_rule(token_type: str, pattern: re.Pattern[str]) -> _LineRule:
-    """Return a rule for a line that fits the pattern. Its token has the group "content"."""
+    """Return a rule that turns each line which fits the pattern into one token of this type.
+
+    The token's content is what the pattern's group "content" has matched: "{.hidden}" for the line
+    "::: {.hidden}".
+    """
 
     def rule(state: StateBlock, line: int, _end_line: int, silent: bool) -> bool:
         match = pattern.fullmatch(_stripped_line(state, line))
@@ -93,34 +109,41 @@ def _line_rule(token_type: str, pattern: re.Pattern[str]) -> _LineRule:
 
 
 def _code_cell_rule(state: StateBlock, line: int, end_line: int, silent: bool) -> bool:
-    """Read a cell such as ```{r}, which only backticks with no more indentation than its own end.
+    """Turn a cell of code, from its line ```{r} to its closing backticks, into a "fence" token.
 
-    The library would also end it at indented backticks, as in a string. The rest of a hidden cell
-    would then be shown.
+    The library's own rule would end the cell too early, at backticks that are indented, as in a
+    string. The rest of a hidden cell would then be shown. This rule passes over backticks that are
+    indented more than the cell's first line.
     """
-    start = _START_OF_CELL.fullmatch(_stripped_line(state, line))
-    if start is None or state.is_code_block(line):
+    opening = _START_OF_CELL.fullmatch(_stripped_line(state, line))
+    if opening is None or state.is_code_block(line):
         return False
-    last_line = _last_line_of_cell(state, line, end_line, start["ticks"])
+    last_line = _last_line_of_cell(state, line, end_line, opening["ticks"])
     if last_line is None:
         return False
     if not silent:
         token = state.push("fence", tag="code", nesting=0)
-        token.info = start["header"]
-        token.content = state.getLines(line + 1, last_line, state.sCount[line], keepLastLF=True)
+        token.info = opening["header"]
+        indentation = state.sCount[line]  # which is taken off each line of the code
+        token.content = state.getLines(line + 1, last_line, indentation, keepLastLF=True)
         token.map = [line, last_line + 1]
         state.line = last_line + 1
     return True
 
 
 def _last_line_of_cell(state: StateBlock, first_line: int, end_line: int, ticks: str) -> int | None:
-    """Return the line of the backticks that end a cell, or None if another cell starts first."""
+    """Return the number of the line whose backticks close a cell. `ticks` are those that opened it.
+
+    Return None if the cell is not closed before the next cell, or before `end_line`.
+    """
     indentations = state.sCount
     for line in range(first_line + 1, end_line):
         text = _stripped_line(state, line)
-        if indentations[line] > indentations[first_line] or not text.startswith(ticks):
-            continue
-        if not text.strip("`"):
+        is_indented_further = indentations[line] > indentations[first_line]
+        if is_indented_further or not text.startswith(ticks):
+            continue  # an ordinary line of the cell's code
+        has_only_backticks = not text.strip("`")
+        if has_only_backticks:
             return line
         if _START_OF_CELL.fullmatch(text):
             return None
@@ -128,7 +151,9 @@ def _last_line_of_cell(state: StateBlock, first_line: int, end_line: int, ticks:
 
 
 def _stripped_line(state: StateBlock, line: int) -> str:
-    return state.src[state.bMarks[line] : state.eMarks[line]].strip()
+    """Return the text of the line with this number, without white space at its ends."""
+    line_start, line_end = state.bMarks[line], state.eMarks[line]
+    return state.src[line_start:line_end].strip()
 
 
 def _inline_rule(token_type: str, pattern: re.Pattern[str]) -> _InlineRule:
@@ -149,7 +174,10 @@ def _inline_rule(token_type: str, pattern: re.Pattern[str]) -> _InlineRule:
 
 
 def _span_rule(state: StateInline, silent: bool) -> bool:
-    """Read a span such as [words]{.mark}. Its words get tokens, unless its attributes hide them."""
+    """Read a span such as [words]{.mark}, and add the tokens of only the words in its brackets.
+
+    A hidden span, such as [words]{.hidden}, is passed over and adds no tokens.
+    """
     closing_bracket = _closing_bracket(state, state.pos)
     if closing_bracket is None:
         return False
@@ -186,7 +214,11 @@ def _closing_bracket(state: StateInline, position: int) -> int | None:
 
 
 def _add_tokens_between(state: StateInline, start: int, end: int) -> None:
-    """Have the library parse this part of the paragraph, and add its tokens."""
+    """Have the library parse the paragraph's text between two offsets, and add its tokens.
+
+    The library parses from `state.pos` up to `state.posMax`. The caller has to set `pos`
+    afterwards.
+    """
     outer_end = state.posMax
     state.pos = start
     state.posMax = end

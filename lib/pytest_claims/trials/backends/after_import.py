@@ -14,7 +14,11 @@ from typing import Any
 
 
 def once_imported(library: str, action: Callable[[Any], object], scope: ExitStack) -> None:
-    """Call `action` with a library's module: now, or when it is imported before `scope` closes."""
+    """Call `action` with a library's module, as soon as the library is loaded.
+
+    If it is loaded already, that is now. Otherwise it is right after a later import. Once `scope`
+    has closed, an import no longer calls `action`.
+    """
     module = sys.modules.get(library)
     if module:
         action(module)
@@ -33,7 +37,11 @@ class _ActingFinder:
         self._is_asking_others = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        """Let the other finders find the library, and add the action to its loader."""
+        """Answer Python's question of where a module is, which it asks at each new import.
+
+        For the library, return what the other finders answer, with the action added to the loader.
+        For any other module return None, which makes Python ask the next finder.
+        """
         if name != self._library or self._is_asking_others:
             return None
         spec = self._ask_other_finders(name)
@@ -50,15 +58,16 @@ class _ActingFinder:
             self._is_asking_others = False
 
     def _add_action_to(self, loader: Any) -> None:
-        """Wrap the loader's `exec_module`, so that its next call is followed by the action.
+        """Make a loader call the action after it has run the library's code.
 
-        The wrapper is an attribute of this one loader, and hides the method of the loader's class.
+        Python runs a module's code by calling `loader.exec_module`. So that method is wrapped, on
+        this one loader and for one call.
         """
         real_exec_module = loader.exec_module
 
         def exec_module_and_act(module: ModuleType) -> None:
             """Remove this wrapper, run the module's code, and act if that is still wanted."""
-            vars(loader).pop("exec_module", None)
+            vars(loader).pop("exec_module", None)  # the method of the loader's class applies again
             real_exec_module(module)
             # `once_imported` takes this finder out of `sys.meta_path` when its scope closes.
             is_still_wanted = self in sys.meta_path

@@ -13,9 +13,10 @@ __tracebackhide__ = True
 
 
 class EventLoop:
-    """One asyncio loop for all the trials of a process, which is made when one first needs it.
+    """The one asyncio loop on which all the trials of a process run. It is made on first use.
 
-    Trials may share a client, such as a connection to a model, which is bound to its first loop.
+    A new loop for each trial would not do. Trials may share a client, such as a connection to a
+    model, and a client works only on the loop on which it was first used.
     """
 
     def __init__(self) -> None:

@@ -38,7 +38,10 @@ class WantsDebugger(Unavailable):
 
 
 class RaisedInFork(Unavailable):
-    """A trial in a fork has raised `trial_error`, and forking may be the cause."""
+    """A trial in a fork has raised `trial_error`, whose text suggests that forking is the cause.
+
+    The next backend is tried. If none can run the experiment, the user is shown `trial_error`.
+    """
 
     def __init__(self, trial_error: Exception) -> None:
         super().__init__(f"in a fork it raised: {trial_error}")
@@ -51,9 +54,11 @@ class Request:
 
     Attributes:
         draw: The seed, batch or example to run.
-        scans_folders: Whether to look for files that C code writes. Few trials do, as it is slow.
+        scans_folders: Whether to search folders for files that the trial writes from C code, which
+            Python does not see. That is slow, so mainly an experiment's first trials do it.
         shows_output: Whether to show the trial's prints, logs and warnings. A repeat's are hidden.
-        without_caches: Whether libraries must compute anew what they have cached on disk.
+        without_caches: Whether libraries must compute anew what they have cached on disk. A repeat
+            may ask for that, so that it does not just read back the first result.
     """
 
     draw: Draw
@@ -68,12 +73,13 @@ class Reply:
 
     Attributes:
         result: What the trial returned, or None if it failed.
-        error: The exception of a trial that raised. On its way from one process to another, it is
-            a `SentError`, which describes an exception and can always be pickled.
+        error: None, or the exception that the trial raised. While the reply travels between two
+            processes, a picklable description of the exception, a `SentError`, takes its place.
         accesses: The files and environment variables that the trial read and wrote.
         how_it_died: None, unless the trial's process crashed or deadlocked. It is then the end of
             a sentence about the experiment, such as "ended its process, with exit code 1".
-        inventory: The code that the process has loaded, if it is on a Dask worker.
+        inventory: None, unless the trial ran on a Dask worker. It then lists the code that was
+            loaded there, so that the claim's process can refuse code that differs from its own.
         may_keep: Whether a later run may reuse the result.
     """
 
@@ -105,8 +111,10 @@ class Backend(ABC):
         is_local: Whether the trials run in the claim's own process.
         is_remote: Whether they run on other machines.
         inherits_memory: Whether they find what the claim's process has in memory, such as caches.
-        repeats_locally: Whether they run elsewhere, but are repeated in the claim's own process.
-        starts_slowly: Whether `start_repeat` is slow, since its process imports everything again.
+        repeats_locally: Whether the repeat runs in the claim's own process, although the trials do
+            not. That is so for new interpreters, which may lack a part of the claim's set-up.
+        starts_slowly: Whether each process for a repeat takes long to start, because it is a new
+            interpreter that imports everything again. Fewer such processes are then used.
     """
 
     is_local = False
@@ -120,16 +128,18 @@ class Backend(ABC):
         """Start a process for the trials of the check's sample."""
 
     def start_fresh(self) -> Process:
-        """Start a process in which no trial has run.
+        """Start a process in which no trial has run, so that no trial can have left state in it.
 
-        For most backends that is what `start` does. Dask's `start` may reuse a process.
+        For most backends, every process from `start` is like that. Only Dask's `start` may reuse
+        one.
         """
         return self.start()
 
     def start_repeat(self) -> Process:
-        """Start a process for the repeat, which needs all of the claim's set-up.
+        """Start a process for the repeat. It needs all of the claim's set-up, such as patches.
 
-        By default that is a fresh process, as a fork has the whole set-up.
+        A fork has that, so by default this is `start_fresh`. A backend with `repeats_locally`
+        returns the claim's own process instead.
         """
         return self.start_fresh()
 
@@ -141,9 +151,9 @@ class Backend(ABC):
         return self.start_fresh()
 
     def capacity(self) -> int:
-        """Return how many trials this backend can run at once.
+        """Return how many trials this backend can run at once: 1, except on a Dask cluster.
 
-        On this machine that is one. The scheduler may add more, with other xdist workers' slots.
+        A check may still run more, on the slots that other xdist workers are not using.
         """
         return 1
 

@@ -13,7 +13,8 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,11 +50,11 @@ def run_isolated(
 ) -> TrialResult:
     """Run the requested trial and return its result, or raise what the experiment raises.
 
-    `watcher` enters in `accesses` what the trial reads and writes, even if the trial raises.
+    `watcher` adds the files and variables that the trial reads and writes to `accesses`. The caller
+    passes that object in, and so has them even if the trial raises.
     """
     draw = request.draw
-    needs_folder = "FOLDER" in experiment.placeholders
-    with trial_folder() if needs_folder else nullcontext() as folder:
+    with _temporary_folder_if_wanted(experiment) as folder:
         call = experiment.call_for(draw, folder)
         with ExitStack() as undo:
             _prepare_process(draw.seed, threads, undo)
@@ -63,8 +64,17 @@ def run_isolated(
                 return _call_and_encode(call, experiment.text, draw, event_loop)
 
 
+def _temporary_folder_if_wanted(experiment: Experiment) -> AbstractContextManager[Path | None]:
+    """Return a context with a new folder if `FOLDER` is among the arguments, or else with None."""
+    return trial_folder() if "FOLDER" in experiment.placeholders else nullcontext()
+
+
 def _prepare_process(seed: int, threads: int, undo: ExitStack) -> None:
-    """Limit the threads and seed the generators. `undo` then puts the process back as it is now."""
+    """Limit the threads and seed the generators for one trial.
+
+    Closing `undo` reverses both. It also puts back the libraries' settings, the environment
+    variables and the working directory, which the trial may change.
+    """
     # Save the process's state first, since limiting the threads already changes it.
     _restore_library_settings_later(undo)
     _restore_environment_later(undo)
@@ -110,9 +120,11 @@ def _add_notes(error: BaseException, experiment_text: str, draw: Draw) -> None:
 
 def _encode(value: Any, experiment_text: str, draw: Draw, trial_seconds: float) -> EncodedResults:
     """Encode what a trial has returned, or raise a `ClaimError` that names the trial."""
-    # The properties of a returned dataclass are encoded too, unless they are too slow or too large.
+    # The properties of a returned dataclass are encoded too. The budget leaves out any that is too
+    # large, or too slow compared with the trial itself.
     budget = PropertyBudget(experiment_text, trial_seconds, draw.keeps_all_properties)
     try:
+        # A trial on a batch of seeds returns a value for each of those seeds.
         values = split_batch(value, draw.batch) if draw.batch else [value]
         return encode_results(values, budget)
     except ClaimError as error:
@@ -127,7 +139,7 @@ def _restore_library_settings_later(undo: ExitStack) -> None:
     after its import.
     """
     saved = process_settings.current()
-    undo.callback(process_settings.apply, saved)
+    undo.callback(process_settings.apply, saved)  # with all that is added to `saved` until then
 
     def save_new_settings(_library: object) -> None:
         """Add the settings of a library that has just been imported to those that are saved."""
@@ -141,26 +153,32 @@ def _restore_library_settings_later(undo: ExitStack) -> None:
 
 def _restore_environment_later(undo: ExitStack) -> None:
     """Have `undo` put back the environment variables."""
-    live = _raw_environment()  # This goes on to show what the trial changes.
-    undo.callback(_restore_environment, live, saved=dict(live))
+    live = _raw_environment()  # This is no copy, so it will show the trial's changes.
+    copy_from_before = dict(live)
+    undo.callback(_restore_environment, live, saved=copy_from_before)
 
 
 def _raw_environment() -> Mapping[Any, Any]:
-    """Return the environment variables as bytes, where possible, since decoding them is slow."""
+    """Return the dict in which `os.environ` stores the variables, or else `os.environ` itself.
+
+    Except on Windows, that dict holds bytes. Using it saves decoding every variable for every
+    trial.
+    """
     raw: Mapping[Any, Any] = getattr(os.environ, "_data", os.environ)
     return raw
 
 
 def _restore_environment(live: Mapping[Any, Any], saved: Mapping[Any, Any]) -> None:
-    """Put back each variable whose `live` value differs from its `saved` one. Both may be bytes.
+    """Set each environment variable back to its `saved` value, and remove any that is new.
 
-    A variable that a module has set as it was imported stays, since the module may still need it.
+    `live` is the environment as it is now. Both mappings may hold bytes. A variable that a module
+    has set as it was imported stays, since the module may still need it.
     """
     for raw_name in _names_that_differ(live, saved):
         name = os.fsdecode(raw_name)
         if not process_settings.is_set_by_import(name):
             saved_text = os.fsdecode(saved[raw_name]) if raw_name in saved else None
-            process_settings.set_variables({name: saved_text})
+            process_settings.set_variables({name: saved_text})  # None removes the variable.
 
 
 def _names_that_differ(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> set[Any]:
@@ -198,13 +216,14 @@ def _seed_torch_quickly(torch: Any, seed: int) -> None:
     """Call `torch.manual_seed`, with `sys.tracebacklimit` set to 0 for that moment."""
     # torch formats the stack for each accelerator that it seeds, which would take a millisecond.
     # With a limit of 0 there are no frames to format.
-    previous_limit = vars(sys).get("tracebacklimit")
+    previous_limit = vars(sys).get("tracebacklimit")  # Normally `sys` has no such attribute.
     sys.tracebacklimit = 0
     try:
         torch.manual_seed(seed)
     finally:
-        del sys.tracebacklimit
-        if previous_limit is not None:
+        if previous_limit is None:
+            del sys.tracebacklimit
+        else:
             sys.tracebacklimit = previous_limit
 
 
@@ -217,6 +236,7 @@ def seeded_imports() -> Iterator[None]:
     """
     random.seed(0)
     np.random.seed(0)
-    with ExitStack() as scope:
-        once_imported("torch", lambda torch: torch.manual_seed(0), scope)
+    with ExitStack() as during_block:
+        # torch is seeded now if it is loaded, and otherwise when the block imports it.
+        once_imported("torch", lambda torch: torch.manual_seed(0), scope=during_block)
         yield

@@ -42,14 +42,18 @@ class Local(Backend):
     def start(self) -> Process:
         """Return a process that runs its trials right here, in the claim's process."""
         process = InProcess(self._keyed.experiment, self._threads, self._keyed.reached_strings)
-        # At the end, tell the key maker which globals these trials have changed. It would otherwise
-        # take the changes for a later claim's set-up.
+        # These trials may change globals of the claim's process, and keys are made from globals.
+        # The key maker has to know of such changes, or would mistake them for a later set-up.
         process.on_end(lambda: self._keys.note_local_trials(self._keyed))
         return process
 
 
 class InProcess:
-    """A `Process` that runs its trials in the current process. A trial runs when it is polled."""
+    """A `Process` that starts no other process, and calls the experiment's function right here.
+
+    `submit` only notes the request. The next `poll` runs the whole trial, and returns when it is
+    done.
+    """
 
     def __init__(
         self,
@@ -61,12 +65,13 @@ class InProcess:
         """Prepare to run an experiment, with libraries such as torch limited to `threads`.
 
         `reached_strings` are the strings in the experiment's code, which may name files to watch.
-        Each trial runs inside `with around_trial():`.
+        Each trial runs inside `with around_trial():`. A new interpreter uses that to put the
+        stand-ins for test files in place.
         """
         self._experiment = experiment
         self._threads = threads
         self._around_trial = around_trial
-        self._process_id = os.urandom(8).hex()
+        self._random_process_name = os.urandom(8).hex()  # marks the results from this object
         self._trials_started = 0
         self._waiting_request: Request | None = None
         self._watcher = Watcher(reached_strings)
@@ -110,10 +115,10 @@ class InProcess:
             result = run_isolated(
                 self._experiment, request, self._threads, self._event_loop, self._watcher, accesses
             )
-        return replace(result, process=self._process_id, turn=turn)
+        return replace(result, process=self._random_process_name, turn=turn)
 
     def end(self) -> None:
         """Drop any waiting trial, close the event loop, and call the actions given to `on_end`."""
         self._waiting_request = None
-        with self._cleanup:
+        with self._cleanup:  # Leaving this block calls the actions, even if closing raises.
             self._event_loop.close()

@@ -35,15 +35,20 @@ class Child:
         reap: Callable[[], int | None],
         first_message: bytes = b"",
     ) -> None:
-        """Take charge of a running child, which is in this process group.
+        """Take charge of a child that has just been started.
 
-        `reap` kills the child if it still runs, waits for it, and returns its exit code.
-        `first_message` is written to the child before any request.
+        Args:
+            pid: The child's process id.
+            group: The child together with any processes that it starts, which are killed with it.
+            pipes: The pipes for requests and for replies.
+            reap: Kills the child if it still runs, waits for it, and returns its exit code.
+            first_message: Is written to the child before any request. A new interpreter learns from
+                it which experiment to load. A fork needs none.
         """
         self.pid = pid
         self._group = group
         self._reap = reap
-        self._request: Request | None = None  # the one whose reply is awaited
+        self._request: Request | None = None  # the running trial's, or None if the child is idle
         self._has_ended = False
         self._exit_code: int | None = None
         self._pipe_thread = PipeThread(pipes, first_message)
@@ -54,7 +59,11 @@ class Child:
         self._pipe_thread.send(request)
 
     def poll(self) -> Reply | None:
-        """Show the trial's output so far, and return its reply once there is one."""
+        """Show the trial's output so far, and return its reply once there is one.
+
+        This is `receive` for the claim's process: output is shown here, and an error is made a real
+        exception again.
+        """
         reply = self.receive(on_message=lambda message: message.deliver())
         if reply is None:
             return None
@@ -64,7 +73,8 @@ class Child:
         """Return the trial's reply if it has come, or else None. This does not wait.
 
         Each message before the reply, such as printed text, is handed to `on_message`. Any error in
-        the reply is still a picklable `SentError`, so a Dask worker can send it on.
+        the reply is still a picklable `SentError`. A Dask worker calls this instead of `poll`,
+        because it has to send both on to the claim's process.
         """
         while self._request and self._pipe_thread.has_received():
             received = self._pipe_thread.next_received()
@@ -74,8 +84,8 @@ class Child:
             if isinstance(received, Reply):
                 self._request = None
                 return received
-            # Coverage counts even for a trial whose output is hidden.
-            if self._request.shows_output or isinstance(received, Covered):
+            is_coverage_data = isinstance(received, Covered)  # It counts even if output is hidden.
+            if self._request.shows_output or is_coverage_data:
                 on_message(received)
         return None
 
@@ -91,15 +101,17 @@ class Child:
         self._has_ended = True
         try:
             self._ask_to_end_and_wait()
-        finally:
+        finally:  # Even after a Ctrl-C during the wait, nothing may be left running.
             self._group.kill()
             self._exit_code = self._reap()
-        if self._exit_code:  # A child that crashed or was killed may have left temporary folders.
+        was_killed_or_crashed = bool(self._exit_code)
+        if was_killed_or_crashed:  # It then had no chance to remove its temporary folders.
             remove_abandoned()
 
     def _ask_to_end_and_wait(self) -> None:
         """Interrupt any trial, close the pipe to the child, and wait a moment for it to end."""
         is_busy = self._request is not None
+        # On Windows, `os.kill` would end the child at once instead of interrupting it.
         can_interrupt = sys.platform != "win32" and self._pipe_thread.is_child_alive()
         if is_busy and can_interrupt:
             with suppress(ProcessLookupError):

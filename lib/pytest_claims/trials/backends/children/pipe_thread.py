@@ -2,7 +2,7 @@
 
 import pickle
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from queue import SimpleQueue
 from typing import IO, NamedTuple
 
@@ -63,16 +63,23 @@ class PipeThread:
         return self._thread.is_alive()
 
     def wait_for_child_to_end(self, max_seconds: float) -> None:
+        """Wait until the child is gone, which ends the thread, but no longer than `max_seconds`."""
         self._thread.join(max_seconds)
 
     def _run(self, first_message: bytes) -> None:
-        """Write the requests and read the answers, until the child is gone."""
-        with self._pipes.from_child, suppress(*_SIGNS_OF_CHILDS_END):
+        """Write the requests and read the answers until the child is gone, and then report that."""
+        with closing(self._pipes.from_child), suppress(*_SIGNS_OF_CHILDS_END):
             self._exchange_until_hang_up(first_message)
-            # A child that has stopped reading may still have left a reply.
-            while True:  # This ends with an EOFError.
-                self._read_up_to_reply()
+            self._read_until_pipe_closes()
         self._pass_on(ChildIsGone())
+
+    def _read_until_pipe_closes(self) -> None:
+        """Pass on all that the child still sends, and raise EOFError once the child has ended.
+
+        A child that has stopped reading requests may still have left a reply.
+        """
+        while True:
+            self._read_up_to_reply()
 
     def _exchange_until_hang_up(self, first_message: bytes) -> None:
         """Write `first_message`, and then write each request and read its reply.
@@ -80,10 +87,10 @@ class PipeThread:
         This closes the pipe and returns after `hang_up`, or if the child has stopped reading.
         """
         with suppress(BrokenPipeError), self._pipes.to_child as to_child:
-            to_child.write(first_message)
+            to_child.write(first_message)  # It is flushed together with the first request.
             while True:
                 pickled_request = self._to_send.get()
-                if pickled_request is None:
+                if pickled_request is None:  # `hang_up` has been called.
                     return
                 to_child.write(pickled_request)
                 to_child.flush()

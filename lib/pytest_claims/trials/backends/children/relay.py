@@ -59,8 +59,9 @@ class Warned(NamedTuple):
         try:
             warnings.warn_explicit(warning, type(warning), self.file, self.line)
         except Warning:
-            # A filter such as `-W error` has raised it. The child has that filter too, and did not
-            # raise. So the experiment itself must have allowed the warning, and it is only shown.
+            # A filter here, such as `-W error`, has turned the warning into an exception. The child
+            # has the same filter, and yet raised nothing. So the experiment must have allowed this
+            # warning with a filter of its own. Respect that, and only show the warning.
             warnings.showwarning(warning, type(warning), self.file, self.line)
 
 
@@ -75,12 +76,13 @@ class Covered(NamedTuple):
         childs_data = coverage.CoverageData(no_disk=True)
         childs_data.loads(self.data)
         measurement = coverage.Coverage.current()
-        # The child's paths are absolute, and a report would not find them among relative ones.
+        # The child's paths are absolute. If the parent records relative paths, the child's have to
+        # be converted, or a report would not match them with the parent's files.
         uses_relative_paths = measurement.get_option("run:relative_files")
-        map_path = coverage.files.relative_filename if uses_relative_paths else None
+        convert_path = coverage.files.relative_filename if uses_relative_paths else None
         # `get_data` can warn, as when the parent itself has run no measured code yet.
         with warnings.catch_warnings(action="ignore"):
-            measurement.get_data().update(childs_data, map_path)
+            measurement.get_data().update(childs_data, convert_path)
 
 
 Message = Printed | Logged | Warned | Covered
@@ -126,7 +128,11 @@ def redirect_output(send: Callable[[Message], None], *, sends_logs: bool) -> Non
 
 
 class _Channel:
-    """The child's way of sending messages to its parent."""
+    """The child's way of sending messages to its parent.
+
+    A trial may fork, as a DataLoader does. Such a fork inherits this object, but is cut off from
+    the pipe to the parent. So ask `can_send` before calling `send`.
+    """
 
     def __init__(self, send: Callable[[Message], None]) -> None:
         self.send = send
@@ -146,14 +152,18 @@ class _RelayedStream:
         self._channel = channel
 
     def write(self, text: str) -> int:
-        """Send text to the parent, or else write it to the real stream. Return its length."""
+        """Send text to the parent, and return its length.
+
+        Two things go to the real stream instead: the output of a trial's own fork, which can't
+        send, and anything that is not a string, such as bytes, which the real stream may accept or
+        reject.
+        """
         if self._channel.can_send() and isinstance(text, str):
             plain_text = str(text)  # A subclass of `str` might not be picklable.
             self._channel.send(Printed(self._stream_name, plain_text))
             return len(text)
-        # It is for the real stream to accept or reject what is not a string, such as bytes.
         length = self._real_stream.write(text)
-        return int(length or 0)  # A stream that stands in for another may return None.
+        return int(length or 0)  # Some replacements for `sys.stdout` return None.
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real_stream, name)
@@ -177,7 +187,8 @@ class _RelayingHandler(logging.Handler):
         attributes: dict[str, Any] = {
             name: value for name, value in vars(record).items() if type(value) in (str, int, float)
         }
-        # The formatted message has the arguments and any traceback in it, so those are dropped.
+        # `format` fills the arguments into the message, and appends any traceback. `args` and
+        # `exc_text` are cleared so that the parent does not do either a second time.
         attributes.update(msg=self.format(record), args=None, exc_text=None)
         self._channel.send(Logged(attributes))
 
@@ -186,12 +197,17 @@ def _relay_warnings(channel: _Channel) -> None:
     """Replace `warnings.showwarning` by a function that sends each warning to the parent."""
     real_showwarning = warnings.showwarning
 
-    def send_warning(message: Any, category: Any, file: str, line: int, *others: Any) -> None:
-        """Send a warning, which is given as an instance, or as a text and its category."""
+    def send_warning(
+        message: Any, category: Any, file: str, line: int, *stream_and_source_line: Any
+    ) -> None:
+        """Send a warning to the parent. A trial's own fork can't send, and shows it as usual.
+
+        `message` is either the warning itself, or its text, with the warning's class in `category`.
+        """
         if channel.can_send():
             warning = message if isinstance(message, Warning) else category(message)
             channel.send(Warned(SentError.from_exception(warning), file, line))
         else:
-            real_showwarning(message, category, file, line, *others)
+            real_showwarning(message, category, file, line, *stream_and_source_line)
 
     warnings.showwarning = send_warning  # type: ignore[assignment]

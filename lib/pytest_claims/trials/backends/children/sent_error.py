@@ -69,17 +69,18 @@ class _SentFrame(NamedTuple):
     def rebuild(self) -> FrameType:
         """Make a real frame with the same file, name, line and arguments.
 
-        Python has no constructor for frames. So this compiles a function that seems to come from
-        that file and line, and calls it. All that the function does is to return its own frame.
+        Python has no constructor for frames: only a call makes one. So this defines a stub, a
+        function that seems to stand at that file and line and that only returns its own frame, and
+        calls it.
         """
-        # The function's globals. It calls `__frame__()` to get its own frame.
-        namespace: dict[str, Any] = {"__frame__": sys._getframe}
-        exec(compile(self._stub_definition(), self.file, "exec"), namespace)
-        function = namespace.pop("function")
+        stub_globals: dict[str, Any] = {"__frame__": sys._getframe}
+        exec(compile(self._stub_definition(), self.file, "exec"), stub_globals)
+        stub = stub_globals.pop("function")
+        # The real name may be one that `def` does not allow, such as "<lambda>", so it is set now.
         name = self.function_name
-        function.__code__ = function.__code__.replace(co_name=name, co_qualname=name)
+        stub.__code__ = stub.__code__.replace(co_name=name, co_qualname=name)
         arguments = [_Repr(text) for text in self.argument_reprs.values()]
-        frame: FrameType = function(*arguments)
+        frame: FrameType = stub(*arguments)
         return frame
 
     def _stub_definition(self) -> ast.Module:
@@ -87,7 +88,8 @@ class _SentFrame(NamedTuple):
 
             def function(seed, rate): __tracebackhide__ = False; return __frame__()
 
-        Its `def` seems to stand on `first_line`, and all of its body on `line`.
+        `__frame__` will be `sys._getframe`. The line numbers in the tree are overwritten, so that
+        the `def` seems to stand on `first_line`, and all of the body on `line`.
         """
         parameters = ", ".join(self.argument_reprs)
         body = f"__tracebackhide__ = {self.is_hidden}; return __frame__()"
@@ -125,14 +127,19 @@ class SentError:
     context: "SentError | None"
 
     @classmethod
-    def from_exception(cls, error: BaseException, depth: int = _MAX_CHAIN_LENGTH) -> Self:
-        """In the child: describe an exception, and up to `depth` links of the chain behind it."""
+    def from_exception(cls, error: BaseException, links_left: int = _MAX_CHAIN_LENGTH) -> Self:
+        """In the child: describe an exception, with the exceptions that led to it.
+
+        Its *cause* is the `other` in `raise error from other`. Its *context* is the exception that
+        was being handled when it was raised. Those may have their own, up to `links_left` steps
+        back.
+        """
         text, pickled = _text_and_pickle(error)
         cause = context = None
-        if depth > 0 and error.__cause__:
-            cause = cls.from_exception(error.__cause__, depth - 1)
-        if depth > 0 and not error.__suppress_context__ and error.__context__:
-            context = cls.from_exception(error.__context__, depth - 1)
+        if links_left > 0 and error.__cause__:
+            cause = cls.from_exception(error.__cause__, links_left - 1)
+        if links_left > 0 and not error.__suppress_context__ and error.__context__:
+            context = cls.from_exception(error.__context__, links_left - 1)
 
         attributes = vars(error).items()
         frames = traceback.walk_tb(error.__traceback__)
@@ -152,7 +159,8 @@ class SentError:
         error = self._most_faithful_exception()
         error.__notes__ = self.notes
         error.__context__ = self.context.rebuild() if self.context else None
-        if self.cause:  # Setting `__cause__`, even to None, would hide the context.
+        # Any assignment to `__cause__`, even of None, makes tracebacks leave out the context.
+        if self.cause:
             error.__cause__ = self.cause.rebuild()
         # An unpickled error may have a traceback already, as Dask makes pickles keep them. It is
         # replaced, so that all errors are shown alike.
@@ -160,8 +168,11 @@ class SentError:
         return error
 
     def _most_faithful_exception(self) -> BaseException:
-        """Return the first of `_candidates` that has the original's text. The last always has."""
-        with_same_text = filter(self._has_same_text, self._candidates())
+        """Return the unpickled exception if its text is still the original's, or else a look-alike.
+
+        The search always succeeds, since a look-alike is made to have that text.
+        """
+        with_same_text = filter(self._has_same_text, self._possible_exceptions())
         error: BaseException = next(with_same_text)
         return error
 
@@ -173,12 +184,14 @@ class SentError:
             rebuilt = TracebackType(rebuilt, frame, frame.f_lasti, sent_frame.line)
         return rebuilt
 
-    def _candidates(self) -> Iterator[Any]:
-        """Yield the objects that could serve as the exception, the most faithful first.
+    def _possible_exceptions(self) -> Iterator[Any]:
+        """Yield the objects that could serve as the exception, the closest to the original first.
 
         1. The exception itself, if it unpickles.
         2. A look-alike that derives from the exception's class, if this process has that class.
-        3. The same for each base of that class, down to `BaseException`, which always works.
+        3. The same for each base of that class, up to `BaseException`, which always works.
+
+        An object that can't be made is skipped.
         """
         with suppress(Exception):  # Unpickling runs the class's own code, which may raise anything.
             yield pickle.loads(self.pickled)
@@ -189,32 +202,34 @@ class SentError:
                     yield self._look_alike(known_classes[class_name])
 
     def _look_alike(self, base: type[BaseException]) -> BaseException:
-        """Make an exception with the original's class name and text, as a subclass of `base`."""
+        """Make an exception that prints as the original did, and that `except base:` catches.
+
+        Its class is a new subclass of `base`, with the name and the module of the original's class.
+        """
         original_class = self.classes[0]
         members = {"__module__": original_class.module, "__str__": lambda _: self.text}
         subclass: Any = type(original_class.name, (base,), members)
-        error: BaseException = base.__new__(subclass)  # Its `__init__` may need any arguments.
+        # `__init__` is not called, since it is unknown which arguments that takes.
+        error: BaseException = base.__new__(subclass)
         error.args = (self.text,)
         vars(error).update(self.plain_attributes)
         return error
 
-    def _has_same_text(self, candidate: object) -> bool:
-        """Say whether a candidate reads as the original did. Unpickling can garble the text."""
-        return isinstance(candidate, BaseException) and str(candidate) == self.text
+    def _has_same_text(self, rebuilt: object) -> bool:
+        """Say whether this is an exception with the original's text. Unpickling can garble it."""
+        return isinstance(rebuilt, BaseException) and str(rebuilt) == self.text
 
 
 def _text_and_pickle(error: BaseException) -> tuple[str, bytes]:
-    """Return an exception's text and its pickle.
-
-    If pickling fails, the pickle is b"". If even `str` fails, it is b"" too, and the text is the
-    name of the exception's class.
-    """
-    text = type(error).__name__
-    pickled = b""
-    with suppress(Exception):
+    """Return an exception's text and its pickle, which is b"" if it can't be made."""
+    try:
         text = str(error)
-        pickled = pickle.dumps(error)
-    return text, pickled
+    except Exception:  # Its own `__str__` is broken, so the name of its class has to do.
+        return type(error).__name__, b""
+    try:
+        return text, pickle.dumps(error)
+    except Exception:
+        return text, b""
 
 
 def _is_plain(value: object) -> bool:

@@ -25,8 +25,10 @@ class Server:
     """Reads the parent's requests from one pipe, and writes messages and replies to another."""
 
     def __init__(self, input_descriptor: int, output_descriptor: int) -> None:
-        # The parent learns that this process is gone from the closing of the pipes. So they are
-        # never closed earlier, and no fork of this process may hold them open.
+        """Open the child's ends of the two pipes, which are given as file descriptors."""
+        # The parent takes the closing of the pipes as the sign that this process has ended. So they
+        # must not close earlier, which `closefd=False` prevents. Nor may they close later, as they
+        # would if a fork of this process held them open.
         self._from_parent = os.fdopen(input_descriptor, "rb", closefd=False)
         self._to_parent = os.fdopen(output_descriptor, "wb", closefd=False)
         keep_from_forks(self._from_parent)
@@ -39,13 +41,13 @@ class Server:
         return pickle.load(self._from_parent)
 
     def prepare_process(self, *, sends_logs: bool, coverage_options: dict[str, Any] | None) -> None:
-        """Turn this process into a child for good. Call this before `serve`.
+        """Set this process up to run trials as a child. Call this once, before `serve`.
 
-        From now on, its output goes to the parent, SIGINT interrupts a trial, and a breakpoint ends
-        it. `sends_logs` says whether the parent wants log records. `coverage_options` are None
-        unless the parent is measuring coverage.
+        From now on, its output goes to the parent, and SIGINT interrupts a trial. If a trial
+        reaches a breakpoint, this process exits. `sends_logs` says whether the parent wants log
+        records. `coverage_options` are None unless the parent is measuring coverage.
         """
-        # If the parent ignores SIGINT, this process has inherited that.
+        # Have SIGINT raise KeyboardInterrupt, even if the parent ignores that signal.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         sys.addaudithook(self._exit_at_breakpoint)
         relay.redirect_output(self._send, sends_logs=sends_logs)
@@ -58,8 +60,8 @@ class Server:
         Args:
             load: Returns the object that runs the trials. If it fails, the only reply is an
                 `Unavailable` error, which makes the parent try another backend.
-            amend_reply: Returns what to send in the place of a reply. A fork, for example, turns a
-                result into an error if the trial has written to the parent's zip file.
+            amend_reply: Is given each reply, and returns the reply to send instead. A backend uses
+                this to add to the reply, or to turn a result that it can't trust into an error.
         """
         try:
             in_process = load()
@@ -67,6 +69,7 @@ class Server:
             unavailable = error if isinstance(error, Unavailable) else CannotLoad(explain(error))
             self._send_reply(amend_reply(Reply(error=unavailable)))
             return
+        # The loop ends with EOFError when the parent hangs up, or with KeyboardInterrupt.
         with suppress(EOFError, KeyboardInterrupt):
             while True:
                 request = self.receive()
@@ -86,7 +89,8 @@ class Server:
 
     def _send_reply(self, reply: Reply) -> None:
         """Send a reply. Its exception, if it has one, goes as a picklable `SentError`."""
-        if reply.result is None:
+        has_error = reply.result is None  # In a child, a reply has either a result or an error.
+        if has_error:
             reply = replace(reply, error=SentError.from_exception(reply.error))
         self._send(reply)
 
@@ -97,11 +101,13 @@ class Server:
             self._to_parent.flush()
 
     def _exit_at_breakpoint(self, event: str, _arguments: object) -> None:
-        """As an audit hook, end this child if the experiment starts a debugger.
+        """End this child if the experiment starts a debugger. Python calls this at audit events.
 
         A child has no terminal. So it tells the parent, which then runs the trial itself.
         """
-        is_breakpoint = event == "builtins.breakpoint" and os.getenv("PYTHONBREAKPOINT") != "0"
-        if is_breakpoint or event == "pdb.Pdb":
+        # With PYTHONBREAKPOINT=0, `breakpoint()` does nothing.
+        calls_breakpoint = event == "builtins.breakpoint" and os.getenv("PYTHONBREAKPOINT") != "0"
+        starts_pdb_directly = event == "pdb.Pdb"  # as `pdb.set_trace()` does
+        if calls_breakpoint or starts_pdb_directly:
             self.report_unavailable(WantsDebugger("it has a breakpoint"))
             os._exit(0)
