@@ -33,6 +33,11 @@ class Differences(NamedTuple):
     changed_at: Route | None  # the route to the first change that was found, if any was
     additions: list[Addition]
 
+    @property
+    def has_change(self) -> bool:
+        """Whether there is a change, and not only additions."""
+        return self.changed_at is not None
+
 
 def are_same(earlier: ValueSnapshot, later: ValueSnapshot) -> bool:
     """Say whether nothing at all differs between two snapshots, not even by an addition."""
@@ -42,9 +47,10 @@ def are_same(earlier: ValueSnapshot, later: ValueSnapshot) -> bool:
 def find_differences(
     earlier: ValueSnapshot, later: ValueSnapshot, cache_names: Collection[str] = ()
 ) -> Differences:
-    """Find the first change between two snapshots, and the additions on the way to it.
+    """Find the first change between two snapshots, and what has only been added.
 
-    `cache_names` are the attributes that the experiment fills itself. If such an attribute was
+    The search stops at the first change, so the list of additions is complete only if there is no
+    change. `cache_names` are the attributes that the experiment fills itself. If one of them was
     empty, filling it is no change.
     """
     comparison = _LenientComparison(earlier, later, cache_names)
@@ -58,7 +64,9 @@ class _Pair(NamedTuple):
     old: Any
     new: Any
     route: Route = ()
-    is_private_to_library: bool = False  # whether a library's private attribute is on the route
+    # Whether the route passes through a library's private attribute, such as `model._state`.
+    # New keys below that are the library's own doing, and are not listed as additions.
+    is_private_to_library: bool = False
 
 
 class _Copies(NamedTuple):
@@ -69,7 +77,10 @@ class _Copies(NamedTuple):
 
 
 class _ExactComparison:
-    """Walks through two snapshots side by side, and takes any difference for a change."""
+    """Walks through two snapshots side by side, and takes any difference for a change.
+
+    `_LenientComparison` makes the same walk, and overrides the steps that say what counts.
+    """
 
     def __init__(self, earlier: ValueSnapshot, later: ValueSnapshot) -> None:
         self._earlier = earlier
@@ -89,7 +100,7 @@ class _ExactComparison:
             if self._objects_differ(pair, copies):
                 return pair.route
             if copies is not None:
-                waiting += self._pairs_of_parts(pair, copies.old, copies.new)
+                waiting += self._step_into(pair, copies.old, copies.new)
         return None
 
     def _copies_of(self, pair: _Pair) -> _Copies | None:
@@ -102,39 +113,43 @@ class _ExactComparison:
         """Say whether two objects differ in themselves, whatever their parts hold."""
         if copies is None:
             return self._uncopied_values_differ(pair.old, pair.new)
-        return copies.old.header != copies.new.header or self._keys_differ(copies.old, copies.new)
+        old, new = copies
+        return old.header != new.header or self._keys_show_a_change(old, new)
 
     def _uncopied_values_differ(self, old: Any, new: Any) -> bool:
-        """Compare two values as they are now, since one of them has no copy.
+        """Say whether two values differ, when at least one of them has no shallow copy.
 
-        That one is an atom, lay beyond the limits, or is of a kind that is not copied.
+        A value has no copy if it is an atom, if its snapshot was full before reaching it, or if it
+        is of a kind that is never copied, such as a module. What it held earlier is then unknown,
+        so both values are compared as they are now.
         """
         if type(old) in ATOMIC_TYPES or type(new) in ATOMIC_TYPES:
             return not _are_equal_atoms(old, new)
         if old is new:
             return False
         # If neither can be digested, both digests are None, and no change is reported.
-        return self._earlier.current_digest_of(old) != self._later.current_digest_of(new)
+        return self._earlier.digest_as_it_is_now(old) != self._later.digest_as_it_is_now(new)
 
-    def _keys_differ(self, old: ShallowCopy, new: ShallowCopy) -> bool:
+    def _keys_show_a_change(self, old: ShallowCopy, new: ShallowCopy) -> bool:
         """Say whether an object has lost or gained a part."""
         return old.parts.keys() != new.parts.keys()
 
-    def _pairs_of_parts(self, pair: _Pair, old: ShallowCopy, new: ShallowCopy) -> list[_Pair]:
-        """Pair up the parts that both copies have under one key, if they may differ."""
+    def _step_into(self, pair: _Pair, old: ShallowCopy, new: ShallowCopy) -> list[_Pair]:
+        """List the pairs to compare next: the old and the new part under each shared key."""
         pairs = []
         for key, old_part in old.parts.items():
             if key not in new.parts:
-                continue
+                continue  # `_keys_show_a_change` has already allowed the loss of this part
             new_part = new.parts[key]
             if old_part is new_part and type(old_part) in ATOMIC_TYPES:
                 continue  # a short cut: the very same atom can't have changed
-            if not self._may_hold_anything(old, key):
-                is_private = pair.is_private_to_library or _is_private_to_library(old, key)
-                pairs.append(_Pair(old_part, new_part, (*pair.route, key), is_private))
+            if self._is_exempt(old, key):
+                continue
+            is_private = pair.is_private_to_library or _is_private_to_library(old, key)
+            pairs.append(_Pair(old_part, new_part, (*pair.route, key), is_private))
         return pairs
 
-    def _may_hold_anything(self, owner: ShallowCopy, key: Any) -> bool:
+    def _is_exempt(self, owner: ShallowCopy, key: Any) -> bool:
         """Say whether the part under this key is exempt from comparison. Here, none is."""
         return False
 
@@ -150,19 +165,24 @@ class _LenientComparison(_ExactComparison):
         self._cache_names = cache_names
         self.additions: list[Addition] = []  # those that `find_change` has come across
 
-    def _keys_differ(self, old: ShallowCopy, new: ShallowCopy) -> bool:
-        """Say whether an object has lost a part. A cached function may drop its results."""
-        has_kept_all_parts = old.parts.keys() <= new.parts.keys()
-        return not has_kept_all_parts and not old.is_cache
+    def _keys_show_a_change(self, old: ShallowCopy, new: ShallowCopy) -> bool:
+        """Say whether an object has lost a part. Gaining one is only an addition."""
+        has_lost_a_part = not old.parts.keys() <= new.parts.keys()
+        may_lose_parts = old.is_cached_function  # its parts are results, which it may drop
+        return has_lost_a_part and not may_lose_parts
 
-    def _pairs_of_parts(self, pair: _Pair, old: ShallowCopy, new: ShallowCopy) -> list[_Pair]:
-        """Pair up the parts that both copies have, and note the new parts in `additions`."""
+    def _step_into(self, pair: _Pair, old: ShallowCopy, new: ShallowCopy) -> list[_Pair]:
+        """Note the object's new keys in `additions`, and then list the pairs to compare next."""
         for key in _keys_added_by_author(pair, old, new):
             self.additions.append(Addition(new.value, pair.route, key))
-        return super()._pairs_of_parts(pair, old, new)
+        return super()._step_into(pair, old, new)
 
-    def _may_hold_anything(self, owner: ShallowCopy, key: Any) -> bool:
-        """Say whether `key` names an attribute that serves as a cache, and that was still empty."""
+    def _is_exempt(self, owner: ShallowCopy, key: Any) -> bool:
+        """Say whether the part under this key is a cache that was empty, and so may be filled.
+
+        An attribute counts as a cache if it is in `cache_names`, or is private to a library's
+        object.
+        """
         if type(key) is not AttributeKey:
             return False
         is_cache = key.name in self._cache_names or _is_private_to_library(owner, key)
@@ -170,8 +190,11 @@ class _LenientComparison(_ExactComparison):
 
 
 def _keys_added_by_author(pair: _Pair, old: ShallowCopy, new: ShallowCopy) -> list[Any]:
-    """List an object's new keys, apart from cached results and a library's private attributes."""
-    if old.is_cache or pair.is_private_to_library:
+    """List an object's new keys, apart from cached results and a library's private attributes.
+
+    The caller has made sure that the object has lost no key, unless it is a cached function.
+    """
+    if old.is_cached_function or pair.is_private_to_library:
         return []
     if len(new.parts) == len(old.parts):
         return []  # a short cut: no part is lost, so none is new

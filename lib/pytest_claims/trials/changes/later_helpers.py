@@ -17,11 +17,14 @@ from pytest_claims.trials.changes.variables import GlobalsFinder, Variable, unde
 
 
 class LaterHelpers:
-    """The globals that one function names, and that its module had not defined at `trial`."""
+    """The helpers that one function names, and that were still undefined at `trial`.
+
+    Any global that was undefined then is taken for a helper, since it may have become a function.
+    """
 
     def __init__(self, function: FunctionType, reach: Reach, taker: SnapshotTaker) -> None:
         """`reach` has all that the call of `trial` could follow, which is not looked at again."""
-        self._names = undefined_names(function)
+        self._helper_names = undefined_names(function)
         self._namespace = function.__globals__
         self._namespace_at_trial = dict(function.__globals__)
         self._reach = reach
@@ -36,17 +39,21 @@ class LaterHelpers:
         ]
 
     def _variables_behind_helpers(self) -> Iterator[tuple[Variable, ValueSnapshot]]:
-        """Yield each new variable that the helpers lead to, with a copy of its present value."""
+        """Yield the helpers and every global that they lead to, each with its present snapshot.
+
+        Whatever the call of `trial` has already followed is skipped, since that has its own
+        snapshots.
+        """
         finder = GlobalsFinder(self._taker.is_project, may_import=self._taker.may_import)
-        finder.functions |= self._reach.functions
+        finder.functions |= self._reach.functions  # marks these functions as read
         seen = set(self._reach.variables)
-        waiting = [Variable.in_namespace(self._namespace, name) for name in self._names]
+        waiting = [Variable.in_namespace(self._namespace, name) for name in self._helper_names]
         while waiting:
             variable = waiting.pop()
             if variable.identity not in seen:
                 seen.add(variable.identity)
                 now = ValueSnapshot(variable.get(), self._taker.is_project, QUICK)
-                waiting += finder.new_globals_in(now.code)
+                waiting += finder.globals_of_unread_functions(now.functions_and_classes)
                 yield variable, now
 
     def _was_set_again(self, variable: Variable, now: ValueSnapshot) -> bool:
@@ -58,12 +65,16 @@ class LaterHelpers:
         if old_value is None:
             return False  # it was undefined or None, so this is its first real value
         if old_value is now.value:
-            return False
-        then = now.snapshot_alike(old_value)
-        return find_differences(then, now).changed_at is not None
+            return False  # it still has the same object
+        # The name now has another object. That is a change only if the two objects are unequal.
+        of_old_value = now.snapshot_with_same_limits(old_value)
+        return find_differences(of_old_value, now).has_change
 
 
 def later_helpers_of(reach: Reach, taker: SnapshotTaker) -> list[LaterHelpers]:
-    """Note the helpers that each of an experiment's functions lacks so far, if it lacks any."""
-    incomplete_functions = filter(undefined_names, reach.functions)
-    return [LaterHelpers(function, reach, taker) for function in incomplete_functions]
+    """Make a `LaterHelpers` for each function in `reach` that names an undefined global."""
+    return [
+        LaterHelpers(function, reach, taker)
+        for function in reach.functions
+        if undefined_names(function)
+    ]

@@ -13,21 +13,33 @@ from pytest_claims.trials.fingerprints.names import names_used
 
 
 class OwnCaches:
-    """The variables and attributes that one experiment's code fills by itself."""
+    """The variables and attributes that one experiment's code fills by itself.
+
+    There are two kinds, and both are known by their names:
+
+    - An *assigned* cache gets a new value: `if DATA is None: DATA = load()`.
+    - A cache that is *filled in place* keeps its list or set: `if not WORDS: WORDS.extend(...)`.
+    """
 
     def __init__(self, reach: Reach) -> None:
-        """`reach` has the experiment's functions. Make this during the call of `trial`."""
+        """Find the caches of the functions in `reach`.
+
+        This must run during the call of `trial`, because it looks on the stack for the author's
+        code that makes that call.
+        """
         self._reach = reach
         self._code_calling_trial = code_of_callers()
         self._assigned_caches = self._find_assigned_caches()
 
-    def other_differences(self, comparison: VariableComparison) -> Differences:
-        """Return how a variable differs, apart from the filling of these caches."""
-        differences = comparison.differences(self._assigned_caches)
-        if differences.changed_at is None:
+    def differences_apart_from_filling(self, comparison: VariableComparison) -> Differences:
+        """Return how a variable differs, without counting the filling of an empty cache."""
+        differences = comparison.differences(ignored_caches=self._assigned_caches)
+        if not differences.has_change:
             return differences
-        # The second kind of cache is slow to find, so it is looked for only now.
-        return comparison.differences(self._assigned_caches | self._find_extended_caches())
+        # Finding the caches that are filled in place means parsing source, which is slow. So it is
+        # done only if there is a change that they might explain.
+        all_caches = self._assigned_caches | self._find_caches_filled_in_place()
+        return comparison.differences(ignored_caches=all_caches)
 
     def _find_assigned_caches(self) -> frozenset[str]:
         """Name what a function both reads and assigns, as in `if DATA is None: DATA = load()`."""
@@ -36,12 +48,14 @@ class OwnCaches:
             names |= names_used(function.__code__).possible_caches
         return frozenset(names)
 
-    def _find_extended_caches(self) -> frozenset[str]:
-        """Name what a function fills on first use, as in `if not WORDS: WORDS.extend(...)`.
+    def _find_caches_filled_in_place(self) -> frozenset[str]:
+        """Name the containers that the experiment fills in place on their first use.
 
-        WORDS is left out if the code that calls `trial` adds to it too, since that is the author's.
+        A name such as WORDS is left out if the author's code around the call of `trial` itself has
+        a line like `WORDS.append(...)`, since new items may then be the author's change.
         """
         filled_by_author: set[str] = set()
         for code in self._code_calling_trial:
             filled_by_author |= holders_filled_directly(code)
-        return frozenset(self._reach.side_uses.uses.lazily_filled_holders - filled_by_author)
+        filled_by_experiment = self._reach.containers_filled_on_first_use()
+        return frozenset(filled_by_experiment - filled_by_author)

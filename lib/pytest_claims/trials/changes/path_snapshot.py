@@ -39,11 +39,15 @@ class _FileVersion(NamedTuple):
 
 
 class FirstFiles(NamedTuple):
-    """The quick first step of a `PathSnapshot`, which may show that an earlier one will do."""
+    """The first few files at a path, which is the quick half of making a `PathSnapshot`.
+
+    If these files are the same as in an earlier snapshot of the path, the caller may reuse that
+    snapshot, and so avoid listing the rest of a large folder.
+    """
 
     versions: dict[str, _FileVersion]  # of the first few files, with their content
     remaining: Iterator[str]  # lists the other files, when it is asked to
-    worker_bytes: int | None  # how much this xdist worker had written by then
+    worker_bytes: int | None  # the bytes that this xdist worker had written, or None if unknown
 
 
 def read_first_files(path: str) -> FirstFiles:
@@ -58,29 +62,32 @@ class PathSnapshot:
     """A file, or the files below a folder, as they were when this was made."""
 
     def __init__(self, first_files: FirstFiles) -> None:
-        """Go on from the first files at a path, and note the size and time of the others."""
-        self.first_versions = first_files.versions
+        """Complete what `read_first_files` has begun, by noting each other file's size and time."""
+        self.first_versions = first_files.versions  # for comparing with later `FirstFiles`
         self._worker_bytes_then = first_files.worker_bytes
         other_files = islice(first_files.remaining, MAX_FILES)
         self._versions = first_files.versions | _versions_of(other_files, read_content=False)
 
-    def changed_files(self) -> list[str]:
+    def files_changed_by_now(self) -> list[str]:
         """List the files that are gone, or that now hold something else."""
-        has_written_nothing = self._has_worker_written_nothing(_bytes_written_by_worker())
+        ignore_rewrites = self._is_worker_without_writes(_bytes_written_by_worker())
         changed = []
         for file, then in self._versions.items():
             now = _version_of(file, read_content=then.digest is not None)
-            if now is None or _is_changed(then, now, has_written_nothing=has_written_nothing):
+            if now is None or _is_changed(then, now, ignore_rewrites=ignore_rewrites):
                 changed.append(file)
         return changed
 
-    def files_changed_in(self, later: "PathSnapshot") -> list[str]:
-        """List the files that both snapshots of a path have, and that differ in `later`."""
-        has_written_nothing = self._has_worker_written_nothing(later._worker_bytes_then)
+    def files_changed_until(self, later: "PathSnapshot") -> list[str]:
+        """List the files that differ between this snapshot and a later one of the same path.
+
+        A file that only one of the two has is not listed.
+        """
+        ignore_rewrites = self._is_worker_without_writes(later._worker_bytes_then)
         changed = []
         for file, then in self._versions.items():
             now = later._versions.get(file)
-            if now is not None and _is_changed(then, now, has_written_nothing=has_written_nothing):
+            if now is not None and _is_changed(then, now, ignore_rewrites=ignore_rewrites):
                 changed.append(file)
         return changed
 
@@ -91,24 +98,25 @@ class PathSnapshot:
         """
         return {file: _version_of(file, read_content=False) for file in self._versions}
 
-    def _has_worker_written_nothing(self, worker_bytes_later: int | None) -> bool:
+    def _is_worker_without_writes(self, worker_bytes_later: int | None) -> bool:
         """Say whether this is an xdist worker that has written to no file since the snapshot.
 
-        `worker_bytes_later` is a later answer of `_bytes_written_by_worker`.
+        If so, any file that was rewritten meanwhile is another worker's doing. `worker_bytes_later`
+        is this worker's count of written bytes at the later of the two moments that are compared.
         """
         if worker_bytes_later is None:  # this is no worker, or the system does not count bytes
             return False
         return worker_bytes_later == self._worker_bytes_then
 
 
-def _is_changed(then: _FileVersion, now: _FileVersion, *, has_written_nothing: bool) -> bool:
+def _is_changed(then: _FileVersion, now: _FileVersion, *, ignore_rewrites: bool) -> bool:
     """Say whether a file has changed: by its content if that was read, or else by size and time.
 
-    If this xdist worker `has_written_nothing` in between, a change in place is another worker's,
-    and is ignored.
+    With `ignore_rewrites`, writing into the file is no change, and only replacing the file is.
     """
-    # A new inode means that another file was renamed to this name, which needs no writing.
-    if has_written_nothing and then.inode == now.inode:
+    # A worker that has written no byte may still have renamed another file to this name.
+    was_replaced = then.inode != now.inode
+    if ignore_rewrites and not was_replaced:
         return False
     if then.digest is None or now.digest is None:
         return then.size != now.size or then.modified_ns != now.modified_ns

@@ -38,15 +38,19 @@ class ChangeGuard:
     ) -> None:
         """Refuse the experiments of one check if something that one of them reads has changed.
 
-        `is_as_trials_left_it` says whether trials were the last to change a global, given a name
-        such as "models.RATE". Such a change is allowed, as is a file that trials have written.
+        Two stretches of time are looked at: the time since each call of `trial`, and the time
+        between any two of the calls. If nothing has changed, each snapshot is marked as having
+        passed a check.
+
+        What trials have changed is allowed. `is_as_trials_left_it("models.RATE")` says whether
+        trials were the last to change the global of that name.
         """
         calls = _calls_in_order(experiments)
         for call in calls:
             changes = call.snapshot.changes()
             _refuse_changes_since(call, self._made_by_author(changes, is_as_trials_left_it))
         for earlier, later in combinations(calls, 2):
-            changes = earlier.snapshot.changes_until(later.snapshot)
+            changes = earlier.snapshot.changes_between_this_and(later.snapshot)
             by_author = self._made_by_author(changes, is_as_trials_left_it)
             _refuse_changes_between(earlier, later, by_author)
         # The experiments now run as they were written, so the author may go on to change things.
@@ -55,10 +59,11 @@ class ChangeGuard:
 
     @contextmanager
     def running_trials(self, experiments: Iterable[Experiment]) -> Iterator[None]:
-        """Surround the running of trials, and note which of the snapshots' files change meanwhile.
+        """Note which watched files the trials write, while they run within this `with` block.
 
-        The trials have written those files, as when they append to a log. So `refuse_changes`
-        ignores them from then on.
+        A file is watched if a snapshot has noted it and may still be compared. A trial that appends
+        to such a file, as to a log, makes no change by the author. So `refuse_changes` ignores the
+        file from then on.
         """
         snapshots = _snapshots_still_compared(experiments)
         before = _sizes_and_times(snapshots)
@@ -72,7 +77,11 @@ class ChangeGuard:
     def _made_by_author(
         self, changes: list[Change], is_as_trials_left_it: Callable[[str], bool]
     ) -> set[Change]:
-        """Drop the changes to files and globals that are the work of trials."""
+        """Return the changes that are not the work of trials.
+
+        A change's `subject` is a file's path or a name such as "models.RATE". Each subject is
+        looked up both among the files and among the globals that trials have changed.
+        """
         return {
             change
             for change in changes
@@ -114,8 +123,11 @@ def _refuse_changes_between(earlier: _TrialCall, later: _TrialCall, changes: set
 def _snapshots_still_compared(experiments: Iterable[Experiment]) -> set[Snapshot]:
     """Return the snapshots for which a change that is made now could be refused later.
 
-    They are those of the sections that are running, and of these experiments if a script has made
-    them. A script's two sides are compared with each other even after their sections have ended.
+    There are two kinds:
+
+    - The snapshots of those `experiments` that a script has made. A script's two sides are compared
+      with each other even after their sections have ended.
+    - Every snapshot of a section that is still running.
     """
     snapshots = set()
     for experiment in experiments:
@@ -128,11 +140,12 @@ def _snapshots_still_compared(experiments: Iterable[Experiment]) -> set[Snapshot
 
 
 def _sizes_and_times(snapshots: Iterable[Snapshot]) -> dict[str, object]:
-    """Return the present size and time of each file that these snapshots know, by its path."""
-    # Many snapshots may have the same path. The latest is used, so that each path is read once.
+    """Return the present size and time of each file that these snapshots have noted, by file."""
+    # Many experiments may name the same file or folder. Only the latest snapshot of that path is
+    # used, so that the files there are looked at once.
     latest_by_path: dict[str, PathSnapshot] = {}
     for snapshot in sorted(snapshots, key=lambda snapshot: snapshot.serial_number):
-        latest_by_path |= snapshot.all_paths
+        latest_by_path |= snapshot.snapshot_by_path
     sizes_and_times: dict[str, object] = {}
     for path_snapshot in latest_by_path.values():
         sizes_and_times |= path_snapshot.current_sizes_and_times()

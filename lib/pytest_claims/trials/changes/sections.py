@@ -35,32 +35,45 @@ class SectionMember(Protocol):
 
 
 class CodeSection:
-    """A part of the user's code, with the snapshots of the calls of `trial` that it has made."""
+    """A part of the user's code, with the snapshots of the calls of `trial` that it has made.
+
+    Attributes
+    ----------
+    ending
+        How messages name the section's end, such as "this check" or "the end of test_a.py".
+    is_in_script
+        Whether this is code of a script or a notebook. No fixture patches anything there, so two
+        sides are compared with each other even if different sections have made them.
+    is_open
+        Whether the section has yet to end.
+    snapshots
+        They are held weakly, so that an experiment which the author has dropped can be freed.
+    """
 
     def __init__(self, ending: str = "this check", *, is_in_script: bool = False) -> None:
-        """`ending` names the section's end in messages, as in "between trial(...) and this check".
-
-        `is_in_script` marks a section of a script or a notebook, where no fixture patches anything.
-        """
+        """Start a section that is open and has no snapshots yet."""
         self.ending = ending
         self.is_in_script = is_in_script
         self.is_open = True
         self.snapshots: WeakSet[SectionMember] = WeakSet()
 
-    def end(self, *, note_changes: bool = True) -> None:
-        """End the section.
+    def end(self, *, refuse_changes: bool = True) -> None:
+        """End the section, so that changes from now on count as deliberate patches.
 
-        With `note_changes`, each snapshot first notes what has changed, for a later check to
-        refuse. Without it, the changes within the section are allowed.
+        With `refuse_changes`, each snapshot first notes what has changed within the section, and a
+        later check refuses that. Without it, those changes are allowed too.
         """
-        if self.is_open and note_changes:
+        if self.is_open and refuse_changes:
             for snapshot in list(self.snapshots):
                 snapshot.note_final_changes()
         self.is_open = False
 
 
 class ClaimSection(CodeSection):
-    """The section that is a claim's own code."""
+    """The section that is a claim's own code.
+
+    It carries the run's `is_project` to the calls of `trial`, which need that for their snapshots.
+    """
 
     def __init__(self, is_project: Callable[[str], bool]) -> None:
         """`is_project` says whether a module is the project's, as the claim's run sees it."""
@@ -81,7 +94,7 @@ def section_of_caller() -> CodeSection:
 
     That is the innermost import under way, or else the running claim or fixture, or the script.
     """
-    _forget_finished_imports()
+    _end_imports_that_finished_unnoticed()
     frame = _innermost_import_frame()
     if frame is None:
         return running_section.get() or _script_section
@@ -114,19 +127,20 @@ def code_of_callers() -> list[CodeType]:
 
 def sections_in_progress() -> list[CodeSection]:
     """List the sections of the claim, the fixture and the imports whose code is running now."""
-    _forget_finished_imports()
+    _end_imports_that_finished_unnoticed()
     sections = [running_section.get(), *_import_sections.values()]
-    # After a script has opened a claim, the script's section is that claim's. A notebook's later
-    # cell may not find it in `running_section`.
-    if isinstance(_script_section, ClaimSection):
+    # `continue_script_in_claim` makes an open claim's section the script's section. It is added
+    # from there, since `running_section` may be unset in a notebook's later cell.
+    script_has_opened_a_claim = isinstance(_script_section, ClaimSection)
+    if script_has_opened_a_claim:
         sections.append(_script_section)
     return [section for section in sections if section is not None]
 
 
-def end_finished_imports(*, note_changes: bool = True) -> None:
+def end_finished_imports(*, refuse_changes: bool = True) -> None:
     """End the section of each import whose frame is no longer on the stack of any thread.
 
-    `note_changes` is passed on to `CodeSection.end`.
+    `refuse_changes` is passed on to `CodeSection.end`.
     """
     if not _import_sections:
         return
@@ -134,14 +148,15 @@ def end_finished_imports(*, note_changes: bool = True) -> None:
     for innermost in sys._current_frames().values():
         running_frames.update(_frame_and_callers(innermost))
     for frame in _import_sections.keys() - running_frames:
-        _import_sections.pop(frame).end(note_changes=note_changes)
+        _import_sections.pop(frame).end(refuse_changes=refuse_changes)
 
 
 def end_script() -> None:
-    """End every open section, and start a new one for the rest of the script.
+    """End the script's current section and every running one, and start the script's next.
 
-    A script or a notebook does this as it opens a Session or a claim. An import under way ends too,
-    since the script may itself be a module that is being imported.
+    The script itself goes on. A script or a notebook does this as it opens a Session or a claim.
+    The section of an import under way ends too, since the script may itself be a module that is
+    being imported.
     """
     global _script_section
     for section in [_script_section, *sections_in_progress()]:
@@ -161,29 +176,32 @@ def continue_script_in_claim() -> None:
     claim_section = running_section.get()
     if claim_section is not None:
         _script_section = claim_section
-    _script_section.is_in_script = True  # it is a script's code, so no fixture patches anything
+    # A `ClaimSection` starts with False, but this claim's code is a script's and has no fixtures.
+    _script_section.is_in_script = True
 
 
 @contextmanager
 def in_fixture() -> Iterator[None]:
-    """Run the code of one fixture as a section of its own."""
+    """Run the code of one fixture as a section of its own, whose changes are allowed."""
     section = CodeSection()
     token = running_section.set(section)
     try:
         yield
     finally:
-        section.end(note_changes=False)
-        # If the fixture has opened a claim of a Session, that claim's section has to stay running.
-        if running_section.get() is section:
+        section.end(refuse_changes=False)
+        # A fixture that opens a claim of a Session replaces the running section by that claim's,
+        # which has to stay. Otherwise the section from before the fixture is restored.
+        is_still_the_running_one = running_section.get() is section
+        if is_still_the_running_one:
             running_section.reset(token)
 
 
-def _forget_finished_imports() -> None:
+def _end_imports_that_finished_unnoticed() -> None:
     """End the sections of imports that have finished unnoticed, and allow their changes.
 
     It is too late to compare, since a deliberate patch may have followed the import already.
     """
-    end_finished_imports(note_changes=False)
+    end_finished_imports(refuse_changes=False)
 
 
 def _frame_and_callers(frame: FrameType | None) -> Iterator[FrameType]:

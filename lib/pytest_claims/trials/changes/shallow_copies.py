@@ -29,19 +29,23 @@ _READABLE_LIBRARIES = {*sys.stdlib_module_names, "numpy", "pandas", "torch"}
 
 
 class ShallowCopy(NamedTuple):
-    """One object as it was: a header, and references to the values that it held."""
+    """One object as it was: a header, and references to the values that it held.
+
+    The list `["a", model]` has the header `[list, 2]` and the parts `{0: "a", 1: model}`.
+    """
 
     value: Any  # the object itself, kept so that no other object gets its id
     header: object  # all about it that is not in its parts, in values that `==` can compare
     parts: dict[Any, Any]  # by index, by a dict's key, or by AttributeKey
-    is_cache: bool = False  # whether it is a cached function, which may drop entries
+    is_cached_function: bool = False  # as by `functools.cache`, which may drop results
     is_library_object: bool = False  # if so, its private attributes may be caches
 
     @property
     def is_empty_collection(self) -> bool:
         """Whether the object was a list or a set with nothing in it.
 
-        An empty dict need not count, since filling it only adds keys, which is no change.
+        This is asked in order to excuse the filling of a cache. An empty dict needs no excuse,
+        since its new keys are only additions. So the answer for a dict is False.
         """
         return self.header in (_sized_header(list, 0), _sized_header(set, 0))
 
@@ -54,7 +58,9 @@ def _sized_header(kind: type, length: int) -> list[object]:
 class AttributeKey(NamedTuple):
     """The key under which an attribute is kept among the parts of a ShallowCopy.
 
-    `marker` has no meaning. Without it, `AttributeKey("lr")` would equal a dict's key `("lr",)`.
+    A named tuple equals the plain tuple of its fields. With `name` alone, `AttributeKey("lr")`
+    would be confused with the dict key `("lr",)`. The constant `marker` prevents that. Its value is
+    arbitrary, and is never read.
     """
 
     name: str
@@ -62,11 +68,11 @@ class AttributeKey(NamedTuple):
 
 
 class ShallowCopier:
-    """Makes shallow copies, and lists the code and the paths that it meets.
+    """Makes shallow copies, and collects the functions, classes and paths that it is given.
 
     Attributes
     ----------
-    code
+    functions_and_classes
         The functions and classes that it was given, apart from those that are wholly a library's.
     paths
         The `Path` objects that it was given.
@@ -77,8 +83,11 @@ class ShallowCopier:
     def __init__(
         self, is_project: Callable[[str], bool], max_parts: int, *, copies_code: bool
     ) -> None:
-        """Each copy has up to `max_parts` parts. Without `copies_code`, code is only listed."""
-        self.code: list[Any] = []
+        """Each copy has up to `max_parts` parts.
+
+        Without `copies_code`, functions and classes are collected but not copied.
+        """
+        self.functions_and_classes: list[Any] = []
         self.paths: list[Path] = []
         self.fingerprint = Fingerprint(is_project, exact=False, max_values=max_parts)
         self._is_project = is_project
@@ -90,14 +99,16 @@ class ShallowCopier:
         if _is_plain_container(value):
             return self._copy_container(value)
         if value is os.environ or issubclass(type(value), ModuleType):
-            return None  # a snapshot follows only those of their entries that the code names
-        if describe_live_object(value) is not None:
-            # A mock, a logger or a lock changes with each use. A fingerprint omits what does.
+            # Only the entries that the code names, such as `config.RATE`, are watched, one by one.
+            return None
+        changes_with_each_use = describe_live_object(value) is not None  # a mock, logger or lock
+        if changes_with_each_use:
+            # A fingerprint takes only the stable parts of such an object.
             return self._copy_by_fingerprint(value)
         if _is_code(value):
             return self._copy_code(value)
         if issubclass(type(value), Path):
-            return self._list_and_copy_path(value)
+            return self._collect_and_copy_path(value)
         return self._copy_instance(value)
 
     def _copy_code(self, value: Any) -> ShallowCopy | None:
@@ -106,12 +117,13 @@ class ShallowCopier:
         if kind is CodeType:
             return ShallowCopy(value, header=value, parts={})
         if issubclass(kind, type):
-            return self._list_and_copy_class(value)
+            return self._collect_and_copy_class(value)
         if kind is FunctionType or _wraps_a_function(value):
-            return self._list_and_copy_function(value)
+            return self._collect_and_copy_function(value)
+        # What remains is a class method or a static method.
         return ShallowCopy(value, header=kind, parts={"wrapped": value.__func__})
 
-    def _list_and_copy_path(self, path: Path) -> ShallowCopy:
+    def _collect_and_copy_path(self, path: Path) -> ShallowCopy:
         self.paths.append(path)
         return ShallowCopy(path, header=str(path), parts={})
 
@@ -124,7 +136,12 @@ class ShallowCopier:
         return ShallowCopy(value, header, self._first_parts(enumerate(value)))
 
     def _copy_instance(self, value: Any) -> ShallowCopy | None:
-        """Copy an ordinary object in the way that suits its kind. Return None if it is skipped."""
+        """Copy an instance of a class, or return None if it is the plugin's own or is opaque.
+
+        A dict's subclass, a DataFrame and an object of plain attributes are copied by their keys or
+        names, so that an addition can be told from a change. Any other object is left to a
+        fingerprint.
+        """
         kind = type(value)
         if _package_of(kind) == "pytest_claims":  # the plugin's own objects are not watched
             return None
@@ -144,7 +161,8 @@ class ShallowCopier:
     def _is_opaque(self, value: Any) -> bool:
         """Say whether a value is a compiled object of an unknown library, such as a tokenizer.
 
-        What pickle would save of such an object may change with each use.
+        Such an object is not copied, since what pickle would save of it may change with each use.
+        Having no `__dict__` is taken as the sign that it is compiled.
         """
         kind = type(value)
         is_known = self._is_project(kind.__module__) or _package_of(kind) in _READABLE_LIBRARIES
@@ -165,42 +183,47 @@ class ShallowCopier:
         parts = self._first_parts(enumerate(description.parts))
         return ShallowCopy(value, [description.header, len(parts)], parts)
 
-    def _list_and_copy_class(self, kind: type) -> ShallowCopy | None:
-        """List a class in `code`, and with `copies_code` copy what the project has put in it.
+    def _collect_and_copy_class(self, kind: type) -> ShallowCopy | None:
+        """Add a class to `functions_and_classes`, and copy the members that the project gave it.
 
-        A library's class that the project has not patched is neither listed nor copied.
+        There is no copy without `copies_code`. A library's class that the project has not patched
+        is neither collected nor copied.
         """
         members = self._members_of(kind)
         if not members and not self._is_project(str(kind.__module__)):
             return None
-        self.code.append(kind)
+        self.functions_and_classes.append(kind)
         if not self._copies_code:
             return None
         return ShallowCopy(kind, ["class", kind.__qualname__], members)
 
-    def _list_and_copy_function(self, function: Any) -> ShallowCopy | None:
-        """List a function, or an object that wraps one, in `code`, and with `copies_code` copy it.
+    def _collect_and_copy_function(self, function: Any) -> ShallowCopy | None:
+        """Add a function, or an object that wraps one, to `functions_and_classes`, and copy it.
 
-        A library's own function is neither listed nor copied.
+        There is no copy without `copies_code`. A library's own function is neither collected nor
+        copied.
         """
         if self._belongs_to_a_library(function):
             return None
-        self.code.append(function)
+        self.functions_and_classes.append(function)
         return self._copy_function(function) if self._copies_code else None
 
     def _belongs_to_a_library(self, function: Any) -> bool:
-        """Say whether a function can be imported from a library, and has that library's code.
-
-        A library's closure does not count, since it may hold the project's values.
-        """
+        """Say whether a function is wholly a library's, so that it need not be watched."""
         if self._is_project(str(function.__module__)):
             return False
-        if is_project_function(function, self._is_project):  # such as a patch with `wraps`
+        # `functools.wraps` gives the project's patch the `__module__` of the library's original.
+        # So the module in which the code was written is tested too.
+        if is_project_function(function, self._is_project):
             return False
+        # A closure that a library has made can't be imported, and may hold the project's values.
         return importable_name(function) is not None
 
     def _copy_function(self, function: Any) -> ShallowCopy:
-        """Copy a function. Of a library's wrapper, only the function within counts."""
+        """Copy a cached function, a function in a library's decorator, or a plain function.
+
+        Of a library's decorator, only the function that it wraps is copied, and not its own state.
+        """
         if type(function) is CACHED_FUNCTION:  # what `functools.cache` makes
             return self._copy_cache(function)
         has_project_code = is_project_function(function, self._is_project)
@@ -216,7 +239,7 @@ class ShallowCopier:
         parts = {AttributeKey("wrapped"): function.__wrapped__}
         with suppress(CannotIdentify):
             parts |= self._first_parts(cached_results(function).items())
-        return ShallowCopy(function, "cache", parts, is_cache=True)
+        return ShallowCopy(function, "cache", parts, is_cached_function=True)
 
     def _members_of(self, kind: type) -> dict[AttributeKey, Any]:
         """Return the members that the project has put in a class or in its base classes.
@@ -225,7 +248,8 @@ class ShallowCopier:
         """
         members: dict[str, Any] = {}
         classes_below_object = kind.__mro__[:-1]
-        for base in reversed(classes_below_object):
+        for base in reversed(classes_below_object):  # a subclass overrides its bases
+            # `kind` itself is read even if it is a library's, which the project may have patched.
             if base is kind or self._is_project(base.__module__):
                 members |= project_members(base, self._is_project)
         return {AttributeKey(name): member for name, member in members.items()}
@@ -233,8 +257,9 @@ class ShallowCopier:
     def _attributes_of(self, value: Any) -> dict[AttributeKey, Any]:
         """Return the attributes of an object, with those of its class if that is the project's.
 
-        If the class has a `bits`, then `config.bits = 4` thus counts as a change, and not as a new
-        attribute. A `cached_property` is left out, or else its first use would count so too.
+        Say that the class has `bits = 8`. Since that is among the object's parts, `config.bits = 4`
+        is a change, and not a mere addition. A `cached_property` is left out, because its first use
+        stores a value under its name, which would look like a change in the same way.
         """
         kind = type(value)
         parts: dict[AttributeKey, Any] = {AttributeKey("__class__"): kind}

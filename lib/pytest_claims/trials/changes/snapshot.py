@@ -50,27 +50,31 @@ from pytest_claims.trials.system import process_settings
 _serial_numbers = count()
 
 
-class _Present:
-    """Compares snapshots of variables and paths with the present moment, each of them only once.
+class _ComparisonsWithNow:
+    """Compares snapshots of variables and paths with their present state, and caches each answer.
 
     Hundreds of calls of `trial` may share one snapshot, and all ask about it as their section ends.
+    The answers go stale, so an instance serves for one moment only.
     """
 
     def __init__(self) -> None:
         self._comparisons: dict[VariableSnapshot, VariableComparison] = {}
         self._changed_files: dict[PathSnapshot, list[str]] = {}
 
-    def comparison_with(self, snapshot: VariableSnapshot) -> VariableComparison:
+    def of_variable(self, snapshot: VariableSnapshot) -> VariableComparison:
+        """Return the one comparison of this snapshot with its variable's present value."""
         return self._comparisons.setdefault(snapshot, VariableComparison(snapshot))
 
     def files_changed_since(self, snapshot: PathSnapshot) -> list[str]:
         if snapshot not in self._changed_files:
-            self._changed_files[snapshot] = snapshot.changed_files()
+            self._changed_files[snapshot] = snapshot.files_changed_by_now()
         return self._changed_files[snapshot]
 
 
-# The moment at which each section has ended, which all its snapshots share.
-_end_by_section: WeakKeyDictionary[CodeSection, _Present] = WeakKeyDictionary()
+# The comparisons that are made as each section ends, which all the section's snapshots share.
+_final_comparisons_by_section: WeakKeyDictionary[CodeSection, _ComparisonsWithNow] = (
+    WeakKeyDictionary()
+)
 
 
 class Snapshot:
@@ -84,8 +88,8 @@ class Snapshot:
         Orders the snapshots of a process by when they were taken.
     has_passed_a_check
         Whether a check has found it unchanged. Changes at its section's end then don't count.
-    all_paths
-        A snapshot of the files at each path that the experiment is given or names.
+    snapshot_by_path
+        A `PathSnapshot` for each file or folder that the experiment is given or names.
     """
 
     def __init__(self, fn: Any, arguments: Iterable[Any], section: CodeSection) -> None:
@@ -98,15 +102,18 @@ class Snapshot:
         self._is_command = isinstance(fn, Launcher)
 
         fn_and_arguments = [fn, *arguments]
+        # First, what must stay as it is until the section ends: variables, the files of `Path`
+        # arguments, and the environment.
         self._reach = Reach(fn_and_arguments, self._taker)  # has the snapshots of the variables
         self._later_helpers = later_helpers_of(self._reach, self._taker)
-        self._own_caches = OwnCaches(self._reach)
+        self._own_caches = OwnCaches(self._reach)  # variables that the experiment may fill itself
         self._given_paths = self._snapshot_paths(self._reach.given_paths)
         self._environment = process_settings.variables()
 
-        # These three are compared only between the two sides of a check.
-        self.all_paths = self._given_paths | self._snapshot_paths(self._reach.named_files())
-        self._objects = self._snapshot_objects(fn_and_arguments)
+        # Second, what must only be the same for the two sides of a check: also the files that are
+        # merely named, the objects among the arguments, and the settings of libraries.
+        self.snapshot_by_path = self._given_paths | self._snapshot_paths(self._reach.named_files())
+        self._argument_objects = self._snapshot_objects(fn_and_arguments)
         self._library_settings = process_settings.current()  # such as torch's, by name
 
     @classmethod
@@ -118,32 +125,36 @@ class Snapshot:
         return snapshot
 
     def changes(self) -> list[Change]:
-        """List what has changed since `trial`: until now, or until its section has ended."""
+        """List what has changed since the call of `trial`, within the section that made the call.
+
+        While the section runs, that is worked out now. Afterwards, it is what `note_final_changes`
+        has noted.
+        """
         if self.section in sections_in_progress():
-            return self._changes_by(_Present())
+            return self._changes_until_now(_ComparisonsWithNow())
         return self._changes_at_end
 
     def note_final_changes(self) -> None:
         """Remember what has changed as the section ends, for a check that comes later."""
         if self.has_passed_a_check:
             return  # the experiment has run as it was written, so later changes were meant
-        end_of_section = _end_by_section.setdefault(self.section, _Present())
-        self._changes_at_end = self._changes_by(end_of_section)
+        comparisons = _final_comparisons_by_section.setdefault(self.section, _ComparisonsWithNow())
+        self._changes_at_end = self._changes_until_now(comparisons)
 
-    def changes_until(self, later: "Snapshot") -> list[Change]:
-        """List what this experiment reads, and has changed between this snapshot and a later one.
+    def changes_between_this_and(self, later: "Snapshot") -> list[Change]:
+        """List the changes between this call of `trial` and a later one, in what this one reads.
 
-        The two are the sides of one check. They are compared only if one section, or one script,
-        has made both.
+        The two calls are the sides of one check. They are compared only if one section, or one
+        script, has made both.
         """
         are_in_one_script = self.section.is_in_script and later.section.is_in_script
         if self.section is not later.section and not are_in_one_script:
             return []  # in between, a fixture may have made a patch that is meant for both sides
         return [
-            *self._variables_changed_in(later),
-            *self._files_changed_in(later),
-            *self._library_settings_changed_in(later),
-            *self._environment_changed_in(later._environment, new_names_count=True),
+            *self._variables_changed_until(later),
+            *self._files_changed_until(later),
+            *self._library_settings_changed_until(later),
+            *self._environment_changed_until(later._environment, include_new=True),
         ]
 
     def accept_changes(self) -> None:
@@ -158,8 +169,8 @@ class Snapshot:
         is_project = self._taker.is_project
         for identity, old in self._reach.variables.items():
             self._reach.variables[identity] = VariableSnapshot(old.variable, is_project)
-        for identity, old in self._objects.items():
-            self._objects[identity] = VariableSnapshot(old.variable, is_project, QUICK)
+        for identity, old in self._argument_objects.items():
+            self._argument_objects[identity] = VariableSnapshot(old.variable, is_project, QUICK)
 
     def _snapshot_paths(self, paths: Iterable[str | Path]) -> dict[str, PathSnapshot]:
         """Return a snapshot of the files at each path, by the absolute path."""
@@ -178,75 +189,88 @@ class Snapshot:
             snapshots[variable.identity] = VariableSnapshot(variable, self._taker.is_project, QUICK)
         return snapshots
 
-    def _changes_by(self, present: _Present) -> list[Change]:
-        """List the variables, the given files and the environment variables that differ by now."""
-        changes = []
-        for snapshot in self._reach.variables.values():
-            differences = self._own_caches.other_differences(present.comparison_with(snapshot))
-            if differences.changed_at is not None:
-                changes.append(snapshot.variable.change_at(differences.changed_at))
+    def _changes_until_now(self, comparisons: _ComparisonsWithNow) -> list[Change]:
+        """List the changes in variables, given files, the environment and what helpers read."""
+        changes = self._variables_changed_until_now(comparisons)
         for path_snapshot in self._given_paths.values():
-            changes += map(Change, present.files_changed_since(path_snapshot))
+            changes += map(Change, comparisons.files_changed_since(path_snapshot))
         # Outside a claim, a new environment variable is mostly innocent.
         is_in_claim = isinstance(self.section, ClaimSection)
         environment = process_settings.variables()
-        changes += self._environment_changed_in(environment, new_names_count=is_in_claim)
+        changes += self._environment_changed_until(environment, include_new=is_in_claim)
         for helpers in self._later_helpers:
             changes += helpers.changes()
         return changes
 
-    def _variables_changed_in(self, later: "Snapshot") -> list[Change]:
-        """List how the variables and objects that both snapshots have differ between them."""
-        later_by_identity = later._reach.variables | later._objects
+    def _variables_changed_until_now(self, comparisons: _ComparisonsWithNow) -> list[Change]:
+        """List the variables that have changed since `trial`. Mere additions don't count here."""
         changes = []
-        for identity, ours in (self._reach.variables | self._objects).items():
-            theirs = later_by_identity.get(identity)
-            if theirs is not None and theirs is not ours:
-                changes += self._changes_in_variable(ours, theirs, later._reach)
+        for snapshot in self._reach.variables.values():
+            comparison = comparisons.of_variable(snapshot)
+            differences = self._own_caches.differences_apart_from_filling(comparison)
+            if differences.changed_at is not None:
+                changes.append(snapshot.variable.change_at(differences.changed_at))
         return changes
 
-    def _changes_in_variable(
+    def _variables_changed_until(self, later: "Snapshot") -> list[Change]:
+        """List how the variables and objects that both snapshots have differ between them."""
+        later_by_identity = later._reach.variables | later._argument_objects
+        changes = []
+        for identity, ours in (self._reach.variables | self._argument_objects).items():
+            theirs = later_by_identity.get(identity)
+            if theirs is not None and theirs is not ours:
+                changes += self._compare_one_variable(ours, theirs, later._reach)
+        return changes
+
+    def _compare_one_variable(
         self, ours: VariableSnapshot, theirs: VariableSnapshot, their_reach: Reach
     ) -> list[Change]:
-        """Compare two sides' snapshots of one variable. An addition counts if this side sees it."""
+        """List the changes in one variable between this side's snapshot and the later side's.
+
+        `ours` is this side's, and `theirs` and `their_reach` are the later side's. A new key, as
+        from `OPTIONS["full"] = True`, counts as a change only if this side evidently reads it.
+        """
         variable = ours.variable
-        differences = self._own_caches.other_differences(VariableComparison(ours, later=theirs))
+        comparison = VariableComparison(ours, later=theirs)
+        differences = self._own_caches.differences_apart_from_filling(comparison)
         changes = []
         if differences.changed_at is not None:
             changes.append(variable.change_at(differences.changed_at))
         for addition in differences.additions:
-            our_uses, their_uses = self._reach.side_uses, their_reach.side_uses
+            our_uses = self._reach.key_and_container_uses
+            their_uses = their_reach.key_and_container_uses
             if is_seen_by_earlier_side(addition, variable.identity.name, our_uses, their_uses):
                 changes.append(variable.change_at((addition.key,)))
         return changes
 
-    def _files_changed_in(self, later: "Snapshot") -> list[Change]:
+    def _files_changed_until(self, later: "Snapshot") -> list[Change]:
         """List the files that differ between the two snapshots, at the paths that both have."""
         files = []
-        for path, ours in self.all_paths.items():
-            theirs = later.all_paths.get(path)
+        for path, ours in self.snapshot_by_path.items():
+            theirs = later.snapshot_by_path.get(path)
             if theirs is not None and theirs is not ours:
-                files += ours.files_changed_in(theirs)
+                files += ours.files_changed_until(theirs)
         return [Change(file) for file in files]
 
-    def _library_settings_changed_in(self, later: "Snapshot") -> list[Change]:
+    def _library_settings_changed_until(self, later: "Snapshot") -> list[Change]:
         """List the libraries' settings that both snapshots have, and that differ between them."""
         before, after = self._library_settings, later._library_settings
         common_names = before.keys() & after.keys()
         return [Change(name) for name in common_names if before[name] != after[name]]
 
-    def _environment_changed_in(
-        self, later: dict[str, str], *, new_names_count: bool
+    def _environment_changed_until(
+        self, later: dict[str, str], *, include_new: bool
     ) -> list[Change]:
         """List the variables that differ in a later environment, and that the experiment may read.
 
-        A variable that only the later environment has is left out unless `new_names_count`.
+        A variable that only the later environment has is mostly innocent. It counts only with
+        `include_new`, and only if the experiment mentions it, even if that is a command.
         """
         changes = []
         for name in process_settings.changes(self._environment, later):
             is_new = name not in self._environment
             if is_new:
-                counts = new_names_count and self._reach.mentions_environment_variable(name)
+                counts = include_new and self._reach.mentions_environment_variable(name)
             else:
                 # The code of a command is out of sight, so it may read any variable.
                 counts = self._is_command or self._reach.mentions_environment_variable(name)

@@ -22,7 +22,7 @@ from pytest_claims.trials.fingerprints.project import is_project_module, own_pac
 
 
 class SnapshotTaker:
-    """Takes a new snapshot each time, as the calls of `trial` in a claim need.
+    """Takes snapshots of variables and paths. Unlike `_SharingTaker`, it never reuses one.
 
     Attributes
     ----------
@@ -49,28 +49,33 @@ class _SharingTaker(SnapshotTaker):
     """Returns its latest snapshot of a variable or a path again, if that seems unchanged."""
 
     def __init__(self) -> None:
-        # The author's file may be half run, and a module that is imported now would see it so.
+        # No module is imported early here. The author's file may still be being imported, and a
+        # module that imports that file in turn would find only half of it defined.
         super().__init__(_is_project_outside_claim, may_import=False)
-        self._latest_quick_looks: dict[VariableId, ValueSnapshot] = {}
-        self._latest_of_variables: dict[VariableId, VariableSnapshot] = {}
-        self._latest_of_paths: dict[str, PathSnapshot] = {}
+        self._quick_look_by_variable: dict[VariableId, ValueSnapshot] = {}
+        self._snapshot_by_variable: dict[VariableId, VariableSnapshot] = {}
+        self._snapshot_by_path: dict[str, PathSnapshot] = {}
 
     def of_variable(self, variable: Variable) -> VariableSnapshot:
-        """Return the variable's latest snapshot, or a new one if a quick look finds a change."""
+        """Return the variable's latest snapshot, or a new one if a quick look finds a change.
+
+        A *quick look* is a small snapshot, of only the start of a large value. One is stored beside
+        each full snapshot, and is compared with a new quick look at each call.
+        """
         quick_look = ValueSnapshot(variable.get(), self.is_project, QUICK)
-        latest_quick_look = self._latest_quick_looks.get(variable.identity)
+        latest_quick_look = self._quick_look_by_variable.get(variable.identity)
         if latest_quick_look is None or not are_same(latest_quick_look, quick_look):
-            self._latest_quick_looks[variable.identity] = quick_look
-            self._latest_of_variables[variable.identity] = super().of_variable(variable)
-        return self._latest_of_variables[variable.identity]
+            self._quick_look_by_variable[variable.identity] = quick_look
+            self._snapshot_by_variable[variable.identity] = super().of_variable(variable)
+        return self._snapshot_by_variable[variable.identity]
 
     def of_path(self, path: str) -> PathSnapshot:
         """Return the path's latest snapshot, or a new one if its first few files have changed."""
         first_files = read_first_files(path)
-        latest = self._latest_of_paths.get(path)
+        latest = self._snapshot_by_path.get(path)
         if latest is None or latest.first_versions != first_files.versions:
-            self._latest_of_paths[path] = PathSnapshot(first_files)
-        return self._latest_of_paths[path]
+            self._snapshot_by_path[path] = PathSnapshot(first_files)
+        return self._snapshot_by_path[path]
 
 
 _sharing_taker_by_section: WeakKeyDictionary[CodeSection, _SharingTaker] = WeakKeyDictionary()
@@ -84,7 +89,11 @@ def taker_for(section: CodeSection) -> SnapshotTaker:
 
 
 def _is_project_outside_claim(module: str) -> bool:
-    """Say whether a module is the project's, with the working directory as the project's root."""
+    """Say whether a module is the project's, with the working directory as the project's root.
+
+    It is if its package has its source under that root, even if pip has installed a copy, or if the
+    module was loaded from one of the project's files.
+    """
     package = module.partition(".")[0]
     return package in _cached_own_packages(os.getcwd()) or is_project_module(module)
 

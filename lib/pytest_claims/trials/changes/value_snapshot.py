@@ -40,7 +40,7 @@ class ValueSnapshot:
     ) -> None:
         """Copy what `value` holds. `is_project` says whether a module's name is the project's.
 
-        Without `copies_code`, functions and classes are listed in `code` but not looked into.
+        Without `copies_code`, what is in `functions_and_classes` is found but not looked into.
         """
         self.value = value
         self._is_project = is_project
@@ -50,17 +50,17 @@ class ValueSnapshot:
         self._copy_by_id = self._copy_all_objects()
 
     @property
-    def code(self) -> list[Any]:
+    def functions_and_classes(self) -> list[Any]:
         """The functions and classes within the value, apart from those of libraries."""
-        return self._copier.code
+        return self._copier.functions_and_classes
 
     @property
     def paths(self) -> list[Path]:
         """The `Path` objects within the value."""
         return self._copier.paths
 
-    def snapshot_alike(self, value: Any) -> "ValueSnapshot":
-        """Take a new snapshot of a value with the limits of this one, so that the two compare."""
+    def snapshot_with_same_limits(self, value: Any) -> "ValueSnapshot":
+        """Take a snapshot of another value with the same limits, in order to compare the two."""
         return ValueSnapshot(value, self._is_project, self._limits, copies_code=self._copies_code)
 
     def strings(self) -> Iterator[str]:
@@ -81,8 +81,11 @@ class ValueSnapshot:
         copy = self.copy_of(part)
         return copy is not None and copy.is_empty_collection
 
-    def current_digest_of(self, part: Any) -> str | None:
-        """Digest an object within the value as it is now. Return None if that fails."""
+    def digest_as_it_is_now(self, part: Any) -> str | None:
+        """Digest the present state of an object, or return None if that fails.
+
+        This is the way to compare an object that has no shallow copy.
+        """
         try:
             return self._copier.fingerprint.digest_value(part)
         except Exception:

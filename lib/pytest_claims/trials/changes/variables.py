@@ -56,16 +56,17 @@ class Variable(NamedTuple):
         return cls(VariableId(id(value), name=""), label, lambda: value)
 
     def change_at(self, route: Route) -> Change:
-        """Describe a change within the variable, at the end of these keys, indices and attributes.
+        """Make the `Change` for a difference at the end of a route into this variable.
 
-        Its place is the first name on the route: "inner" for `LAYERS[0]["inner"].rate`.
+        A message names only the first string key or attribute on the route. So a change of
+        `LAYERS[0]["inner"].rate` is shown as "models.LAYERS (at 'inner')".
         """
         names = [name for name in map(name_of_key, route) if isinstance(name, str)]
         return Change(self.label, place=names[0] if names else None)
 
 
 class VariableSnapshot:
-    """One variable, and in `then` a copy of what it held when `trial` was called.
+    """One variable, and in `value_then` a copy of what it held when `trial` was called.
 
     The `limits` say how much of a large value is copied: much for THOROUGH, and little for QUICK.
     """
@@ -74,7 +75,7 @@ class VariableSnapshot:
         self, variable: Variable, is_project: Callable[[str], bool], limits: CopyLimits = THOROUGH
     ) -> None:
         self.variable = variable
-        self.then = ValueSnapshot(variable.get(), is_project, limits)
+        self.value_then = ValueSnapshot(variable.get(), is_project, limits)
 
 
 class VariableComparison:
@@ -84,24 +85,28 @@ class VariableComparison:
         """Without `later`, the variable is compared with its present value."""
         self._earlier = earlier
         self._later = later
-        self._differences_by_cache_names: dict[frozenset[str], Differences] = {}
+        self._differences_by_ignored_caches: dict[frozenset[str], Differences] = {}
 
-    def differences(self, cache_names: frozenset[str]) -> Differences:
-        """Return the differences, apart from the filling of a cache that was empty.
+    def differences(self, ignored_caches: frozenset[str]) -> Differences:
+        """Return how the variable differs, apart from the filling of a cache that was empty.
 
-        `cache_names` are the variables and attributes that count as caches.
+        `ignored_caches` are the names of the variables and attributes that count as caches.
         """
-        if cache_names not in self._differences_by_cache_names:
-            self._differences_by_cache_names[cache_names] = self._compare(cache_names)
-        return self._differences_by_cache_names[cache_names]
+        if ignored_caches not in self._differences_by_ignored_caches:
+            self._differences_by_ignored_caches[ignored_caches] = self._compare(ignored_caches)
+        return self._differences_by_ignored_caches[ignored_caches]
 
-    def _compare(self, cache_names: frozenset[str]) -> Differences:
-        variable, then = self._earlier.variable, self._earlier.then
-        was_empty_cache = variable.identity.name in cache_names and then.was_empty(then.value)
+    def _compare(self, ignored_caches: frozenset[str]) -> Differences:
+        """Work out the differences. If the whole variable was an empty cache, there are none."""
+        variable, then = self._earlier.variable, self._earlier.value_then
+        was_empty_cache = variable.identity.name in ignored_caches and then.was_empty(then.value)
         if was_empty_cache:
             return Differences(changed_at=None, additions=[])
-        later = self._later.then if self._later else then.snapshot_alike(variable.get())
-        return find_differences(then, later, cache_names)
+        if self._later is None:
+            later = then.snapshot_with_same_limits(variable.get())
+        else:
+            later = self._later.value_then
+        return find_differences(then, later, ignored_caches)
 
 
 class GlobalsFinder:
@@ -119,8 +124,11 @@ class GlobalsFinder:
         self._is_project = is_project
         self._may_import = may_import
 
-    def new_globals_in(self, code: list[Any]) -> list[Variable]:
-        """List the globals of each function of the project in `code` that was not read before."""
+    def globals_of_unread_functions(self, code: list[Any]) -> list[Variable]:
+        """List the globals that the project's functions in `code` use.
+
+        Each function is added to `self.functions`, and is skipped if it was already there.
+        """
         variables: list[Variable] = []
         for function in code:
             if is_project_function(function, self._is_project) and function not in self.functions:
@@ -146,8 +154,9 @@ def variables_within(
 ) -> Iterator[Variable]:
     """Yield what can change within a function or a class that `trial` is given.
 
-    For the project's function, that is its closure and its defaults. Any other callable counts as
-    one variable. Its name in its module is none, since the experiment holds the object itself.
+    For the project's function, that is its closure and its defaults. A class or any other callable
+    counts as one variable. The global that names the function is not watched: after `trial(train)`,
+    assigning to `train` does not affect the experiment, which holds the function itself.
     """
     name = getattr(function_or_class, "__qualname__", type(function_or_class).__name__)
     if is_project_function(function_or_class, is_project):

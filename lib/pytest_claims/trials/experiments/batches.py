@@ -16,10 +16,10 @@ from pytest_claims.trials.experiments.properties import Getters, attribute_names
 
 
 @dataclasses.dataclass(frozen=True)
-class PartOfBatch:
-    """One seed's part of an object that a batch has returned, such as a dataclass.
+class SeedSlice:
+    """What one seed gets of an object that a batch has returned, such as a dataclass.
 
-    The first part of `Scores(loss=[0.3, 0.4])` has the kind `Scores` and the fields {"loss": 0.3}.
+    The first slice of `Scores(loss=[0.3, 0.4])` has the kind `Scores` and the fields {"loss": 0.3}.
 
     `encoding.py` turns it into a result. Unlike a dict, it keeps the class, which is needed in
     order to add the properties as for any other object of that class.
@@ -37,7 +37,7 @@ def split_batch(value: Any, seeds: tuple[int, ...]) -> list[Any]:
 
     - `{7: a, 8: b}` and `[a, b]` give `[a, b]`.
     - `{"loss": [a, b]}` gives `[{"loss": a}, {"loss": b}]`.
-    - An object with fields, such as `Scores(loss=[a, b])`, gives two of `PartOfBatch`.
+    - An object with fields, such as `Scores(loss=[a, b])`, gives two of `SeedSlice`.
     """
     if isinstance(value, Mapping) and value.keys() == set(seeds):
         return [value[seed] for seed in seeds]
@@ -47,7 +47,7 @@ def split_batch(value: Any, seeds: tuple[int, ...]) -> list[Any]:
     fields_by_seed = _split_fields(fields, seeds)
     if isinstance(value, Mapping):
         return fields_by_seed
-    return _parts_of_object(value, fields_by_seed, seeds)
+    return _object_for_each_seed(value, fields_by_seed, seeds)
 
 
 def _split_fields(fields: dict[Any, Any], seeds: tuple[int, ...]) -> list[dict[Any, Any]]:
@@ -59,21 +59,23 @@ def _split_fields(fields: dict[Any, Any], seeds: tuple[int, ...]) -> list[dict[A
     ]
 
 
-def _parts_of_object(
+def _object_for_each_seed(
     value: Any, fields_by_seed: list[dict[Any, Any]], seeds: tuple[int, ...]
-) -> list[PartOfBatch]:
-    """Make each seed's part of an object, from that seed's fields and the object's properties."""
+) -> list[SeedSlice]:
+    """Make a `SeedSlice` for each seed, from that seed's fields and the object's properties."""
     properties = _BatchProperties(value, seeds)
     return [
-        PartOfBatch(type(value), fields, properties.getters(position, field_names=fields))
+        SeedSlice(type(value), fields, properties.getters(position, field_names=fields))
         for position, fields in enumerate(fields_by_seed)
     ]
 
 
 class _BatchProperties:
-    """The properties and further attributes of what a batch has returned, each split like a field.
+    """Splits the properties of the object that a batch has returned into an entry for each seed.
 
-    A property may be slow or may raise, so it is computed only when a seed first asks for it.
+    If `scores.mean_loss` is [0.3, 0.4], the first seed's `mean_loss` is 0.3. An attribute that is
+    no field, such as one that `__post_init__` sets, is treated like a property. A property may be
+    slow or may raise, so it is computed only when a seed first asks for it.
     """
 
     def __init__(self, value: Any, seeds: tuple[int, ...]) -> None:
@@ -83,9 +85,10 @@ class _BatchProperties:
         self._names = _property_and_attribute_names(value)
 
     def getters(self, position: int, field_names: Container[str]) -> Getters:
-        """Return, by name, a function that gives each property for the seed at this position.
+        """Map each property's name to a function that gives its entry for one seed.
 
-        Those in `field_names` are left out, since the seed already has them as fields.
+        `position` is that seed's place in the batch. The names in `field_names` are left out, since
+        the seed already has them as fields.
         """
         names = [name for name in self._names if name not in field_names]
         return {name: partial(self._entry, name, position) for name in names}
@@ -103,15 +106,21 @@ def _property_and_attribute_names(value: Any) -> list[str]:
 
     Any other value gives no names, since its properties are a library's, as a DataFrame's are.
     """
-    is_named_tuple = isinstance(value, tuple)  # A plain tuple has no fields, and never gets here.
+    # Only values with named fields are passed in, so any tuple here is a named one.
+    is_named_tuple = isinstance(value, tuple)
     if dataclasses.is_dataclass(value) or is_named_tuple:
         return [*property_names(type(value)), *attribute_names(value)]
     return []
 
 
 def _split_field(name: object, field: Any, seeds: tuple[int, ...]) -> list[Any]:
-    """Return each seed's entry of one field, which may have fields of its own."""
-    if fields_of(field):
+    """Return each seed's entry of one field. `name` is for an error.
+
+    - `[a, b]` gives `[a, b]`.
+    - The nested field `{"x": [a, b]}` gives `[{"x": a}, {"x": b}]`.
+    """
+    has_fields_of_its_own = bool(fields_of(field))
+    if has_fields_of_its_own:
         return split_batch(field, seeds)
     return _split_sequence(field, seeds, where=f" in {name!r}")
 
@@ -132,10 +141,10 @@ def _split_sequence(value: Any, seeds: tuple[int, ...], where: str) -> list[Any]
 
 
 def _wrong_count_error(returned: str, where: str, seeds: tuple[int, ...]) -> ClaimError:
-    """Build the error for a wrong number of results. Its text completes "train() returned ...".
+    """Build the error for a batch that has returned a wrong number of results.
 
-    With "3 results" for `returned` and " in 'loss'" for `where`, it starts with "3 results in
-    'loss' for its 4 seeds".
+    The text is the end of a sentence, such as "train() returned 3 results in 'loss' for its 4
+    seeds". In that example, `returned` is "3 results" and `where` is " in 'loss'".
     """
     return ClaimError(
         f"{returned}{where} for its {len(seeds):,} seeds. With SEEDS({len(seeds)}) it must return "

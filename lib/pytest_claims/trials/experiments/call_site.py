@@ -45,10 +45,11 @@ class CallSite:
         return cls(file, frame.f_code, frame.f_lasti)
 
     def candidates(self, keywords: Collection[str]) -> list[ast.Call]:
-        """Return the calls in the source that this one may be: as a rule one, and none if unknown.
+        """Return the syntax of each call in the source that may be this call of `trial`.
 
-        Inside an `assert` statement, the position does not tell the calls apart. There, each call
-        that passes these `keywords` is a candidate.
+        Usually there is exactly one, and there is none if the source can't be found. Inside an
+        `assert` statement, the position does not tell the calls apart. There, every call is
+        returned that passes these `keywords`, which are the names that `trial` was given.
         """
         start, end = self._span()
         tree = self._syntax_tree()

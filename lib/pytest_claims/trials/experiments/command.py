@@ -86,7 +86,7 @@ def command(
     """
     try:
         words = _split_into_words(template)
-        names = _field_names([*words, result or ""])
+        names_in_braces = _field_names([*words, result or ""])
     except (ValueError, TypeError) as error:
         raise ClaimError(f"The command {template!r} can't be read: {error}.") from None
     _refuse_unless_plain_command(words, template)
@@ -95,8 +95,8 @@ def command(
     if timeout is not None:
         _refuse_bad_timeout(timeout)
     calling_folder = callers_folder()
-    folder = _folder_of_the_script(words, calling_folder) if cwd is None else calling_folder / cwd
-    return Command(words, names, result, timeout, str(folder))
+    run_in = _folder_of_the_script(words, calling_folder) if cwd is None else calling_folder / cwd
+    return Command(words, names_in_braces, result, timeout, cwd=str(run_in))
 
 
 def _refuse_unless_plain_command(words: Sequence[str], template: object) -> None:
@@ -162,7 +162,11 @@ def _folder_of_the_script(words: Sequence[str], calling_folder: Path) -> Path:
 
 
 def _possible_scripts(words: Sequence[str]) -> list[str]:
-    """List the relative paths that a command may run: each word, and the files of `-m module`."""
+    """List the relative paths that may be the script which a command runs.
+
+    Any word may be the script, so all are listed. `-m lab.train` also adds lab/train.py and
+    lab/train/__main__.py.
+    """
     paths = list(words)
     for word, next_word in pairwise(words):
         if word == "-m":  # as in python -m package.train
@@ -242,10 +246,11 @@ class Command(Launcher):
     def __call__(self, /, **keywords: object) -> object:
         """Run the program once, with these values for its names, and return its result."""
         values = _with_absolute_paths(keywords)  # the program may run in another folder
-        folder_if_needed = trial_folder() if "folder" in self.names else nullcontext()
-        with folder_if_needed as folder:
+        needs_folder = "folder" in self.names
+        with trial_folder() if needs_folder else nullcontext() as folder:  # None if not needed
             arguments = [word.format(**values, folder=folder) for word in self.words]
-            return self._run_and_read_result(arguments, self._result_file(values, folder))
+            result_file = self._result_file(values, folder)
+            return self._run_and_read_result(arguments, result_file)
 
     def _result_file(self, values: dict[str, object], folder: Path | None) -> Path | None:
         """Return the path of this trial's result file, or None if the result is printed."""
@@ -258,7 +263,11 @@ class Command(Launcher):
         return Path(folder, name)
 
     def _run_and_read_result(self, arguments: list[str], result_file: Path | None) -> object:
-        """Run the program, and read its result from the file or else from what it has printed."""
+        """Run the program, and read its result from the file or else from what it has printed.
+
+        Each step reports a failure by a phrase, such as "ended with exit code 1". That is raised
+        again here as a whole message, between the command line and the end of its stderr.
+        """
         with _file_for_output() as stdout, _file_for_output() as stderr:
             try:
                 self._run(arguments, stdout, stderr)
@@ -266,12 +275,14 @@ class Command(Launcher):
                     return _read_json_file(result_file)
                 return _last_json_line(_read_end(stdout))
             except ClaimError as failure:
-                # Each failure is worded to follow the command line, as in "ended with exit code 1".
                 message = f"`{shlex.join(arguments)}` {failure}.\n{_quote_stderr(stderr)}"
                 raise ClaimError(message) from None
 
     def _run(self, arguments: list[str], stdout: IO[bytes], stderr: IO[bytes]) -> None:
-        """Run the program to its end, and raise ClaimError unless it succeeds."""
+        """Run the program to its end, and raise ClaimError unless it succeeds.
+
+        The error's text is only a phrase, which `_run_and_read_result` puts after the command line.
+        """
         variables = _environment_for_program()
         # On a Dask worker on another machine, `self.cwd` may not exist. The program then runs in
         # the worker's own working directory, which is where that machine has the project.
@@ -336,7 +347,10 @@ def _quote_stderr(stderr: IO[bytes]) -> str:
 
 
 def _read_json_file(file: Path) -> object:
-    """Return the result that the program has written to this file."""
+    """Return the result that the program has written to this file.
+
+    A file that is missing, too large or not JSON raises the same ClaimError, each with its reason.
+    """
     try:
         if file.stat().st_size > _MAX_BYTES:
             raise ValueError(f"it is over {_MAX_MEGABYTES} MB")

@@ -20,7 +20,7 @@ class Draw:
     seed
         The seed for the global random generators, and for `seed=` or `SEED`.
     name
-        Ends the name under which the trial's result is stored.
+        Tells this trial's stored result from the experiment's others, such as "3" for seed 3.
     label
         Names the draw in messages, as in "seed 3".
     batch
@@ -28,8 +28,8 @@ class Draw:
     index, example
         The example's position in its list, and the example itself. Both are None for a seed.
     pickled_example
-        Takes the place of `example` when the draw is sent to another process. That process can
-        unpickle it only once it has imported the project.
+        The example as a pickle, which is set in place of `example` when the draw is sent to another
+        process. It stays a pickle until that process has imported the project's classes.
     keeps_all_properties
         Whether to store even the slow and the huge properties of a dataclass that the trial
         returns. They are left out until a check turns out to read one.
@@ -82,8 +82,8 @@ class Batches:
     The batches are fixed slices of the seed block, so every check finds a seed in the same batch.
     """
 
-    block: int
-    size: int
+    block: int  # the number of the seed block
+    size: int  # the seeds in each batch
 
     def __getitem__(self, seed: int) -> Draw:
         """Return the draw of the batch that has this seed."""
@@ -93,7 +93,10 @@ class Batches:
 
 @dataclass(frozen=True)
 class WithAllProperties:
-    """Gives the same draws as `plain`, but with `keeps_all_properties` set in each."""
+    """The same draws as `plain`, for trials that store every property of what they return.
+
+    A check turns to these draws when it reads a property that was left out as too slow or too huge.
+    """
 
     plain: Draws
 

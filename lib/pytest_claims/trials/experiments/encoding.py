@@ -25,7 +25,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.experiments.batches import PartOfBatch, dataclass_fields
+from pytest_claims.trials.experiments.batches import SeedSlice, dataclass_fields
 from pytest_claims.trials.experiments.properties import (
     Getters,
     PropertyBudget,
@@ -54,7 +54,8 @@ class EncodedResults(NamedTuple):
     """What one trial has returned, in the form in which a `TrialResult` holds it."""
 
     text: str  # a line of JSON for each of the trial's seeds
-    # The epsilon of any 16-bit floats in it, or 0. A check allows for their coarse rounding.
+    # The relative rounding error of any 16-bit floats in the result, such as 2**-10 for float16.
+    # It is 0 if there are none. A check allows for that much rounding.
     half_precision: float
 
 
@@ -70,7 +71,7 @@ def encode_results(values: list[Any], budget: PropertyBudget | None = None) -> E
             json.dumps(encoder.encode(value), separators=(",", ":"), allow_nan=False)
             for value in values
         ]
-    except RecursionError:
+    except RecursionError:  # endless nesting, which the test for cycles has not caught
         raise ClaimError(_CONTAINS_ITSELF) from None
     return EncodedResults("\n".join(lines), encoder.half_precision)
 
@@ -88,7 +89,11 @@ class _ResultEncoder:
         self._enclosing_properties: list[PropertyName] = []
 
     def encode(self, value: Any) -> Any:
-        """Return the JSON form of a value, or raise ClaimError if it has none."""
+        """Return the JSON form of a value, or raise ClaimError if it has none.
+
+        This handles tensors and numpy's numbers. It passes all else to `_encode_python_value`,
+        which handles plain values and passes containers on to `_encode_object`.
+        """
         value = self._without_tensor_or_mask(value)
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _NUMERIC_KINDS:
             return self._encode_numpy_numbers(value)
@@ -121,6 +126,7 @@ class _ResultEncoder:
         if value is None or isinstance(value, int):
             return value
         if isinstance(value, Real):
+            # JSON has no NaN or infinity, so these are tagged text, as in {"float": "nan"}.
             return float(value) if math.isfinite(value) else {"float": str(float(value))}
         return self._encode_object(value)
 
@@ -130,8 +136,8 @@ class _ResultEncoder:
         Special kinds are tested before general ones, since `Fields` is also a mapping and a named
         tuple is also a tuple. An object of none of these kinds is tried as an array or a number.
         """
-        if isinstance(value, PartOfBatch):
-            return self._encode_part_of_batch(value)
+        if isinstance(value, SeedSlice):
+            return self._encode_seed_slice(value)
         if isinstance(value, Fields):  # a dataclass that has been decoded from an earlier result
             plain_dict = dict(dict.items(value))  # `value.items` might be one of its fields
             return {"fields": self.encode(plain_dict)}
@@ -152,32 +158,33 @@ class _ResultEncoder:
             return {"fields": self.encode(vars(value))}
         if isinstance(value, list | tuple | deque | range):
             return self._encode_sequence(value)
-        return self.encode(self._as_array_or_float(value))
+        array_list_or_float = self._convert_unknown_type(value)
+        return self.encode(array_list_or_float)
 
     def _encode_sequence(self, sequence: Collection[Any]) -> Any:
         self._count_values(len(sequence))
-        items = list(map(self._encode_part, sequence))
+        items = list(map(self._encode_or_tag_unusable, sequence))
         return {"tuple": items} if isinstance(sequence, tuple) else items
 
-    def _encode_part_of_batch(self, part: PartOfBatch) -> Any:
-        """Encode one seed's part of a dataclass that a batch has returned."""
-        encoded = {"fields": self.encode(part.fields)}
-        return self._add_properties(encoded, part.kind, part.properties)
+    def _encode_seed_slice(self, seed_slice: SeedSlice) -> Any:
+        """Encode what one seed gets of a dataclass that a batch has returned."""
+        encoded = {"fields": self.encode(seed_slice.fields)}
+        return self._with_properties(encoded, seed_slice.kind, seed_slice.properties)
 
     def _encode_dataclass(self, value: Any) -> Any:
         """Encode the fields and the properties of a dataclass."""
         fields = dataclass_fields(value)
         encoded = {"fields": self.encode(fields)}
-        return self._add_properties(encoded, type(value), self._getters_of(value, fields))
+        return self._with_properties(encoded, type(value), self._getters_of(value, fields))
 
     def _encode_named_tuple(self, value: Any) -> Any:
         """Encode the fields and the properties of a named tuple.
 
-        The fields of `Point(x=1, y=2)` are stored as two lists: its names, and then [1, 2].
+        `Point(x=1, y=2)` is stored as its names ("x", "y"), followed by its values [1, 2].
         """
         names = tuple(value._fields)
         encoded = {"named": self.encode([names, list(value)])}
-        return self._add_properties(encoded, type(value), self._getters_of(value, names))
+        return self._with_properties(encoded, type(value), self._getters_of(value, names))
 
     def _encode_array(self, array: Any) -> Any:
         self._count_values(array.size)
@@ -186,16 +193,19 @@ class _ResultEncoder:
 
     def _encode_mapping(self, mapping: Mapping[Any, Any]) -> Any:
         self._count_values(len(mapping))
-        pairs = [[self._encode_key(key), self._encode_part(item)] for key, item in mapping.items()]
+        pairs = [
+            [self._encode_key(key), self._encode_or_tag_unusable(item)]
+            for key, item in mapping.items()
+        ]
         return {"dict": pairs}
 
     def _encode_series(self, series: Any) -> Any:
         self._count_values(len(series))
         index = list(map(self._encode_key, series.index))
-        values = list(map(self._encode_part, series))
+        values = list(map(self._encode_or_tag_unusable, series))
         return {"series": [index, values]}
 
-    def _encode_part(self, value: Any) -> Any:
+    def _encode_or_tag_unusable(self, value: Any) -> Any:
         """Encode an item or a field of a result. Unlike `encode`, this raises no ClaimError.
 
         A part that can't be stored, or that contains itself, is tagged "unusable" instead. It then
@@ -217,11 +227,13 @@ class _ResultEncoder:
 
     def _encode_key(self, key: Any) -> Any:
         """Encode the key of a dict. One that would not be hashable once decoded becomes text."""
-        encoded = self._encode_part(key)
+        encoded = self._encode_or_tag_unusable(key)
         is_plain_json = not isinstance(encoded, dict)
-        if is_plain_json or "tuple" in encoded or "float" in encoded:
+        if is_plain_json:
             return encoded
-        return str(key)
+        # `encoded` is now {tag: content}. A tuple or a NaN can be a key again once it is decoded.
+        has_hashable_tag = "tuple" in encoded or "float" in encoded
+        return encoded if has_hashable_tag else str(key)
 
     def _count_values(self, count: int) -> None:
         """Count values that are about to be stored, and raise ClaimError if they are too many."""
@@ -240,32 +252,39 @@ class _ResultEncoder:
         names = [*self._property_names(type(value)), *attribute_names(value)]
         return {name: partial(getattr, value, name) for name in names if name not in fields}
 
-    def _add_properties(self, encoded: Any, kind: type, getters: Getters) -> Any:
-        """Join the encoded fields of an object of class `kind` with any properties it has."""
+    def _with_properties(self, encoded: Any, kind: type, getters: Getters) -> Any:
+        """Return an object's encoded fields together with its properties, which are computed here.
+
+        `kind` is the object's class. Without properties, the result is just `encoded`. Otherwise it
+        is {"with properties": [encoded, [[name, value], ...]]}.
+        """
         if not getters:
             return encoded
         pairs = [
-            [name, self._encode_property(PropertyName(kind.__name__, name), getter)]
+            [name, self._encode_property_unless_skipped(PropertyName(kind.__name__, name), getter)]
             for name, getter in getters.items()
         ]
         return {"with properties": [encoded, pairs]}
 
-    def _encode_property(self, name: PropertyName, getter: Callable[[], object]) -> Any:
-        """Compute and encode a property, unless it is nested too deeply or is known to be slow."""
+    def _encode_property_unless_skipped(
+        self, name: PropertyName, getter: Callable[[], object]
+    ) -> Any:
+        """Encode a property and time it, or skip it if it is nested too deeply or known as slow."""
         enclosing = self._enclosing_properties
-        if name in enclosing or len(enclosing) >= _MAX_NESTED_PROPERTIES:
+        lies_within_itself = name in enclosing
+        if lies_within_itself or len(enclosing) >= _MAX_NESTED_PROPERTIES:
             return _unusable_property(name, "lies too deep within other properties")
         if self._budget.is_too_slow(name):
             return _LEFT_OUT
         enclosing.append(name)
         started = time.perf_counter()
         try:
-            return self._compute_property(name, getter)
+            return self._compute_and_encode_property(name, getter)
         finally:
-            self._budget.count_time(name, time.perf_counter() - started)
+            self._budget.add_time_and_mark_if_slow(name, time.perf_counter() - started)
             enclosing.pop()
 
-    def _compute_property(self, name: PropertyName, getter: Callable[[], object]) -> Any:
+    def _compute_and_encode_property(self, name: PropertyName, getter: Callable[[], object]) -> Any:
         """Encode what `getter` returns. It is "left out" if too large, and "unusable" if it raises.
 
         Its values count against the budget for properties, and not against the result's limit.
@@ -273,8 +292,8 @@ class _ResultEncoder:
         count_of_result = self._value_count
         self._value_count = 0  # from here on, this counts the property's own values
         try:
-            encoded = self._encode_part(getter())
-            has_room = self._budget.take_room(self._value_count)
+            encoded = self._encode_or_tag_unusable(getter())
+            has_room = self._budget.try_to_reserve_room(self._value_count)
             return encoded if has_room else _LEFT_OUT
         except Exception as error:
             return _unusable_property(name, f"raised {type(error).__name__}: {error}")
@@ -292,15 +311,18 @@ class _ResultEncoder:
         except Exception:
             raise _unstorable_error(tensor) from None
 
-    def _as_array_or_float(self, value: Any) -> Any:
-        """Convert another library's array or number, such as JAX's or a Decimal, or else raise."""
+    def _convert_unknown_type(self, value: Any) -> Any:
+        """Convert a value such as a JAX array or a Decimal to a numpy array, a list or a float.
+
+        Raise ClaimError if the value is neither like an array nor like a number.
+        """
         if hasattr(type(value), "__array__"):
-            return self._as_array_or_list(value)
+            return self._convert_array_like(value)
         if hasattr(type(value), "__float__"):
             return _convert_or_refuse(float, value)
         raise _unstorable_error(value)
 
-    def _as_array_or_list(self, value: Any) -> Any:
+    def _convert_array_like(self, value: Any) -> Any:
         """Convert an array of numbers to numpy's, and one of strings or objects to a list."""
         array = _convert_or_refuse(np.asarray, value)
         if array.dtype.name == "bfloat16":

@@ -63,7 +63,10 @@ class ExampleList:
 
     @property
     def count(self) -> int:
-        """The number of observations: of groups if there are any, and otherwise of examples."""
+        """The number of observations: of groups if there are any, and otherwise of examples.
+
+        For 100 questions on 20 passages, `count` is 20 and `len` is 100.
+        """
         return len(self) if self.groups is None else int(self.groups.max()) + 1
 
     def __len__(self) -> int:
@@ -100,19 +103,21 @@ class ExampleList:
         shuffled = _random_order(block, len(self))
         if self.groups is None:
             return shuffled
-        return _gathered_by_group(shuffled, self.groups, _random_order(block, self.count))
+        group_order = _random_order(block, self.count)
+        return _gathered_by_group(shuffled, self.groups, group_order)
 
     def indices(self, block: int, max_groups: int | None, *, only_one: bool) -> Iterator[int]:
         """Iterate over the indices that a check may read, in the order for this seed block.
 
         The other two parameters matter only if there are groups. `max_groups` is how many groups
-        are read, and None means all. With `only_one`, only the first example of each is read.
+        are read, and None means all. With `only_one`, just one example of each group is read.
         """
         order = self.order(block)
         if self.groups is None:
             return map(int, order)
         group_count = min(max_groups or self.count, self.count)
         group_at_each_position = self.groups[order]
+        # The n-th group to be read is `order[boundaries[n] : boundaries[n + 1]]`.
         boundaries = _group_boundaries(group_at_each_position)
         if only_one:
             group_starts = boundaries[:group_count]
@@ -167,7 +172,9 @@ class ExamplePlaceholder(Placeholder):
     )
 
     def __init__(self, examples: ExampleList | None, below: tuple[Any, ...] = ()) -> None:
-        """Stand for the part of each example at the keys `below`: ("a", 0) for `example["a"][0]`.
+        """Stand for each example of a list, or for one field of each.
+
+        `below` has the keys that lead to the field: ("a", 0) for `example["a"][0]`.
 
         `examples` is None in the copy that an experiment keeps among its arguments. The arguments
         are digested and sent to other processes, and the whole list must not go with them.
@@ -366,7 +373,11 @@ def _label_reader(examples: ExampleList, group: Any) -> Callable[[int], Any]:
 
 
 def _group_label(example: Any, group: Any) -> Any:
-    """Return the label of an example's group. `group` is a function, an attribute or a key."""
+    """Return the label of an example's group. `group` is a function, an attribute or a key.
+
+    `group="passage"` reads `example["passage"]` if the example has keys, as a dict does, and
+    otherwise `example.passage`.
+    """
     if callable(group):
         return group(example)
     is_attribute = isinstance(group, str) and not hasattr(example, "keys")
@@ -376,14 +387,16 @@ def _group_label(example: Any, group: Any) -> Any:
 class _ExampleDigests(NamedTuple):
     """The digests of one example.
 
-    `identity` and `content` differ only for a row of a DataFrame. Its identity covers its label in
-    the index, which a trial can read. Its content does not, so rows with equal cells are copies.
+    `identity` names the example's stored result, and `content` shows whether the example is a
+    duplicate of another. The two differ only for a row of a DataFrame. There, `identity` also
+    covers the row's label in the index, since a trial can read that label.
     """
 
     identity: str
     content: str
-    # The digests of the project's functions, classes and other globals that this example or an
-    # earlier one holds. There are none for plain data.
+    # The digests of the project's functions, classes and other globals that the examples hold.
+    # There are none for plain data. One fingerprint reads all the examples in turn, so this also
+    # has the code of those that were drawn earlier.
     project_code: list[tuple[GlobalName, str]]
 
 
@@ -398,13 +411,13 @@ class _ExampleDigester:
         """Digest an example. Its `index` in the list is for the error if it can't be read."""
         is_row = self._is_frame and hasattr(example, "to_dict")
         if is_row:
-            row_label = example.name
+            row_label = example.name  # pandas calls a row's label in the index its name
             cells = example.to_dict()
             identity = self._digest([row_label, cells], index)
             content = self._digest(cells, index)
         else:
             identity = content = self._digest(example, index)
-        project_code = self._fingerprint.digest_reached_globals()
+        project_code = self._fingerprint.digest_reached_globals()  # of all examples so far
         return _ExampleDigests(identity, content, sorted(project_code.items()))
 
     def _digest(self, value: object, index: int) -> str:
@@ -440,7 +453,8 @@ class ExampleDraws:
         # Without a seed, a draw's name omits the block, so that all blocks share its stored result.
         self._block_in_names = block if takes_seed else None
         self._drawn: dict[int, Draw] = {}  # the draws so far, by the example's index
-        self._times_drawn = Counter[str]()  # by the example's identity
+        self._times_drawn = Counter[str]()  # by identity, to give equal examples different names
+        # These two serve `is_copy`: the contents drawn so far, and the examples that repeat one.
         self._contents_seen: set[str] = set()
         self._indices_of_copies: set[int] = set()
 
@@ -450,7 +464,7 @@ class ExampleDraws:
         return self._drawn[index]
 
     def is_copy(self, index: int) -> bool:
-        """Tell whether an example that is drawn before this one has exactly the same content."""
+        """Tell whether this example duplicates the content of one that is drawn before it."""
         self._draw_up_to(index)
         return index in self._indices_of_copies
 
@@ -477,7 +491,10 @@ class ExampleDraws:
         return Draw(seed, name, f"example {index}", index=index, example=example)
 
     def _new_name(self, digests: _ExampleDigests) -> str:
-        """Return a hexadecimal name for an example's draw. Equal examples each get another."""
+        """Count one more draw of an example, and return a hexadecimal name for that draw.
+
+        The count is part of the name, so an example that is in the list twice gets two names.
+        """
         self._times_drawn[digests.identity] += 1
         occurrence = self._times_drawn[digests.identity]
         digest = sha([digests.identity, occurrence, digests.project_code, self._block_in_names])

@@ -70,13 +70,14 @@ class Experiment:
     call_site
         Where `trial` was called.
     same
-        The names in `.at(..., same=...)`: the arguments that keep today's values at a revision.
+        The names of the arguments that keep today's values at a revision, from `.at(same=...)`.
     """
 
     fn: Callable[..., Any]
     kwargs: dict[str, Any]
     text: str
-    # These two are no sets, whose order would give a revision's pickle another key in each run.
+    # These two are tuples because an experiment at a revision is keyed by its pickle. A set's
+    # order, and so that key, would differ from run to run.
     copied_arguments: tuple[str, ...] = ()
     placeholders: tuple[str, ...] = ()
     revision: str | None = None
@@ -116,6 +117,7 @@ class Experiment:
             snapshot=Snapshot.take(call.fn, call.kwargs.values()),
             call_site=CallSite.of_caller(),
         )
+        # This comes last, since only the finished experiment knows whether it will pass `seed=`.
         refuse_wrong_arguments(call.fn, call.kwargs, text, gets_seed=experiment._gets_seed_keyword)
         return experiment
 
@@ -127,12 +129,20 @@ class Experiment:
 
     @cached_property
     def function_id(self) -> str:
-        """A text that identifies its function and revision, whatever the arguments are."""
+        """A text that identifies its function and revision, whatever the arguments are.
+
+        `train(rate=0.1)` and `train(rate=0.2)` have the same id. Trials that may write the same
+        files take their lock by it.
+        """
         return f"{_code_id(self.fn)}@{self.revision}"
 
     @cached_property
     def code_ids(self) -> frozenset[str]:
-        """The texts that identify its function, and each function or class among its arguments."""
+        """The texts that identify its function, and each function or class among its arguments.
+
+        Experiments with equal ids count as the same code. `train(rate=0.1)` and `train(rate=0.2)`
+        do, while `train(unit=relu)` and `train(unit=tanh)` do not.
+        """
         argument_ids = [_code_id(value) for value in self.kwargs.values() if callable(value)]
         return frozenset([self.function_id, *argument_ids])
 
@@ -168,6 +178,7 @@ class Experiment:
         The placeholders are filled in from `draw`, and `FOLDER` from `folder`.
         """
         example = self._example_of(draw)
+        # `value_for(SEED)` is this trial's seed, and likewise for the other placeholders.
         value_for = partial(self._value_of_placeholder, draw, example, folder)
 
         def fresh_copy(name: str, value: Any) -> Any:
@@ -177,7 +188,8 @@ class Experiment:
         kwargs = {"seed": draw.seed} if self._gets_seed_keyword else {}
         for name, value in self.kwargs.items():
             kwargs[name] = fresh_copy(name, value)
-        return partial(fresh_copy(_FUNCTION, self.fn), **kwargs)
+        fn = fresh_copy(_FUNCTION, self.fn)
+        return partial(fn, **kwargs)
 
     def _value_of_placeholder(
         self, draw: Draw, example: Any, folder: Path | None, placeholder: Placeholder
@@ -189,6 +201,7 @@ class Experiment:
             return list(draw.batch)
         if placeholder.name == "FOLDER":
             # `below` is the path within the folder: ("a", "b") for `FOLDER / "a" / "b"`.
+            # A trial whose experiment has FOLDER is always given a `folder`.
             return Path(folder or "", *placeholder.below)
         return self._part_of_example(example, placeholder, draw)
 
@@ -241,8 +254,10 @@ def _copy_argument(value: Any, text: str) -> _CopiedArgument:
         return _without_example_list(placeholder)
 
     try:
+        # `filled_copy` calls its function for each placeholder, which here serves to find them.
         copied = filled_copy(value, note_and_keep)
-    except Exception:  # All trials then share it, and the repeat shows any state in it.
+    except Exception:
+        # All trials share a value that can't be copied. If they change it, a repeat shows that.
         return _CopiedArgument(value, placeholders, is_copy=False)
     return _CopiedArgument(copied, placeholders, is_copy=True)
 
@@ -253,11 +268,12 @@ class _CopiedCall:
     def __init__(self, fn: Callable[..., Any], kwargs: dict[str, Any], text: str) -> None:
         """Copy the function and the arguments. `text` shows the call in messages."""
         self._text = text
-        originals = kwargs | {_FUNCTION: fn}
+        originals = kwargs | {_FUNCTION: fn}  # the function is copied as one more argument
         self._copies = {name: _copy_argument(value, text) for name, value in originals.items()}
         self.fn = self._copies[_FUNCTION].value
         self.kwargs = {name: self._copies[name].value for name in kwargs}
 
+        # The placeholders from all the arguments, and the one list of examples behind them, if any.
         self._placeholders: list[Placeholder] = []
         for argument in self._copies.values():
             self._placeholders += argument.placeholders
@@ -265,7 +281,11 @@ class _CopiedCall:
         self.examples = common_example_list(_example_lists_of(self._placeholders), text)
 
     def takes_seed(self) -> bool:
-        """Say whether each trial gets a seed. A trial on an example does only if it asks."""
+        """Say whether each trial gets a seed.
+
+        An experiment without examples always does. One on examples does only if it has SEED among
+        its arguments, or if its function asks for a `seed` that the author has not passed.
+        """
         if self.examples is None or "SEED" in self.placeholder_names:
             return True
         return "seed" not in self.kwargs and asks_for_seed(self.fn)
@@ -273,9 +293,11 @@ class _CopiedCall:
     def names_to_copy_for_each_trial(self) -> tuple[str, ...]:
         """Name the arguments of which each trial gets a copy of its own."""
         names = [name for name, argument in self._copies.items() if argument.is_copy]
-        if self.examples is None:  # A trial on a seed may train any of its arguments.
+        if self.examples is None:
+            # A trial on a seed may change any of its arguments, as by training a model.
             return tuple(names)
         # A trial on an example only queries a model, which may be too large to copy each time.
+        # So only the arguments with placeholders are copied, since copying is what fills those in.
         return tuple(name for name in names if self._copies[name].placeholders)
 
     def batch_size(self) -> int:
@@ -320,9 +342,10 @@ def _refuse_unless_callable(fn: object) -> None:
 
 
 def common_example_list(lists: Iterable[ExampleList | None], subject: str) -> ExampleList | None:
-    """Return the one list of examples that these all are, ignoring None. None if there is no list.
+    """Return the list of examples that all the given lists equal, or refuse if they differ.
 
-    Two lists with different examples are refused, in a message that begins with `subject`.
+    Entries that are None are skipped, and the result is None if no list remains. The refusal's
+    message begins with `subject`, such as "train(rate=0.1)".
     """
     example_lists = [examples for examples in lists if examples is not None]
     if not example_lists:

@@ -65,6 +65,7 @@ class Placeholder:
     _class_for_pydantic: ClassVar[type | None] = None  # the class it poses as, such as Path
 
     def __init__(self, name: str, below: tuple[Any, ...] = (), size: int = 0) -> None:
+        # All kinds have the same fields, so that an experiment can read them without asking which.
         self.name = name  # "SEED", "SEEDS", "FOLDER" or "EXAMPLE"
         # The way down into a folder or an example: ("a", "b") for `FOLDER / "a" / "b"`, and for
         # `example["a"]["b"]`.
@@ -85,6 +86,7 @@ class Placeholder:
         return hash(self._as_written())
 
     def __repr__(self) -> str:
+        """Show the placeholder as it is written, in a string that refuses `f"{SEED!r}"`."""
         return _ReprOfPlaceholder(self)
 
     def _as_written(self) -> str:
@@ -104,8 +106,10 @@ class Placeholder:
         def __class__(self) -> type:
             """The class that `isinstance` sees, which is the true one unless pydantic asks.
 
-            OmegaConf and pydantic call `isinstance` on a value before they check it. So this is the
-            moment to get past their checks.
+            Both OmegaConf and pydantic would reject a placeholder, and both call `isinstance` on a
+            value before they check it. So this is the moment to get past their checks. If OmegaConf
+            asks, it is patched to accept placeholders. If pydantic asks, the placeholder poses as
+            the class that it stands for, as FOLDER does as a Path.
             """
             caller = sys._getframe(1)
             if omegaconf_nodes.is_omegaconf(caller):
@@ -135,7 +139,11 @@ class _ReprOfPlaceholder(str):
         return text
 
     def __format__(self, format_spec: str) -> str:
-        """Raise ClaimError if the user's code asks, unless it does so to show an object."""
+        """Refuse `f"run-{SEED!r}"` in the user's code, and otherwise format as any string does.
+
+        It is allowed within a `__repr__` or a `__str__`, so that a configuration with a placeholder
+        can still be printed.
+        """
         caller = sys._getframe(1)
         if _is_users_code(caller) and not _is_showing_an_object(caller):
             self._placeholder._refuse()
@@ -188,8 +196,9 @@ class SeedPlaceholder(Placeholder, _CheckedAsInt):
     def __float__(self) -> float:
         """Raise ClaimError, unless it is pydantic that asks.
 
-        pydantic calls this to validate an `int` field. It gets a temporary number, which
-        `lend_number` replaces by SEED again before the user's code can read it.
+        pydantic calls this to validate an `int` field, as in `Config(seed=SEED)`. It is given a
+        temporary number, so that the field passes. `lend_number` also arranges for SEED to be put
+        back into the field when the validation ends, before the user's code can read it.
         """
         caller = sys._getframe(1)
         if not pydantic_fields.is_pydantic(caller):
@@ -322,6 +331,7 @@ def filled_copy(value: Any, fill: Callable[[Placeholder], object]) -> Any:
     memo: dict[int, Any] = {_MEMO_KEY_OF_FILL: fill}
     copied = copy.deepcopy(value, memo)
     # OmegaConf's nodes copy themselves without copying their values, so placeholders in them are
-    # still unfilled. The memo has the copy of every object inside the value, and so those nodes.
-    omegaconf_nodes.fill_nodes(memo.values(), Placeholder, fill)
+    # still unfilled. deepcopy has put each copy that it made into the memo, including those nodes.
+    all_copies = memo.values()
+    omegaconf_nodes.fill_nodes(all_copies, Placeholder, fill)
     return copied

@@ -56,7 +56,7 @@ class PropertyBudget:
 
     experiment: str = ""  # the text of the trial's experiment
     trial_seconds: float = 0.0  # how long the trial itself has taken
-    keeps_all: bool = True
+    keeps_all: bool = True  # so a plain `PropertyBudget()` sets no limit
     _seconds_spent: dict[PropertyName, float] = field(default_factory=dict)
     _values_stored: int = 0  # the numbers, characters and items in the properties kept so far
 
@@ -64,18 +64,19 @@ class PropertyBudget:
         """Say whether to leave a property out, since it was slow in this or an earlier trial."""
         return not self.keeps_all and name in _slow_properties[self.experiment]
 
-    def count_time(self, name: PropertyName, seconds: float) -> None:
+    def add_time_and_mark_if_slow(self, name: PropertyName, seconds: float) -> None:
         """Add to the time that a property has taken, and mark it as slow if that is too long.
 
         The times add up, since one result may hold many objects with the same property. The mark
-        lasts for all the experiment's later trials in this process.
+        goes into the global `_slow_properties`, and so lasts for all the experiment's later trials
+        in this process.
         """
         total = self._seconds_spent.get(name, 0.0) + seconds
         self._seconds_spent[name] = total
         if total > max(_SLOW_SECONDS, _SLOW_SHARE_OF_TRIAL * self.trial_seconds):
             _slow_properties[self.experiment].add(name)
 
-    def take_room(self, value_count: int) -> bool:
+    def try_to_reserve_room(self, value_count: int) -> bool:
         """Reserve room for the values of a property. Return False if there is not enough."""
         if not self.keeps_all and self._values_stored + value_count > _MAX_PROPERTY_VALUES:
             return False
