@@ -50,16 +50,23 @@ _FILE_NAME = re.compile(r"[^{}%*]*\w\.[A-Za-z]\w{0,7}")
 def machine_digest() -> str:
     """Digest what lies behind every trial: Python, the installed packages, the CPU and the GPUs."""
     distributions = list(metadata.distributions())
-    # A package that was installed from git or from a folder can change and keep its version.
-    # Such a package has a direct_url.json, and its RECORD has a digest of each of its files.
-    file_lists = {
+    file_lists = _file_lists_of_direct_installs(distributions)
+    installed = (environment.versions(distributions), sorted(file_lists), __version__)
+    # The digest is shortened, since it is the name of a folder in the store.
+    return sha([_STORE_FORMAT, sys.version, environment.cpu(), environment.gpus(), installed])[:16]
+
+
+def _file_lists_of_direct_installs(distributions: list[metadata.Distribution]) -> set[str]:
+    """Return the text of RECORD for each package that was installed from git or from a folder.
+
+    Such a package can change and keep its version, but its RECORD lists a digest of each of its
+    files. The installer marks these packages with a file direct_url.json.
+    """
+    return {
         distribution.read_text("RECORD") or ""
         for distribution in distributions
         if distribution.read_text("direct_url.json")
     }
-    installed = (environment.versions(distributions), sorted(file_lists), __version__)
-    # The digest is shortened, since it is the name of a folder in the store.
-    return sha([_STORE_FORMAT, sys.version, environment.cpu(), environment.gpus(), installed])[:16]
 
 
 def are_unchanged(dependencies: Dependencies) -> bool:
@@ -75,12 +82,13 @@ def _current_state(name: str) -> str | None:
 
 
 def states_for_record(accesses: Accesses, root: str) -> Dependencies:
-    """Return the state of the first files and of the variables that a trial has read.
+    """Return the states of the files and variables that a trial has read, for the run's record.
 
     The history compares these from night to night. A file inside `root` is named by its relative
-    path. Variables are left out if the trial has read very many.
+    path. To keep the record small, only the first `_MAX_STATES_FOR_RECORD` files in alphabetical
+    order are given, and no variables if there are more than that many.
     """
-    inputs = _files_read(accesses) - _files_changed(accesses)
+    inputs = _files_read(accesses) - _output_files(accesses)
     files = sorted(inputs)[:_MAX_STATES_FOR_RECORD]
     states = {file.removeprefix(root + os.sep): path_state(file) for file in files}
     if len(accesses.variables) <= _MAX_STATES_FOR_RECORD:
@@ -89,13 +97,17 @@ def states_for_record(accesses: Accesses, root: str) -> Dependencies:
 
 
 class _ImportedCode:
-    """Notices a file of code that is saved during the run, and so may not be what was imported."""
+    """Notices a source file that is saved during the run.
+
+    If the user edits model.py while the run goes on, a trial may have run either version. Its
+    result then must not be stored under the state of the new one.
+    """
 
     def __init__(self, run_started: float) -> None:
         self._run_started = run_started
         self._first_state_by_file: dict[str, str | None] = {}
 
-    def note(self, files: set[str]) -> None:
+    def note_or_reject(self, files: set[str]) -> None:
         """Note the state of each new file. Raise CannotIdentify if it was saved during the run."""
         for file in files - self._first_state_by_file.keys():
             if self._was_saved_during_run(file):
@@ -128,7 +140,10 @@ class DependencyTracker:
     def dependencies_of(
         self, keyed: KeyedExperiment, accesses: Accesses, *, is_first: bool
     ) -> Dependencies:
-        """Return what one trial has read, with what earlier trials may have loaded for it.
+        """Return the state of each file and variable that one trial's result depends on.
+
+        That is what the trial has read, and what is common to all trials of its key. If the first
+        trial loads data.csv into a global, the later ones never open that file, yet depend on it.
 
         `is_first` marks the first trial of a process. This raises CannotIdentify if a file of code
         has changed during the run, since nothing then tells which version the trial has run.
@@ -139,26 +154,34 @@ class DependencyTracker:
             self._common_by_key[keyed.key] |= read | self._code_and_named_files(keyed, accesses)
 
         # A file that the trial has changed, even a log that it appends to, is its output.
-        inputs = (self._common_by_key[keyed.key] | read) - _files_changed(accesses)
+        inputs = (self._common_by_key[keyed.key] | read) - _output_files(accesses)
         dependencies = {name: _current_state(name) for name in inputs}
         self._imported_code.require_unchanged(dependencies)
         return dependencies
 
     def _may_have_loaded_new_code(self, keyed: KeyedExperiment, accesses: Accesses) -> bool:
-        """Say whether a trial may have run code of today's that is not yet noted for its key."""
-        if keyed.revision_call is not None:
+        """Say whether a trial may have run source files that are not yet noted for its key.
+
+        That is so if nothing is noted for the key yet, if the trial has imported a module, or if it
+        has run another program.
+        """
+        if keyed.revision_call is not None:  # It runs the commit's code, which its key covers.
             return False
         is_nothing_noted = not self._common_by_key[keyed.key]
         return is_nothing_noted or bool(accesses.imported) or accesses.ran_program
 
     def _code_and_named_files(self, keyed: KeyedExperiment, accesses: Accesses) -> set[str]:
-        """Return the files of today's code that a trial may have run, and those that it names."""
+        """Return the files that a trial depends on, even if it is not seen to open them.
+
+        These are the source files of the project that it may have run, and the files that its code
+        names in a string, such as "data/train.csv".
+        """
         if keyed.revision_call is not None:  # It runs the commit's code, which its key covers.
             return set()
         imported_before = self._files_of_reached_modules(keyed)
         imported_by_trial = self._without_test_files(accesses.imported_project_files)
         imported = imported_before | imported_by_trial
-        self._imported_code.note(imported)
+        self._imported_code.note_or_reject(imported)
         named = self._without_test_files(_files_named_by(keyed.reached_strings))
         return imported | named | self._files_for_other_programs(keyed, accesses)
 
@@ -173,9 +196,9 @@ class DependencyTracker:
         return set()
 
     def _files_of_reached_modules(self, keyed: KeyedExperiment) -> set[str]:
-        """Return the files of the modules that an experiment names, and of their imports."""
-        # The key has all that the experiment reaches in `__main__` and in test modules. They are
-        # dropped first, so that their other imports are not followed.
+        """Return the files of the modules that an experiment reaches, and of their imports."""
+        # Leave out `__main__` and the test modules. The key already covers what the experiment uses
+        # of them, and a module that they import only for another test is no dependency.
         reached_modules = [
             name
             for name in set(keyed.reached_modules) - {"__main__"}
@@ -200,9 +223,9 @@ def _files_read(accesses: Accesses) -> set[str]:
     return {path for path in accesses.read if not is_in_temporary_folder(path)}
 
 
-def _files_changed(accesses: Accesses) -> set[str]:
-    """Return the files that a trial has written or appended to."""
-    return accesses.written | accesses.changed.keys()
+def _output_files(accesses: Accesses) -> set[str]:
+    """Return the files that a trial has created, overwritten or appended to."""
+    return accesses.written | accesses.changed.keys()  # Only `changed` has the appended ones.
 
 
 def _files_named_by(strings: Collection[str]) -> set[str]:

@@ -43,10 +43,11 @@ class KeyedExperiment:
     Attributes
     ----------
     digest
-        A digest of its code, arguments and set-up. Unlike the key, it leaves out what caches hold,
-        and stays the same when the experiment gets a private key.
+        A digest of its code, arguments and set-up. It recognises the same experiment in another
+        check or run, even if the two share no trials.
     key
-        Trials with the same key and draw stand in for each other.
+        The name under which its trials are stored and borrowed. A shared key is made from `digest`
+        and from what the caches hold. A private key is random.
     why_unshared
         Why its key is private, as a clause that follows "because". None if the key is shared.
     changed_settings
@@ -115,14 +116,17 @@ class _CallDigests(NamedTuple):
 
 
 class _ChangeByTrials(NamedTuple):
-    """How trials in the claim's own process have left one global."""
+    """A change that trials in the claim's own process have made to one global."""
 
-    digest: str
-    is_only_by_repeats: bool  # False once a `.local()` trial has changed it
+    digest: str  # of the global's value after those trials
+    is_only_by_repeats: bool  # False once a `.local()` trial, and not just a repeat, has changed it
 
 
 class KeyMaker:
     """Makes the keys of all the experiments of one process.
+
+    It also remembers what trials have changed in this process, so that a later check can tell those
+    changes from its claim's set-up. Two kinds of trial run here: repeats, and `.local()` trials.
 
     Attributes
     ----------
@@ -168,16 +172,18 @@ class KeyMaker:
         try:
             call = self._digest_call(experiment, for_sharing=True)
         except CannotIdentify as reason:
-            return self._key_privately(experiment, changed_settings, str(reason))
-        return self._key_from_digests(experiment, call, changed_settings)
+            return self._keyed_with_private_key(experiment, changed_settings, str(reason))
+        return self._keyed_from_digests(experiment, call, changed_settings)
 
     def note_local_trials(self, keyed: KeyedExperiment, is_repeat: bool = False) -> None:
-        """Note the variables, caches and globals that trials in the claim's process have changed.
+        """Note what an experiment's trials have changed while they ran in the claim's process.
 
-        A later check then does not mistake those changes for its set-up. `is_repeat` says that the
-        trials were repeats, and not `.local()` trials.
+        Say that a trial has added 1 to `model.CALLS`. A later check must not take the new value for
+        something that its fixtures have set. `is_repeat` says that the trials were repeats, and not
+        `.local()` trials.
         """
         if keyed.experiment.snapshot is not None:
+            # The snapshot would otherwise report the trials' changes as the author's.
             keyed.experiment.snapshot.accept_changes()
         with suppress(CannotIdentify):  # a cache that can't be listed has no entries to note
             self._cache_reader.note_entries_added_by_trials(keyed.caches)
@@ -199,10 +205,11 @@ class KeyMaker:
     def globals_left_by_trials(
         self, keyed: KeyedExperiment, *, include_repeats: bool = True
     ) -> set[GlobalName]:
-        """Name the globals that an experiment reads, and that are as earlier trials left them.
+        """Name the globals that an experiment reads, and whose present values come from trials.
 
-        Without `include_repeats`, only the changes by `.local()` trials count. Only those are sent
-        to a new interpreter, while a fork inherits them all.
+        Such a global was changed by an earlier trial in this process, and by nobody since. With
+        `include_repeats=False`, a global is left out if only repeats have changed it, and no
+        `.local()` trial.
         """
         names = {
             name
@@ -216,9 +223,9 @@ class KeyMaker:
     def is_as_trials_left_it(self, dotted_name: str) -> bool:
         """Say whether trials have changed a global such as "models.RATE", and nobody has since."""
         for name, change in self._left_by_trials.items():
-            if ".".join(name) == dotted_name:
+            if ".".join(name) == dotted_name:  # `name` is a pair, such as ("models", "RATE").
                 return self._current_digest(name) == change.digest
-        return False
+        return False  # No trial has changed it.
 
     def _current_digest(self, name: GlobalName) -> str | None:
         """Digest a global as it is now. Return None if it can't be read."""
@@ -229,32 +236,34 @@ class KeyMaker:
             return None
 
     def _digest_call(self, experiment: Experiment, *, for_sharing: bool) -> _CallDigests:
-        """Digest the function, the arguments and the globals of an experiment.
+        """Digest an experiment's function, each of its arguments, and the globals that they reach.
 
-        A digest `for_sharing` has to be certain. So a `Path` counts with the content of its files,
-        and a lambda, a closure or an arbitrary object in the call raises CannotIdentify.
+        With `for_sharing`, equal digests must mean equal experiments. So a `Path` counts with the
+        content of its files, and a lambda, a closure or an arbitrary object in the call raises
+        CannotIdentify. Without it, those are digested as well as can be.
         """
         fingerprint = Fingerprint(self.is_project, self.exact)
         digest_of = partial(fingerprint.digest_argument, read_paths=for_sharing)
         function = digest_of(experiment.fn, strict=for_sharing)
         arguments = {}
         for name, value in _arguments_with_defaults(experiment).items():
-            # A default belongs to the function's definition, so it may be any kind of value.
+            # Only a given argument is read strictly. A default is a part of the function's
+            # definition, so even a lambda is accepted there.
             is_given = name in experiment.kwargs
             arguments[name] = digest_of(value, strict=for_sharing and is_given)
-        fingerprint.digest_reached_globals()
+        fingerprint.digest_reached_globals()  # They are stored in `fingerprint.global_digests`.
         return _CallDigests(function, arguments, fingerprint)
 
-    def _key_from_digests(
+    def _keyed_from_digests(
         self, experiment: Experiment, call: _CallDigests, changed_settings: dict[str, object]
     ) -> KeyedExperiment:
-        """Make an experiment's key from its call, the settings, and what its caches hold.
+        """Return the keyed experiment, with a key made of its call, the settings and its caches.
 
         The key is private if a `functools` cache that the call reaches can't be read.
         """
-        found = call.fingerprint.found
+        reached = call.fingerprint.found  # all that the fingerprint came across in the call
         try:
-            caches = self._cache_reader.read(found.caches.values())
+            caches = self._cache_reader.read(reached.caches.values())
             why_unshared = None
         except CannotIdentify as reason:
             caches = CacheContents()
@@ -270,11 +279,11 @@ class KeyMaker:
             call_digests={"": call.function, **call.arguments},
             global_digests=call.fingerprint.global_digests,
             global_values=call.fingerprint.global_values,
-            reached_modules=found.modules,
-            reached_strings=found.strings,
-            reached_floats=found.floats,
+            reached_modules=reached.modules,
+            reached_strings=reached.strings,
+            reached_floats=reached.floats,
             caches=caches,
-            has_connections=bool(found.connections) or caches.has_connections,
+            has_connections=bool(reached.connections) or caches.has_connections,
         )
 
     def _digest_with_settings(self, call: _CallDigests, changed_settings: dict[str, object]) -> str:
@@ -284,26 +293,26 @@ class KeyMaker:
         settings = [changed_settings, warnings_that_raise(), self._run_settings]
         return _key_of([call_digests, global_digests, settings])
 
-    def _key_privately(
+    def _keyed_with_private_key(
         self, experiment: Experiment, changed_settings: dict[str, object], reason: str
     ) -> KeyedExperiment:
-        """Give a random key to an experiment that can't be identified with certainty.
+        """Return the keyed experiment with a random key, since it can't be identified for sure.
 
-        Its call is still digested as far as possible, since the backends and the repeat need to
-        know which globals it reaches.
+        Its call is digested a second time, now accepting lambdas and the like. That is not for the
+        key: the backends and the repeat need to know which globals it reaches.
         """
         try:
             call = self._digest_call(experiment, for_sharing=False)
         except CannotIdentify:  # even a lenient digest fails, so its globals stay unknown
-            return self._key_without_digests(experiment, changed_settings, reason)
-        keyed = self._key_from_digests(experiment, call, changed_settings)
+            return self._keyed_without_digests(experiment, changed_settings, reason)
+        keyed = self._keyed_from_digests(experiment, call, changed_settings)
         # An unreadable cache may have made the key private already. Its reason then stays.
         return keyed.with_private_key(keyed.why_unshared or reason)
 
-    def _key_without_digests(
+    def _keyed_without_digests(
         self, experiment: Experiment, changed_settings: dict[str, object], reason: str
     ) -> KeyedExperiment:
-        """Give a random key and digest to an experiment whose call can't be digested at all."""
+        """Return a keyed experiment with a random key and digest, for a call that can't be read."""
         key = _random_key()
         return KeyedExperiment(
             experiment,
@@ -356,9 +365,9 @@ def _random_key() -> str:
 def _arguments_with_defaults(experiment: Experiment) -> dict[str, Any]:
     """Return an experiment's arguments in the signature's order, with the defaults filled in.
 
-    The key then depends neither on the order of the keywords, nor on whether a default is spelt
-    out. Arguments for `**kwargs` come last, in the order in which they were given. The parameter
-    `seed` gets no default, since each trial supplies it.
+    For `def f(seed, lr, epochs=3)`, both `trial(f, lr=1)` and `trial(f, epochs=3, lr=1)` give
+    `{"lr": 1, "epochs": 3}`, and so get the same key. Arguments for `**kwargs` come last, in the
+    order in which they were given. `seed` gets no default, since each trial supplies it.
     """
     signature = signature_of(experiment.fn)
     defaults = {}

@@ -55,7 +55,13 @@ class WrittenFile(NamedTuple):
 
 
 class Store:
-    """The results, locks and notes that the processes of one run share."""
+    """What the processes of one run share through the disk.
+
+    - The results of trials.
+    - Locks, by which the processes take turns.
+    - Notes, which are short texts that one process leaves for the others.
+    - Lists of files that trials have written, by which a later trial or run notices state.
+    """
 
     def __init__(
         self, root: Path, run_id: str, machine: str | None, reuse: bool, warn: Callable[[str], None]
@@ -81,7 +87,7 @@ class Store:
         # A copy of the lists that this process has saved, in case the disk refuses them.
         self._own_file_lists: dict[str, list[WrittenFile]] = {}
 
-        with self._warning_on_disk_error():
+        with self._disk_errors_as_warnings():
             for folder in (self._run_folder, self._kept_folder):
                 if folder is not None:
                     _make_folder(root, folder)
@@ -115,28 +121,36 @@ class Store:
         path = self._run_folder / f"{trial}.json"
         checksum = _checksum(trial, result, dependencies)
         content = json.dumps({**vars(result), "dependencies": dependencies, "sha256": checksum})
-        with self._warning_on_disk_error():
+        with self._disk_errors_as_warnings():
             atomic.write(path, content)
         if keep and self._kept_folder is not None:
-            with self._warning_on_disk_error():
+            with self._disk_errors_as_warnings():
                 _link_or_write(path, self._kept_folder / path.name, content)
 
     def save_file_list(self, name: str, files: list[WrittenFile]) -> None:
-        """Store a list of files under a name, for this and later runs. It replaces any earlier."""
+        """Store a list of files that trials have written, for this run and for later ones.
+
+        `name` is any text by which to find the list again, such as a file's path or an experiment's
+        digest. An earlier list of that name is replaced.
+        """
         self._own_file_lists[name] = files
         folder = self._root / "written"
-        with self._warning_on_disk_error():
+        with self._disk_errors_as_warnings():
             folder.mkdir(exist_ok=True)
             atomic.write(folder / sha(name), json.dumps(files))
 
     def load_file_list(self, name: str) -> list[WrittenFile]:
-        """Return the files that any process has stored under this name. A file may come twice."""
+        """Return the files that `save_file_list` has stored under this name, in any process.
+
+        This process's own copy of the list is added, in case it could not be written to the disk.
+        So a file may come twice.
+        """
         on_disk = _read_file_list(self._root / "written" / sha(name))
         return on_disk + self._own_file_lists.get(name, [])
 
     def write_note(self, name: str, text: str) -> None:
         """Leave a text under this name for the run's other processes."""
-        with self._warning_on_disk_error():
+        with self._disk_errors_as_warnings():
             atomic.write(self._run_folder / f"{name}.note", text)
 
     def read_note(self, name: str) -> str | None:
@@ -147,18 +161,23 @@ class Store:
             return None
 
     def idle_workers(self) -> list[str]:
-        """Return a name for each xdist worker that has run out of tests. See `mark_idle`."""
+        """Name the xdist workers that have run out of tests, so that their slots can be borrowed.
+
+        Each is named by the file that `mark_idle` has made for it, such as "gw1.idle".
+        """
         return [path.name for path in self._run_folder.glob("*.idle")]
 
     @contextmanager
     def try_lock(self, name: str) -> Iterator[bool]:
-        """Take the lock of this name without waiting, and yield False if another holder has it.
+        """Try to take the named lock for a `with` block, and yield whether the caller may go on.
 
-        Where locks don't work at all, this yields True, so that the run goes on without them.
+        This never waits. It yields True if it has got the lock, and False if someone else holds it.
+        Where locks don't work at all, it warns and yields True, so that the run goes on without
+        them.
         """
         lock = _system_lock(self._run_folder / f"{name}.lock")
         may_go_on = True
-        with self._warning_on_disk_error():
+        with self._disk_errors_as_warnings():
             try:
                 lock.acquire()
             except Timeout:  # another holder has it, which is no fault of the disk
@@ -190,8 +209,11 @@ class Store:
             path.unlink()
 
     @contextmanager
-    def _warning_on_disk_error(self) -> Iterator[None]:
-        """Turn an OSError into a warning and clear `is_working`. A run can do without its store."""
+    def _disk_errors_as_warnings(self) -> Iterator[None]:
+        """Catch an OSError in a `with` block, warn of it, and set `is_working` to False.
+
+        The store is only a cache, so the run can go on without it.
+        """
         try:
             yield
         except OSError as error:
@@ -209,7 +231,10 @@ def run_folder(root: Path, run_id: str) -> Path:
 
 
 def mark_idle(root: Path, run_id: str, worker: str) -> None:
-    """Offer the slot of a worker that has run out of tests to the checks of the others."""
+    """Note that an xdist worker has run out of tests, by making a file such as "gw1.idle".
+
+    The other workers see that through `Store.idle_workers`, and may then use its slot.
+    """
     with suppress(OSError):
         (run_folder(root, run_id) / f"{worker}.idle").touch()
 
@@ -254,7 +279,8 @@ def _checksum(trial: str, result: TrialResult, dependencies: Dependencies) -> st
     # `sha` digests bytes directly, and anything else by its `repr`, which is slow for a long text.
     # So the result's text is digested separately, as bytes.
     text_digest = sha(result.text.encode())
-    return sha([trial, text_digest, replace(result, text=""), dependencies])
+    result_without_text = replace(result, text="")
+    return sha([trial, text_digest, result_without_text, dependencies])
 
 
 def _read_file_list(list_path: Path) -> list[WrittenFile]:

@@ -45,9 +45,10 @@ class CacheContents:
     caches
         The cached functions, and the objects that have cached properties.
     digests
-        A digest of each of their entries.
+        One digest for each entry of those caches. An entry is one cached result.
     digests_in_key
-        The digests without those of the entries that trials have added.
+        Those of `digests` that go into the experiment's key: all but the ones whose entries were
+        added by trials in this process.
     is_read_in_full
         False if a part of some entry was too large, or could not be read.
     has_connections
@@ -66,7 +67,7 @@ class CacheContents:
         return self.is_read_in_full and self.digests_in_key == self.digests
 
 
-class _ReadEntry(NamedTuple):
+class _DigestedEntry(NamedTuple):
     """What was learned by reading one entry."""
 
     digest: str
@@ -75,11 +76,11 @@ class _ReadEntry(NamedTuple):
     inner_caches: list[Any]  # the further caches that it holds
 
 
-class _ReadCache(NamedTuple):
+class _DigestedCache(NamedTuple):
     """One cache, with all its entries read."""
 
     cache: Any
-    entries: list[_ReadEntry]
+    entries: list[_DigestedEntry]
 
 
 class CacheReader:
@@ -99,11 +100,11 @@ class CacheReader:
 
         Raises CannotIdentify if the entries of some cache can't be listed.
         """
-        read_caches = self._read_with_inner_caches(caches)
-        entries = list(chain.from_iterable(read.entries for read in read_caches))
+        digested_caches = self._read_with_inner_caches(caches)
+        entries = list(chain.from_iterable(digested.entries for digested in digested_caches))
         digests = frozenset(entry.digest for entry in entries)
         return CacheContents(
-            caches=tuple(read.cache for read in read_caches),
+            caches=tuple(digested.cache for digested in digested_caches),
             digests=digests,
             digests_in_key=digests - self._digests_added_by_trials,
             is_read_in_full=all(entry.is_complete for entry in entries),
@@ -115,33 +116,40 @@ class CacheReader:
         now = self.read(before.caches)
         self._digests_added_by_trials |= now.digests - before.digests
 
-    def _read_with_inner_caches(self, caches: Iterable[Any]) -> list[_ReadCache]:
+    def _read_with_inner_caches(self, caches: Iterable[Any]) -> list[_DigestedCache]:
         """Read each of these caches once, and likewise each cache that lies within an entry."""
-        read_by_id: dict[int, _ReadCache] = {}
+        digested_by_id: dict[int, _DigestedCache] = {}
         waiting = deque(caches)
         while waiting:
             cache = waiting.popleft()
-            if id(cache) in read_by_id:
+            if id(cache) in digested_by_id:
                 continue
             entries = [self._read_entry(entry) for entry in entries_of(cache)]
-            read_by_id[id(cache)] = _ReadCache(cache, entries)
+            digested_by_id[id(cache)] = _DigestedCache(cache, entries)
             for entry in entries:
                 waiting += entry.inner_caches
-        return list(read_by_id.values())
+        return list(digested_by_id.values())
 
-    def _read_entry(self, entry: CacheEntry) -> _ReadEntry:
+    def _read_entry(self, entry: CacheEntry) -> _DigestedEntry:
         """Read an entry. If it can't be read in full, as with an open file, read what can be."""
         try:
-            return _read_with(Fingerprint(self._is_project, exact=self._reads_in_full), entry)
+            return _digest_entry_with(
+                Fingerprint(self._is_project, exact=self._reads_in_full), entry
+            )
         except CannotIdentify:
-            return _read_with(Fingerprint(self._is_project, exact=False), entry)
+            # A fingerprint that is not exact passes over what it can't read, and notes the gap.
+            return _digest_entry_with(Fingerprint(self._is_project, exact=False), entry)
 
 
-def _read_with(fingerprint: Fingerprint, entry: CacheEntry) -> _ReadEntry:
-    """Have a new fingerprint digest an entry, with the project's globals that the entry reaches."""
+def _digest_entry_with(fingerprint: Fingerprint, entry: CacheEntry) -> _DigestedEntry:
+    """Digest an entry together with the project's globals that it reaches.
+
+    The fingerprint must be unused. It collects all that it meets in `found`, and that is reported
+    as this entry's own.
+    """
     entry_digest = fingerprint.digest_value(list(entry))
     global_digests = fingerprint.digest_reached_globals()
-    return _ReadEntry(
+    return _DigestedEntry(
         digest=sha([entry_digest, sorted(global_digests.items())]),
         is_complete=fingerprint.found.is_complete,
         has_connections=bool(fingerprint.found.connections),
@@ -150,7 +158,12 @@ def _read_with(fingerprint: Fingerprint, entry: CacheEntry) -> _ReadEntry:
 
 
 def entries_of(cache: Any) -> Iterator[CacheEntry]:
-    """Yield the results of a cached function, or the filled cached properties of an object."""
+    """Yield an entry for each result of a cached function, or each filled cached property.
+
+    After `load("a.csv")`, a cached function has an entry named "load", with those arguments and the
+    result. For an object, the entry has the name of its class, and the property's name in the place
+    of arguments.
+    """
     if type(cache) is CACHED_FUNCTION:
         name = getattr(cache, "__qualname__", "")
         results = cached_results(cache)

@@ -19,10 +19,10 @@ from pytest_claims.trials.changes.shallow_copies import is_data_frame, name_of_k
 
 
 class SideUses(NamedTuple):
-    """What the experiment on one side of a check does with keys, attributes and containers.
+    """The evidence of which keys and attributes the experiment on one side of a check reads.
 
-    `uses` is read from its code. `argument_strings` are the strings among its arguments, by which
-    it may pick an entry, as `trial(f, model="new")` does.
+    `uses` tells what its code does with dicts, lists and attributes. `argument_strings` are the
+    strings among its arguments, since `trial(f, model="new")` may well read `MODELS["new"]`.
     """
 
     uses: ContainerUses
@@ -48,22 +48,31 @@ def is_seen_by_earlier_side(
     name = name_of_key(addition.key)
     holders = [variable_name, *map(name_of_key, addition.route)]  # the outermost first
     container_name = holders[-1]
-    if _is_filled_by(earlier, addition, holders):
+    if _makes_addition_itself(earlier, addition, holders):
         return False
-    if name in earlier.uses.optional_names or container_name in earlier.uses.keyword_holders:
+    if _is_sure_to_see(earlier, name, container_name):
         return True
     if _is_selected_by_later_side(name, earlier, later):
         return False
-    is_iterated = container_name in earlier.uses.iterated_holders
+    goes_through_container = container_name in earlier.uses.iterated_holders
     is_frame = is_data_frame(addition.container)  # `model.fit(frame)` reads all its columns
-    return is_iterated or is_frame or name in earlier.uses.mentioned_names
+    return goes_through_container or is_frame or name in earlier.uses.mentioned_names
 
 
-def _is_filled_by(side: SideUses, addition: Addition, holders: list[object]) -> bool:
-    """Say whether a side's own code makes this addition, as it would fill a cache."""
+def _is_sure_to_see(side: SideUses, name: object, container_name: object) -> bool:
+    """Say whether a side's code would act on a new key of this name as soon as it is there."""
+    looks_for_key = name in side.uses.optional_names  # `OPTIONS.get("full")`
+    return looks_for_key or container_name in side.uses.keyword_holders  # `f(**OPTIONS)`
+
+
+def _makes_addition_itself(side: SideUses, addition: Addition, holders: list[object]) -> bool:
+    """Say whether a side's own code adds this key or attribute, as it would to fill a cache.
+
+    `holders` are the names on the way to the container that has gained the key.
+    """
     name = name_of_key(addition.key)
     class_member = getattr(type(addition.container), str(name), None)
-    if isinstance(class_member, cached_property):  # it adds its attribute on first use
+    if isinstance(class_member, cached_property):  # reading `obj.data` adds the attribute "data"
         return True
     if name in side.uses.assigned_names:  # as in `cache["data"] = ...`
         return True
@@ -71,7 +80,10 @@ def _is_filled_by(side: SideUses, addition: Addition, holders: list[object]) -> 
 
 
 def _is_selected_by_later_side(name: object, earlier: SideUses, later: SideUses) -> bool:
-    """Say whether the later side asks for this name, and the earlier side does not."""
+    """Say whether only the later side asks for this key, so that it was added for that side.
+
+    For example, `MODELS["new"] = ...` is followed by `trial(f, model="new")`.
+    """
     if name in later.argument_strings:
         # `trial(f, model="old")` and `trial(f, model="new")` share the code of `f`, which may
         # mention "new". So only their arguments tell them apart.

@@ -6,6 +6,9 @@ options. Only the code that reads the dict tells which it is.
 The approach. A container is known by its *holder*, which is the last name that leads to it in the
 code: `OPTIONS` in `config.OPTIONS`, and `inner` in `OPTIONS["inner"]`.
 
+`holders_filled_directly` is a smaller tool for the code that calls `trial`. It tells whether the
+author fills a container there, in which case that container is no cache of the experiment.
+
 The limits. An alias is not followed, and a function without source is taken to use nothing. The
 source is read only once something has changed, so an ordinary check does not pay for it.
 """
@@ -34,10 +37,14 @@ _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 class ContainerUses:
     """What some functions do with keys, attributes and containers, each as a set of names.
 
+    Four of the sets are evidence that the functions would read a new key, which then matters:
+    `mentioned_names`, `optional_names`, `iterated_holders` and `keyword_holders`. The other three
+    are evidence that the functions add keys themselves, as to a cache, which is harmless.
+
     Attributes
     ----------
     mentioned_names
-        The string constants and the names of attributes.
+        The string constants, and the names of the attributes that are read.
     optional_names
         The keys and attributes that may be missing, as in `get("full")` or `hasattr(x, "full")`.
     assigned_names
@@ -45,7 +52,7 @@ class ContainerUses:
     filled_holders
         The holders that gain entries which are not named, as in `cache[path] = ...` or `extend`.
     tested_holders
-        The holders in the condition of an `if`.
+        The holders in the condition of an `if`, as `WORDS` is in `if not WORDS: ...`.
     iterated_holders
         The holders whose entries are all gone through, counted or copied.
     keyword_holders
@@ -74,6 +81,23 @@ def container_uses_in(functions: Iterable[FunctionType]) -> ContainerUses:
     return uses
 
 
+@cache
+def holders_filled_directly(code: CodeType) -> set[str]:
+    """Name the holders that this very code fills with a method call: "A" for `A.append(1)`.
+
+    "Directly" means that the functions which the code defines or calls don't count. Unlike
+    `ContainerUses.filled_holders`, this does not count `A[key] = ...` either. It reads bytecode,
+    and not the source, so that it also serves for the code of a module or of a notebook's cell.
+    """
+    holders = set()
+    # `WORDS.append` compiles to one instruction that loads WORDS, and one that loads `append`.
+    for load, next_load in pairwise(dis.get_instructions(code)):
+        loads_a_method = next_load.opname in ("LOAD_METHOD", "LOAD_ATTR")
+        if loads_a_method and next_load.argval in _FILLING_METHODS:
+            holders.add(str(load.argval))
+    return holders
+
+
 class _FunctionReader:
     """Reads the source of one function, and adds what it does with containers to `uses`."""
 
@@ -85,34 +109,50 @@ class _FunctionReader:
         """Note all the function's uses."""
         for definition in _definitions_of(self._function):
             for node in _nodes_outside_errors(definition):
-                self._note_names(node)
+                self._note_mentioned_name(node)
+                self._note_test_for_key(node)
                 self._note_assignment(node)
                 self._note_use_of_whole_container(node)
                 self._note_call(node)
-        # `load(path, cache={})` may fill its default. A snapshot calls that DEFAULTS, not "cache".
+        self._note_filled_defaults()
+
+    def _note_filled_defaults(self) -> None:
+        """Count the holder `DEFAULTS` as filled, if a parameter with a default value is filled.
+
+        `def load(path, cache={})` may fill its default with `cache[path] = ...`. A change there is
+        reported under the holder `DEFAULTS`, and not under "cache". Holders are only names, so a
+        "cache" that an earlier function has filled counts as well.
+        """
         if self._uses.filled_holders.intersection(_parameters_with_defaults(self._function)):
             self._uses.filled_holders.add(DEFAULTS)
 
-    def _note_names(self, node: ast.AST) -> None:
-        """Note the name in `"name"`, in `x.name`, and in a test such as `"name" in OPTIONS`."""
+    def _note_mentioned_name(self, node: ast.AST) -> None:
+        """Add the name in `"name"` or in `x.name` to `mentioned_names`."""
         match node:
             case ast.Constant(value=str(name)) | ast.Attribute(attr=name, ctx=ast.Load()):
                 self._uses.mentioned_names.add(name)
+
+    def _note_test_for_key(self, node: ast.AST) -> None:
+        """Add the key in `"name" in OPTIONS` or `"name" not in OPTIONS` to `optional_names`."""
+        match node:
             case ast.Compare(left=ast.Constant(value=str(name)), ops=[ast.In() | ast.NotIn()]):
                 # A local variable may well be a string and no dict, as in `"resnet" in name`.
-                if not self._is_local_variable(node.comparators[0]):
+                container = node.comparators[0]
+                if not self._ends_in_name_of_local(container):
                     self._uses.optional_names.add(name)
 
     def _note_assignment(self, node: ast.AST) -> None:
         """Note `owner.name = ...` and `container[key] = ...`."""
         match node:
             case ast.Attribute(value=owner, attr=name, ctx=ast.Store()):
-                # What `__init__` assigns is the object's configuration, and no cache.
+                # An assigned name is taken for a cache, whose appearance is harmless. But
+                # `self.lr = ...` in `__init__` configures the object, so it is left out.
                 is_constructor = self._function.__name__ == "__init__"
-                if not (is_constructor and _holder(owner) == "self"):
+                configures_new_object = is_constructor and _holder(owner) == "self"
+                if not configures_new_object:
                     self._uses.assigned_names.add(name)
             case ast.Subscript(value=container, slice=key, ctx=ast.Store()):
-                self._note_store(container, key)
+                self._note_item_assignment(container, key)
 
     def _note_use_of_whole_container(self, node: ast.AST) -> None:
         """Note the container in `if x:`, `for item in x`, `{**x}` and `f(**x)`."""
@@ -142,7 +182,7 @@ class _FunctionReader:
             case "get", [ast.Constant(value=str(key)), *_]:
                 self._uses.optional_names.add(key)
             case "setdefault", [key_expression, *_]:
-                self._note_store(container, key_expression)
+                self._note_item_assignment(container, key_expression)
             case _ if method in _FILLING_METHODS:
                 self._uses.filled_holders |= _holders(container)
             case _ if method in _ITERATING_METHODS:
@@ -154,14 +194,15 @@ class _FunctionReader:
             case "getattr" | "hasattr", [_, ast.Constant(value=str(attribute)), *_]:
                 self._uses.optional_names.add(attribute)
             case "setattr", [owner, attribute_expression, _]:
-                self._note_store(owner, attribute_expression)
+                self._note_item_assignment(owner, attribute_expression)
             case _, [container, *_] if name in _ITERATING_FUNCTIONS:
                 self._uses.iterated_holders |= _holders(container)
 
-    def _note_store(self, container: ast.expr, key: ast.expr) -> None:
+    def _note_item_assignment(self, container: ast.expr, key: ast.expr) -> None:
         """Note an assignment to `container[key]`.
 
-        `cache["data"] = ...` assigns the name "data". `cache[path] = ...` fills the holder "cache".
+        `cache["data"] = ...` adds "data" to `assigned_names`. In `cache[path] = ...` the key is not
+        known, so "cache" is added to `filled_holders` instead.
         """
         if isinstance(key, ast.Constant) and isinstance(key.value, str):
             self._uses.assigned_names.add(key.value)
@@ -171,7 +212,11 @@ class _FunctionReader:
             container = container.value
         self._uses.filled_holders |= _holders(container)
 
-    def _is_local_variable(self, expression: ast.expr) -> bool:
+    def _ends_in_name_of_local(self, expression: ast.expr) -> bool:
+        """Say whether an expression's last name is also that of one of the function's locals.
+
+        With a local `name`, that is true of `name`, and also of `config.name`.
+        """
         return _holder(expression) in self._function.__code__.co_varnames
 
 
@@ -184,22 +229,6 @@ def _nodes_outside_errors(tree: ast.AST) -> Iterator[ast.AST]:
         yield tree
         for child in ast.iter_child_nodes(tree):
             yield from _nodes_outside_errors(child)
-
-
-@cache
-def holders_filled_directly(code: CodeType) -> set[str]:
-    """Name the holders on which this code calls a method such as `append`: "A" for `A.append(1)`.
-
-    The functions that it defines or calls don't count. It reads bytecode, and not the source, so
-    that it also serves for the code of a module or of a notebook's cell.
-    """
-    holders = set()
-    # `WORDS.append` compiles to one instruction that loads WORDS, and one that loads `append`.
-    for load, next_load in pairwise(dis.get_instructions(code)):
-        loads_a_method = next_load.opname in ("LOAD_METHOD", "LOAD_ATTR")
-        if loads_a_method and next_load.argval in _FILLING_METHODS:
-            holders.add(str(load.argval))
-    return holders
 
 
 def _holder(expression: ast.AST) -> str:

@@ -54,14 +54,15 @@ class Dask(NewInterpreter):
         self.cluster = cluster
         self._warn = warn
         self._sample_child_name = _new_child_name()  # Each worker has one child for the sample.
-        self._accepted_inventories: list[Inventory] = []
+        # An inventory lists the code that a worker has loaded. These have been found to match ours.
+        self._matching_inventories: list[Inventory] = []
 
     def start(self) -> Process:
         """Return a process whose trials go to whichever worker is free.
 
         Raise `Unavailable` if the set-up has changed an environment variable, the working directory
-        or a library's setting. A worker has its own environment and folder, so an experiment with
-        any changed setting is left to a backend on this machine.
+        or a library's setting. A worker runs trials in its own environment and folder, so it would
+        miss the first two. All three kinds are treated alike: a backend on this machine takes over.
         """
         changed_settings = self.keyed.changed_settings
         if changed_settings:
@@ -69,7 +70,7 @@ class Dask(NewInterpreter):
         return _RemoteProcess(self, self._sample_child_name)
 
     def start_fresh(self) -> Process:
-        """Return a process whose trials all go to one new child, on one worker."""
+        """Return a process for a repeat: its trials all go to one new child, on one worker."""
         return _PinnedProcess(self, _new_child_name())
 
     def capacity(self) -> int:
@@ -87,9 +88,14 @@ class Dask(NewInterpreter):
         environment variable that differs there. A result from another kind of CPU is returned with
         a warning, and is marked so that no later run reuses it.
         """
-        self._refuse_missing_or_other_code(reply)
+        self._refuse_if_worker_cannot_load(reply)
+        # The inventory tells the worker's code and CPU. A child that has died sends none, and
+        # neither does one that runs a revision.
+        inventory = reply.inventory
+        if inventory:
+            self._refuse_code_unlike_ours(inventory)
         _require_same_variables(reply.accesses.variables)
-        if reply.inventory and reply.inventory.cpu != environment.cpu():
+        if inventory and inventory.cpu != environment.cpu():
             self._warn_of_other_cpu()
             return replace(reply, may_keep=False)
         return reply
@@ -100,18 +106,22 @@ class Dask(NewInterpreter):
             "their last digits, and were not kept for --claims-reuse."
         )
 
-    def _refuse_missing_or_other_code(self, reply: Reply) -> None:
-        """Refuse a worker that can't load the experiment, or has loaded other code than ours."""
+    def _refuse_if_worker_cannot_load(self, reply: Reply) -> None:
+        """Refuse a worker that has failed to import or to unpickle the experiment."""
         if isinstance(reply.error, CannotLoad):
             raise ClaimError(
                 f"A Dask worker can't load {self.keyed.experiment.text}: {reply.error}. Install "
                 "the project and its libraries on every worker."
             )
-        # This lists the worker's libraries and source files, unless it has died or runs a revision.
-        inventory = reply.inventory
-        if inventory and inventory not in self._accepted_inventories:
+
+    def _refuse_code_unlike_ours(self, inventory: Inventory) -> None:
+        """Refuse a worker whose libraries or source files differ from this machine's.
+
+        Most replies carry the same inventory, so one that has matched is not compared again.
+        """
+        if inventory not in self._matching_inventories:
             refuse_other_code(inventory)
-            self._accepted_inventories.append(inventory)
+            self._matching_inventories.append(inventory)
 
 
 def _new_child_name() -> str:
@@ -121,15 +131,16 @@ def _new_child_name() -> str:
 def _require_same_variables(read_on_worker: Mapping[str, str | None]) -> None:
     """Raise `Unavailable` if an environment variable that a trial has read is not the same here.
 
-    Each variable is given with a digest of its text on the worker, or None if it is not set there.
-    A variable that is set here must always be set there too. Its text must also be the same, unless
-    it selects a GPU, as CUDA_VISIBLE_DEVICES does.
+    `read_on_worker` has a digest of each variable's text on the worker, or None if it is not set
+    there. A variable such as CUDA_VISIBLE_DEVICES may differ, since each worker may have its own
+    GPU. But if it is set here, even that variable must be set on the worker.
     """
     for name, workers_digest in read_on_worker.items():
-        if workers_digest is None and name in os.environ:
+        is_set_only_here = workers_digest is None and name in os.environ
+        if is_set_only_here:
             raise Unavailable(f"it reads ${name}, which is set only here")
         our_digest = variable_state(name)
-        selects_a_gpu = name.endswith("_VISIBLE_DEVICES")  # Each worker may have its own card.
+        selects_a_gpu = name.endswith("_VISIBLE_DEVICES")
         if workers_digest != our_digest and not selects_a_gpu:
             raise Unavailable(f"it reads ${name}, which differs on a Dask worker")
 
@@ -172,6 +183,10 @@ class _RemoteProcess:
         self._cluster.refuse_if_lost()
         if not self._future.done():
             return None
+        return self._collect_finished_task()
+
+    def _collect_finished_task(self) -> Reply | None:
+        """Return the reply from Dask's finished task, or None if the trial has to be sent again."""
         answer = self._cluster.result_or_exception(self._future)
         self._future = None
         was_cancelled_by_restart = answer is None
@@ -179,11 +194,11 @@ class _RemoteProcess:
             assert self._request is not None
             self.submit(self._request)
             return None
-        if isinstance(answer, BaseException):
+        if isinstance(answer, BaseException):  # Dask's task has failed, so no child has answered.
             return Reply(error=answer)
-        return self._accept(answer)
+        return self._reply_from(answer)
 
-    def _accept(self, answer: WorkerAnswer) -> Reply:
+    def _reply_from(self, answer: WorkerAnswer) -> Reply:
         """Show a finished trial's output, and return its reply.
 
         If `Dask.vet_reply` rejects the reply, return one with that error instead.
@@ -191,7 +206,9 @@ class _RemoteProcess:
         for message in answer.messages:
             message.deliver()
         try:
-            return self._backend.vet_reply(with_rebuilt_error(answer.reply))
+            # A trial's exception travels as a description, which is made an exception again here.
+            reply = with_rebuilt_error(answer.reply)
+            return self._backend.vet_reply(reply)
         except (ClaimError, Unavailable) as error:
             return Reply(error=error)
 
@@ -206,10 +223,10 @@ class _RemoteProcess:
 class _PinnedProcess(_RemoteProcess):
     """A `_RemoteProcess` whose trials all run in one child of its own, as a repeat's must."""
 
-    def _accept(self, answer: WorkerAnswer) -> Reply:
-        """Accept an answer, and have later trials go to the same worker, which has the child."""
+    def _reply_from(self, answer: WorkerAnswer) -> Reply:
+        """Return the answer's reply, and send later trials to its worker, which has the child."""
         self._preferred_worker = answer.worker_address
-        return super()._accept(answer)
+        return super()._reply_from(answer)
 
     def end(self) -> None:
         """Cancel any trial that is running, and end the child."""

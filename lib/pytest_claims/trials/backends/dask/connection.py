@@ -48,55 +48,58 @@ class Connection:
         self._loss_message: str | None = None  # set once the cluster is lost
         self._worker_count = 0
         self._counted_at = 0.0  # when the workers were last counted, by `time.monotonic`
-        self._without_workers_since = 0.0  # by the same clock
+        self._last_may_have_had_workers_at = 0.0  # by the same clock
 
     def verify(self) -> None:
         """Refuse a cluster that can't be reached, or whose workers have other versions."""
-        self.count_workers()  # This connects, and refuses a worker with several threads.
-        with self._connected_client() as client:
-            versions_by_worker = client.run(
-                eval, _VERSIONS_EXPRESSION, {}, callback_timeout=6 * ANSWER_SECONDS
+        self.refuse_if_lost()
+        for worker, (python_version, plugin_version) in self._versions_by_worker().items():
+            _refuse_other_versions(worker, python_version, plugin_version)
+
+    def _versions_by_worker(self) -> dict[str, tuple[str, str | None]]:
+        """Ask each worker for its version of Python, and for that of this plugin if it has it."""
+        no_globals: dict[str, object] = {}
+        with self._client_watched_for_loss() as client:
+            # Each worker calls `eval(_VERSIONS_EXPRESSION, no_globals)`.
+            versions: dict[str, tuple[str, str | None]] = client.run(
+                eval, _VERSIONS_EXPRESSION, no_globals, callback_timeout=6 * ANSWER_SECONDS
             )
-        for worker, (python, plugin) in versions_by_worker.items():
-            _refuse_other_versions(worker, python, plugin)
+        return versions
 
     def refuse_if_lost(self) -> None:
-        """Raise `ClaimError` if the cluster can't run trials any more, as a count of it shows."""
-        self.count_workers()
+        """Raise `ClaimError` if the cluster can't run trials.
 
-    def count_workers(self) -> int:
-        """Return the number of workers, for which the scheduler is asked at most once a second.
-
-        Raise `ClaimError` if the cluster is lost, if a worker has several threads, or if there have
-        long been no workers.
+        That is so if the scheduler does not answer, if a worker has several threads, or if there
+        have long been no workers. To find out, the workers are counted, at most once a second.
         """
         if self._loss_message:
             raise ClaimError(self._loss_message)
         is_count_stale = time.monotonic() - self._counted_at > _SECONDS_BETWEEN_COUNTS
         if is_count_stale:
-            with self._connected_client() as client:
+            with self._client_watched_for_loss() as client:
                 threads_by_worker = client.nthreads(callback_timeout=2 * ANSWER_SECONDS)
             _refuse_several_threads(threads_by_worker)
             self._note_worker_count(len(threads_by_worker))
             self._give_up_if_long_without_workers()
+
+    def count_workers(self) -> int:
+        """Return the number of workers. Raise `ClaimError` if the cluster can't run trials."""
+        self.refuse_if_lost()  # This brings the count up to date.
         return self._worker_count
 
     def _note_worker_count(self, count: int) -> None:
-        """Remember a new count of the workers, and since when every count has found none.
-
-        A long pause between two counts is not taken for time without workers, since some may have
-        come and gone unseen.
-        """
+        """Remember a new count of the workers, and the last time that there may have been any."""
         now = time.monotonic()
-        has_paused = now - self._counted_at > _SECONDS_OF_A_LONG_PAUSE
-        if count > 0 or has_paused:
-            self._without_workers_since = now
+        # During a long pause between two counts, workers may have come and gone unseen.
+        follows_long_pause = now - self._counted_at > _SECONDS_OF_A_LONG_PAUSE
+        if count > 0 or follows_long_pause:
+            self._last_may_have_had_workers_at = now
         self._worker_count = count
         self._counted_at = now
 
     def _give_up_if_long_without_workers(self) -> None:
         """Mark the cluster as lost and raise `ClaimError` if it has long had no workers."""
-        seconds_without_workers = self._counted_at - self._without_workers_since
+        seconds_without_workers = self._counted_at - self._last_may_have_had_workers_at
         if seconds_without_workers > _MAX_SECONDS_WITHOUT_WORKERS:
             self._loss_message = (
                 f"The Dask scheduler at {self._address} has had no workers for "
@@ -114,11 +117,11 @@ class Connection:
         placement = {}
         if preferred_worker:
             placement = {"workers": [preferred_worker], "allow_other_workers": True}
-        with self._connected_client() as client:
+        with self._client_watched_for_loss() as client:
             # Dask names each call by a key, and would run two with the same key only once.
             unique_key = f"trial-{os.urandom(8).hex()}"
-            # A worker raises an error in a trial that Dask has cancelled. If the trial turns out to
-            # be wanted after all, `retries` makes Dask run it again.
+            # `run_trial` raises when it sees that its call is cancelled. Dask may take the
+            # cancellation back, and `retries` then makes it run the call again.
             return client.submit(function, *arguments, key=unique_key, retries=2, **placement)
 
     def result_or_exception(self, future: Any) -> Any:
@@ -126,13 +129,14 @@ class Connection:
 
         Return None if a restart of the cluster has cancelled the call.
         """
-        # A restart may also come while the value is being fetched, which raises `CancelledError`.
-        with self._connected_client(), suppress(CancelledError):
+        # The future fetches its value through the client, so the cluster may be lost here too. A
+        # restart during the fetch raises `CancelledError`.
+        with self._client_watched_for_loss(), suppress(CancelledError):
             if future.status == "error":
                 return future.exception(timeout=2 * ANSWER_SECONDS)
             if future.status == "finished":
                 return future.result()
-        return None
+        return None  # The call was cancelled, before the fetch or during it.
 
     def end_children(self, child_name: str) -> None:
         """Have every worker end its child of this name, if the cluster can still be reached."""
@@ -147,7 +151,7 @@ class Connection:
                 self._client.close(timeout=_SECONDS_TO_CLOSE)
 
     @contextmanager
-    def _connected_client(self) -> Iterator[Any]:
+    def _client_watched_for_loss(self) -> Iterator[Any]:
         """Give Dask's client to a `with` block, after connecting if that has not been done yet.
 
         Any exception, also from within the block, marks the cluster as lost and becomes a
@@ -164,12 +168,12 @@ class Connection:
             # Dask warns of large arguments and of its own packages' versions. These warnings are
             # hidden, so that a project's `filterwarnings = error` does not turn them into errors.
             with warnings.catch_warnings(action="ignore"):
-                yield self._running_client()
+                yield self._connect_if_needed()
         except Exception as error:
             self._loss_message = self._describe_loss(error)
             raise ClaimError(self._loss_message) from None
 
-    def _running_client(self) -> Any:
+    def _connect_if_needed(self) -> Any:
         """Return Dask's client, connecting the first time. Raise if the connection has closed."""
         if self._client is None:
             distributed = importlib.import_module("distributed")
@@ -193,13 +197,14 @@ class Connection:
         )
 
 
-def _refuse_other_versions(worker: str, python: str, plugin: str | None) -> None:
+def _refuse_other_versions(worker: str, python_version: str, plugin_version: str | None) -> None:
     """Refuse a worker whose versions of Python or of this plugin are not ours."""
     our_python = platform.python_version()
-    if _major_and_minor(python) != _major_and_minor(our_python) or plugin != __version__:
+    has_other_python = _major_and_minor(python_version) != _major_and_minor(our_python)
+    if has_other_python or plugin_version != __version__:
         raise ClaimError(
-            f"The Dask worker {worker} has Python {python} and pytest-claims "
-            f"{plugin or 'not installed'}, but this run has {our_python} and "
+            f"The Dask worker {worker} has Python {python_version} and pytest-claims "
+            f"{plugin_version or 'not installed'}, but this run has {our_python} and "
             f"{__version__}. Install the same versions on every worker."
         )
 

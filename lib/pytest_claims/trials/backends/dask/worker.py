@@ -44,22 +44,25 @@ _idle_children: dict[str, _IdleChild] = {}  # by name
 
 
 def run_trial(child_name: str, instructions: Instructions, request: Request) -> WorkerAnswer:
-    """Run one trial in this worker's child of that name, which is started if there is none.
+    """Run one trial in this worker's child called `child_name`, and return what to send back.
 
-    Afterwards the child is kept for its next trial. If the trial has failed, the child is ended
-    instead, since it may be in no state to run another. Raise `RuntimeError` if Dask cancels the
-    trial, or if the worker has several threads and so would run several trials at once.
+    If there is no such child yet, one is started with the `instructions`. Afterwards the child
+    waits for its next trial. If the trial has failed, the child is ended instead, since it may be
+    in no state to run another.
+
+    Raise `RuntimeError` if Dask cancels the trial, or if the worker has several threads and so
+    would run several trials at once.
     """
     from distributed import get_worker
 
     worker: Any = get_worker()
     if worker.state.nthreads > 1:
         raise RuntimeError(f"The worker has {worker.state.nthreads} threads. {HOW_TO_START}")
-    task_key = worker.get_current_task()
+    dask_task_id = worker.get_current_task()  # Dask's name for this very call
     child = _take_idle_child(child_name) or instructions.start_interpreter()
     child.submit(request)
 
-    reply, messages = _wait_for_reply(child, worker, task_key)
+    reply, messages = _wait_for_reply(child, worker, dask_task_id)
     has_failed = reply.result is None
     if has_failed:
         child.end()
@@ -68,27 +71,27 @@ def run_trial(child_name: str, instructions: Instructions, request: Request) -> 
     return WorkerAnswer(worker.address, messages, reply)
 
 
-def _wait_for_reply(child: Child, worker: Any, task_key: object) -> tuple[Reply, list[Message]]:
+def _wait_for_reply(child: Child, worker: Any, dask_task_id: object) -> tuple[Reply, list[Message]]:
     """Wait for the child's trial to end, and return its reply and its output.
 
-    If Dask cancels the worker's task of this key, end the child and raise `RuntimeError`.
+    Dask can't interrupt a call that it has cancelled. So this keeps looking whether the call
+    `dask_task_id` is cancelled, and then ends the child and raises `RuntimeError`.
     """
     messages: list[Message] = []
-    reply = child.receive(on_message=messages.append)
-    while reply is None:
-        if _is_cancelled(worker, task_key):
+    while True:
+        reply = child.receive(on_message=messages.append)
+        if reply is not None:
+            return reply, messages
+        if _is_cancelled(worker, dask_task_id):
             child.end()
-            # If the trial is wanted again after all, Dask retries it.
             raise RuntimeError("The trial was cancelled, since no check needs it any more.")
         reply_may_be_ready.wait(_POLL_SECONDS)  # `Child` sets this whenever something arrives.
         reply_may_be_ready.clear()
-        reply = child.receive(on_message=messages.append)
-    return reply, messages
 
 
-def _is_cancelled(worker: Any, task_key: object) -> bool:
+def _is_cancelled(worker: Any, dask_task_id: object) -> bool:
     """Say whether Dask has cancelled, or even forgotten, one of this worker's tasks."""
-    task = worker.state.tasks.get(task_key)
+    task = worker.state.tasks.get(dask_task_id)
     return task is None or task.state == "cancelled"
 
 
@@ -96,6 +99,7 @@ def end_child(child_name: str) -> None:
     """End this worker's idle child of that name, if it has one, without waiting for it."""
     child = _take_idle_child(child_name)
     if child:
+        # `child.end` waits a moment for the process to go. A thread spares the caller that wait.
         threading.Thread(target=child.end, daemon=True).start()
 
 

@@ -56,7 +56,12 @@ class Fork(Backend):
         self.has_worked = False  # whether any trial of the experiment has succeeded in a fork
 
     def start(self) -> Process:
-        """Fork this process and return the fork. Raise `Unavailable` if that fails or is unsafe."""
+        """Fork this process and return the fork. Raise `Unavailable` if that fails or is unsafe.
+
+        A fork is unsafe if a library runs threads in this process: the fork lacks those threads,
+        and could wait for them for ever. That can be checked only after forking, since OpenBLAS
+        stops its threads at that very moment. So an unsafe fork is first made, and then discarded.
+        """
         if multiprocessing.current_process().daemon:
             raise Unavailable("a daemonic process can't fork")
         preloading.import_noted_modules()  # The fork then need not import them.
@@ -64,19 +69,18 @@ class Fork(Backend):
         safety.prepare_to_fork()
         group = ProcessGroup()
         process, pipes = self._fork_into(group)
-        # A fork could wait for ever for a library's threads, which it lacks. They are counted only
-        # now, since OpenBLAS stops its own as a process forks.
-        could_hang = safety.has_native_threads()
+        library_runs_threads = safety.has_native_threads()
         child = _ForkedChild(self, process, group, pipes)
-        if could_hang:
+        if library_runs_threads:
             child.discard()
             raise Unavailable("a library runs threads of its own, so a fork could hang")
         return child
 
     def _fork_into(self, group: ProcessGroup) -> tuple[Any, Pipes]:
         """Start a fork in this group. Return its `multiprocessing.Process`, and the pipes to it."""
-        childs_input, to_child = os.pipe()
-        from_child, childs_output = os.pipe()
+        # `os.pipe` gives the end to read from, and then the end to write to.
+        childs_input, to_child = os.pipe()  # for requests
+        from_child, childs_output = os.pipe()  # for replies
         pipes = Pipes(os.fdopen(to_child, "wb"), os.fdopen(from_child, "rb"))
         for pipe in pipes:
             keep_from_forks(pipe)  # The fork must not hold the parent's ends open.
@@ -86,7 +90,7 @@ class Fork(Backend):
         except OSError as error:
             group.kill()
             raise Unavailable(f"this process can't be forked ({error.strerror})") from None
-        finally:
+        finally:  # The fork has its own copies of its two ends.
             os.close(childs_input)
             os.close(childs_output)
         return process, pipes
@@ -143,32 +147,30 @@ class _ForkedChild(Child):
         reply = super().poll() or self._end_if_deadlocked()
         if reply is None:
             return None
-        self._learn_from(reply)
-        if self._backend.has_worked:
-            return reply
-        return _blame_the_fork_if_plausible(reply)
-
-    def _learn_from(self, reply: Reply) -> None:
-        """Note for later forks which slow modules a trial has imported, and that it has worked."""
         preloading.note_imports_of_a_fork(reply.accesses.imported)
         if reply.result is not None:
             self._backend.has_worked = True
+        if self._backend.has_worked:  # The experiment can run in a fork, so any error is its own.
+            return reply
+        return _unavailable_if_forking_may_be_the_cause(reply)
 
     def _end_if_deadlocked(self) -> Reply | None:
         """End the fork if it has stayed blocked, and return a reply that says so, or else None."""
         if self._has_ended or not self._deadlock_watch.finds_deadlock():
             return None
         self.end()
+        # This text ends a sentence about the experiment: "in a fork it waits for ever ...".
         return self._reply_for_death(
-            "waits for ever on a lock, or on a thread that only the claim's process has"
+            how_it_died="waits for ever on a lock, or on a thread that only the claim's process has"
         )
 
 
 def _with_pickled_example(request: Request) -> Request:
-    """Return a request that can be pickled, even if its example can't.
+    """Return the request with its example replaced by a pickle of that example, if one can be made.
 
-    The example goes as a pickle of its own. If that fails it is left out, and the fork finds it by
-    its index, in the list that the fork has inherited.
+    The request is pickled on its way to the fork, and an example such as a lambda would make that
+    fail. Such an example is left out. The fork then finds it by the draw's index, in the list of
+    examples that it has inherited.
     """
     pickled = None
     with suppress(Exception):
@@ -177,7 +179,7 @@ def _with_pickled_example(request: Request) -> Request:
     return replace(request, draw=draw)
 
 
-def _blame_the_fork_if_plausible(reply: Reply) -> Reply:
+def _unavailable_if_forking_may_be_the_cause(reply: Reply) -> Reply:
     """Return a failed trial's reply, with `Unavailable` as its error if forking may be the cause.
 
     That is so if the fork has died, or if the error's text has one of `_WORDS_OF_FORK_ERRORS`. Any
@@ -186,7 +188,8 @@ def _blame_the_fork_if_plausible(reply: Reply) -> Reply:
     if reply.how_it_died:
         return Reply(error=Unavailable(f"in a fork it {reply.how_it_died}"))
     if _may_come_from_forking(reply.error):
-        return replace(reply, error=RaisedInFork(reply.error))
+        unavailable = RaisedInFork(reply.error)  # an `Unavailable` that holds the trial's error
+        return replace(reply, error=unavailable)
     return reply
 
 

@@ -63,8 +63,10 @@ def _waits_for_ever(system_call: str) -> bool:
     lock in `futex(address, operation, value, timeout, ...)`.
     """
     number, *arguments = system_call.split()
-    if number != _FUTEX_CALL_NUMBERS.get(os.uname().machine):
+    is_in_futex_call = number == _FUTEX_CALL_NUMBERS.get(os.uname().machine)
+    if not is_in_futex_call:
         return False
     _address, operation, _value, timeout, *_ = arguments
-    is_private = int(operation, 16) & _FUTEX_PRIVATE_FLAG != 0
-    return is_private and timeout == "0x0"
+    is_private_to_process = bool(int(operation, 16) & _FUTEX_PRIVATE_FLAG)
+    has_no_time_limit = timeout == "0x0"  # a null pointer
+    return is_private_to_process and has_no_time_limit

@@ -31,8 +31,9 @@ def main(
 ) -> None:
     """Separate this fork from its parent, serve the experiment's trials, and clean up.
 
-    The two descriptors are the pipes from and to the parent. `warning_filters` are the parent's
-    usual ones, which it had turned off for the moment of forking.
+    `threads` limits the threads of torch, OpenMP and BLAS. The two descriptors are the pipes from
+    and to the parent. The parent ignores all warnings while it forks, so the fork starts out
+    ignoring them too. `warning_filters` are the parent's normal filters, which are put back here.
     """
     warnings.filters = warning_filters
     _forget_parents_exit_functions()
@@ -45,16 +46,19 @@ def main(
         sends_logs=bool(logging.root.handlers), coverage_options=relay.coverage_options()
     )
     finisher = _TrialFinisher(keyed.experiment.text, archives, had_connections)
-    server.serve(
-        load=partial(InProcess, keyed.experiment, threads, keyed.reached_strings),
-        amend_reply=finisher.finish,
-    )
+    make_trial_runner = partial(InProcess, keyed.experiment, threads, keyed.reached_strings)
+    # This answers requests until the parent hangs up. Each reply goes through the finisher.
+    server.serve(load=make_trial_runner, amend_reply=finisher.finish)
     _clean_up_as_an_interpreter_would()
 
 
 @dataclass(frozen=True)
 class _TrialFinisher:
-    """Tells the user when a trial may have missed something that the fork was cut off from."""
+    """Does what a fork has to do after each trial: flushes files, and explains forking's effects.
+
+    A fork is cut off from its parent's archives and network connections. If a trial may have needed
+    one of those, its reply has to tell the user.
+    """
 
     experiment_text: str
     archives: open_files.InheritedArchives  # such as a zip file that the parent is writing
@@ -76,10 +80,10 @@ class _TrialFinisher:
 
 
 def _forget_parents_exit_functions() -> None:
-    """Drop the parent's `atexit` functions, which would clean up what it still uses."""
+    """Drop the inherited `atexit` functions, which would clean up things that the parent needs."""
     atexit._clear()
-    # One of them is still needed. From Python 3.12 on, a fork relies on this function to remove
-    # the temporary `pymp-` folder that multiprocessing makes for it.
+    # That has also dropped multiprocessing's exit function, so it is registered again. From Python
+    # 3.12 on, a fork needs it to remove the temporary `pymp-` folder that multiprocessing makes.
     exit_function_of_multiprocessing = vars(multiprocessing.util)["_exit_function"]
     atexit.register(exit_function_of_multiprocessing)
 

@@ -50,16 +50,20 @@ class OpenFile(NamedTuple):
 # What the searches so far have found.
 _streams: WeakSet[Any] = WeakSet()
 _archives: WeakKeyDictionary[Any, int] = WeakKeyDictionary()  # each with its file's descriptor
-_written_by_c_code: set[OpenFile] = set()  # A search has found no stream or archive for these.
+# The files for which a search has found no stream or archive, as when C code writes them.
+_searched_in_vain: set[OpenFile] = set()
 
 
 def flush_before_fork(writable_files: Collection[OpenFile]) -> None:
-    """In the parent: find the objects that write these files, and flush the streams."""
-    unexplained_files = _files_without_known_writer(writable_files) - _written_by_c_code
-    if unexplained_files:
+    """In the parent: find the streams and archives that write these files, and flush the streams.
+
+    The search is slow. So it is made only if some file has no known writer, and has not been
+    searched for before.
+    """
+    files_to_search_for = _files_without_known_writer(writable_files) - _searched_in_vain
+    if files_to_search_for:
         _search_for_writers()
-        # The search is slow. Note the files that it has not explained, so as not to repeat it.
-        _written_by_c_code.update(_files_without_known_writer(writable_files))
+        _searched_in_vain.update(_files_without_known_writer(writable_files))
     flush_streams()
 
 
@@ -72,15 +76,20 @@ def flush_streams() -> None:
 
 def finish_own_files() -> None:
     """As a fork ends: write out what its trials have left open, as an interpreter's end would."""
-    # The fork has not searched yet, so every known archive is the parent's, and must stay open.
-    inherited_archives = set(_archives)
+    # So far only the parent has searched for archives, so all the known ones are the parent's.
+    parents_archives = set(_archives)
     _search_for_writers()  # This adds the streams and archives that the trials have opened.
     flush_streams()
-    own_archives = [archive for archive in _archives if archive not in inherited_archives]
-    for archive in _outermost(own_archives):  # Closing one finishes those inside it too.
+    own_archives = [archive for archive in _archives if archive not in parents_archives]
+    _close_archives(own_archives)
+    flush_streams()  # A closing archive writes its last bytes, which may lie in a stream's buffer.
+
+
+def _close_archives(archives: list[Any]) -> None:
+    """Close the outermost of these archives, which finishes the ones inside them too."""
+    for archive in _outermost(archives):
         with suppress(OSError, ValueError):
             archive.close()
-    flush_streams()  # Closing an archive may have written to a stream.
 
 
 def _outermost(archives: list[Any]) -> list[Any]:
@@ -91,15 +100,15 @@ def _outermost(archives: list[Any]) -> list[Any]:
 
 def cut_off_inherited_archives() -> "InheritedArchives":
     """In a new fork: send later writes to the parent's archives into memory, and watch for them."""
-    descriptors = _open_archives()
+    descriptor_by_archive = _open_archives()
     # The paths are read first, since a diverted descriptor no longer leads to its file.
-    paths = {
+    path_by_archive = {
         archive: os.readlink(f"/proc/self/fd/{descriptor}")
-        for archive, descriptor in descriptors.items()
+        for archive, descriptor in descriptor_by_archive.items()
     }
-    for descriptor in set(descriptors.values()):
+    for descriptor in set(descriptor_by_archive.values()):
         _divert_to_memory(descriptor)
-    return InheritedArchives(paths)
+    return InheritedArchives(path_by_archive)
 
 
 def _open_archives() -> dict[Any, int]:
@@ -142,7 +151,10 @@ def _divert_to_memory(descriptor: int) -> None:
 
 
 def _position(archive: Any) -> object:
-    """Return how far an archive has been written, or None if it can't tell, as when closed."""
+    """Return an archive's `tell()`, which changes with each write, or None if that fails.
+
+    It fails, for example, once the archive is closed.
+    """
     with suppress(OSError, ValueError, AttributeError):
         if hasattr(archive, "tell"):
             return archive.tell()
@@ -158,7 +170,8 @@ def _files_without_known_writer(files: Collection[OpenFile]) -> set[OpenFile]:
 
 def _search_for_writers() -> None:
     """Add each object that writes to a regular file to `_streams` or to `_archives`."""
-    # `instances_of` matches exact classes, so the subclasses have to be listed too.
+    # `instances_of` matches exact classes. A stream from `open` has exactly one of the three
+    # classes, but an archive may be of a subclass, so those are listed too.
     archive_classes = _with_subclasses([cls for cls, _ in _loaded_archive_classes()])
     for writer in instances_of([*_STREAM_CLASSES, *archive_classes]):
         descriptor = _descriptor_of(writer)

@@ -49,7 +49,7 @@ def prepare_to_fork() -> None:
     """In the parent: end OpenMP's threads, and leave nothing in a file's buffer."""
     if _count_native_threads() > 0:
         _end_openmp_threads()
-    writable_files = [file for file in _open_regular_files() if file.is_writable]
+    writable_files = [file for file in _files_needing_care() if file.is_writable]
     open_files.flush_before_fork(writable_files)
 
 
@@ -86,16 +86,23 @@ def _count_native_threads() -> int:
 
 
 def separate_from_parent() -> None:
-    """In a new fork: stop sharing garbage, signals, read positions, memory and worker processes."""
-    # The parent's garbage must not be finalised here, as that could remove its temporary folder.
+    """In a new fork: cut the ties through which the fork could disturb its parent."""
+    # Never collect an inherited object. A `TemporaryDirectory` would delete the parent's folder.
     gc.freeze()
     signal.set_wakeup_fd(-1)  # Otherwise a signal to the fork would wake the parent's event loop.
-    # A writable file keeps its shared position, so that neither process overwrites the other.
-    read_only_files = [file for file in _open_regular_files() if not file.is_writable]
-    for file in read_only_files:
-        _unshare_read_position(file.descriptor)
+    _unshare_read_only_files()
     _unshare_memory()
     _forget_parents_workers()
+
+
+def _unshare_read_only_files() -> None:
+    """Give the fork its own position in each file that is open only for reading.
+
+    A writable file keeps its shared position, so that neither process overwrites the other.
+    """
+    read_only_files = [file for file in _files_needing_care() if not file.is_writable]
+    for file in read_only_files:
+        _unshare_read_position(file.descriptor)
 
 
 def _unshare_read_position(descriptor: int) -> None:
@@ -111,13 +118,18 @@ def _unshare_memory() -> None:
 
     A DataLoader's batches, for example, are in such blocks. Semaphores stay shared.
     """
+    for start, size in _shared_memory_blocks():
+        if size <= _MAX_BYTES_TO_UNSHARE:
+            _replace_by_private_memory(start, size)
+
+
+def _shared_memory_blocks() -> Iterator[tuple[int, int]]:
+    """Yield the address and the size of each block of writable shared memory, but no semaphore."""
     with open("/proc/self/maps", "rb") as maps:
         address_ranges = _SHARED_MEMORY.findall(maps.read())
     for start_in_hex, end_in_hex in address_ranges:
         start = int(start_in_hex, 16)
-        size = int(end_in_hex, 16) - start
-        if size <= _MAX_BYTES_TO_UNSHARE:
-            _replace_by_private_memory(start, size)
+        yield start, int(end_in_hex, 16) - start
 
 
 def _replace_by_private_memory(start: int, size: int) -> None:
@@ -128,8 +140,10 @@ def _replace_by_private_memory(start: int, size: int) -> None:
     flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED
     no_file = -1
     offset = ctypes.c_long(0)
-    # Python's own `mmap` can't be told an address, so this calls the C library's.
-    ctypes.CDLL(None).mmap(address, ctypes.c_size_t(size), protection, flags, no_file, offset)
+    # Python's own `mmap` can't be told an address, so this calls the C library's. With
+    # `_MAP_FIXED`, new and empty memory takes the block's place. The content is then copied back.
+    c_library = ctypes.CDLL(None)
+    c_library.mmap(address, ctypes.c_size_t(size), protection, flags, no_file, offset)
     ctypes.memmove(address, content, size)
 
 
@@ -151,16 +165,18 @@ def close_network_connections() -> bool:
     """
     had_connections = False
     for descriptor, status in _open_descriptors():
-        if stat.S_ISSOCK(status.st_mode) and _close_if_connected(descriptor):
+        if stat.S_ISSOCK(status.st_mode) and _disconnect_if_tcp(descriptor):
             had_connections = True
     return had_connections
 
 
-def _close_if_connected(descriptor: int) -> bool:
-    """Replace a TCP connection by a socket whose other end is closed. Say whether it was one.
+def _disconnect_if_tcp(descriptor: int) -> bool:
+    """If a socket is a TCP connection, cut the fork off from it and return True.
 
-    To the library that owns the connection, its server has hung up. Most then open another.
+    The descriptor stays open, but leads to a dead socket. To the library that owns the connection,
+    its server seems to have hung up, and most libraries then connect again.
     """
+    # A `socket` object closes its descriptor at the end, so it is given a duplicate to look at.
     with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as inherited:
         # A Unix socket is no network connection. multiprocessing, for one, uses these as pipes.
         is_tcp = inherited.family != socket.AF_UNIX and inherited.type == socket.SOCK_STREAM
@@ -194,14 +210,14 @@ def _open_descriptors() -> Iterator[tuple[int, os.stat_result]]:
             yield descriptor, os.fstat(descriptor)
 
 
-def _open_regular_files() -> Iterator[OpenFile]:
-    """Yield the open regular files that have to be flushed before a fork, or reopened after it.
+def _files_needing_care() -> Iterator[OpenFile]:
+    """Yield the open files that have to be flushed before a fork, or reopened after it.
 
-    Two kinds are left out, and simply stay shared with the fork:
+    These are all the regular files but two kinds, which simply stay shared with the fork:
 
     - A ".lock" file, such as the store's. It is taken to hold no data to flush or to read.
-    - A file without a name, such as a `tempfile.TemporaryFile`, in which pytest captures output.
-      It is gone once it is closed, so no lasting file can be corrupted through it.
+    - A file without a name, such as a `tempfile.TemporaryFile`, in which pytest captures output. It
+      is gone once it is closed, so no lasting file can be corrupted through it.
     """
     for descriptor, status in _open_descriptors():
         has_a_name = status.st_nlink > 0

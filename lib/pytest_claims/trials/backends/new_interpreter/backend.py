@@ -75,9 +75,10 @@ class NewInterpreter(Backend):
         self._test_patterns = test_patterns
         self._baseline = baseline
         self._other_hash_seeds = itertools.count(_DEFAULT_HASH_SEED + 1)
-        # The claim's process can't stand in for a revision's code or for another machine.
+        # The repeat runs in the claim's own process, unless it needs a revision's code or another
+        # machine. It then needs a new interpreter, and only then is a repeat slow to start.
         self.repeats_locally = keyed.revision_call is None and not self.is_remote
-        self.starts_slowly = not self.repeats_locally  # The repeat then needs a new interpreter.
+        self.starts_slowly = not self.repeats_locally
 
     def start(self) -> Process:
         """Start a new interpreter. Raise `Unavailable` if the experiment can't be pickled."""
@@ -85,7 +86,10 @@ class NewInterpreter(Backend):
         return _ProcessWithPickledExamples(child, self.with_pickled_example)
 
     def start_rehashed(self) -> Process:
-        """Start a new interpreter with another PYTHONHASHSEED than the earlier ones had."""
+        """Start a new interpreter with another PYTHONHASHSEED than the earlier ones had.
+
+        Its sets of strings have another order, which shows whether a result depends on that order.
+        """
         instructions = replace(self.instructions, hash_seed=str(next(self._other_hash_seeds)))
         child = instructions.start_interpreter()
         return _ProcessWithPickledExamples(child, self.with_pickled_example)
@@ -93,16 +97,17 @@ class NewInterpreter(Backend):
     def start_repeat(self) -> Process:
         """Return a process for the repeat: the claim's own if possible, or a new interpreter."""
         if not self.repeats_locally:
-            return self.start_fresh()
+            return self.start_fresh()  # a new interpreter in which no trial has run
         package = self.instructions.program
-        assert isinstance(package, ExperimentPackage)  # A revision is never repeated locally.
-        process = self._copy_in_this_process(package)
+        assert isinstance(package, ExperimentPackage)  # Only today's code is repeated locally.
+        process = self._local_runner_of_copy(package)
         return _ProcessWithPickledExamples(process, self.with_pickled_example)
 
-    def _copy_in_this_process(self, package: ExperimentPackage) -> InProcess:
-        """Return an `InProcess` for an unpickled copy of the experiment and of the patches' values.
+    def _local_runner_of_copy(self, package: ExperimentPackage) -> InProcess:
+        """Unpickle a copy of the experiment, and return what runs its trials in this process.
 
-        Since it runs on copies, the repeat changes nothing in the test file, and no mock.
+        The values of the patches are copied too. So the repeat changes no global of the test file,
+        and adds no call to the claim's own mocks.
         """
         stand_ins = stand_ins_for(package.files_by_value)
         # The pickle holds the value of each patch, and then the experiment.
@@ -110,13 +115,15 @@ class NewInterpreter(Backend):
 
         @contextmanager
         def using_copies() -> Iterator[None]:
-            """Put the copies in the place of the test files and of the patches' own values."""
+            """During one trial, swap the test modules and the patches' values for the copies."""
             patches = self.instructions.plan.patches
             with replaced_modules(stand_ins), patched_with_copies(patches, patch_values):
                 yield
 
         threads = self._settings.threads
-        process = InProcess(experiment, threads, self.keyed.reached_strings, using_copies)
+        process = InProcess(
+            experiment, threads, self.keyed.reached_strings, around_trial=using_copies
+        )
         # At the end, tell the key maker which of the project's globals the repeat has changed. It
         # would otherwise take the changes for a later claim's set-up.
         process.on_end(lambda: self._keys.note_local_trials(self.keyed, is_repeat=True))
@@ -147,8 +154,6 @@ class NewInterpreter(Backend):
         current_surroundings = Surroundings(dict(os.environ), os.getcwd())
         warning_filters = _pickled_filters_that_raise()
         program, plan = self._program_and_plan()
-        # Coverage is of the project's files here. A revision and another machine run other files.
-        measures_coverage = not self.is_remote and not self.keyed.revision_call
         return Instructions(
             program=program,
             plan=plan,
@@ -159,10 +164,14 @@ class NewInterpreter(Backend):
             library_settings=process_settings.current(),
             warning_filters=warning_filters,
             log_level=logging.root.level if logging.root.handlers else None,
-            coverage_options=relay.coverage_options() if measures_coverage else None,
+            coverage_options=relay.coverage_options() if self._runs_files_of_checkout() else None,
             import_surroundings=self._import_surroundings(current_surroundings),
             trial_surroundings=None if self.is_remote else current_surroundings,
         )
+
+    def _runs_files_of_checkout(self) -> bool:
+        """Say whether trials run today's files on this machine, which coverage.py measures."""
+        return not self.is_remote and not self.keyed.revision_call
 
     def _program_and_plan(self) -> _ProgramAndPlan:
         """Return the pickled experiment, today's or a revision's, and the plan for its import."""
@@ -175,19 +184,23 @@ class NewInterpreter(Backend):
         return program, plan
 
     def _import_surroundings(self, current: Surroundings) -> Surroundings | None:
-        """Choose the environment and folder for importing the project. None on another machine."""
+        """Choose the environment and the folder in which an interpreter imports the project.
+
+        Return None for another machine, where the interpreter keeps those of its Dask worker.
+        """
         if self.is_remote:
             return None
         if self.keyed.revision_call:
-            return current  # The claim's process never imported it, so there is no import to match.
-        # The claim's process imported today's code before any fixture had changed these.
+            return current  # This process has never imported the revision's code.
+        # Match this process's own import of today's code, which came before any fixture ran.
         return Surroundings(self._keys.initial_variables, self._keys.initial_folder)
 
     def _todays_program(self) -> _ProgramAndPlan:
         """Pickle an experiment that runs today's code, and plan the import for it.
 
-        The plan is made without the patches' values. Those are pickled along with the experiment,
-        so that an object which both hold stays one object.
+        The plan says where each patch applies, but does not hold the value that the patch puts
+        there. Those values come back beside the plan, and go into one pickle with the experiment. A
+        mock that is both a patch and an argument then stays one object.
         """
         plan, patch_values = ImportPlan.without_values(
             self._settings.root,
@@ -195,7 +208,7 @@ class NewInterpreter(Backend):
             self._baseline,
             self._pickling,
             self._active_patches,
-            self._needed_value_ids(),
+            needed_value_ids=self._ids_of_values_exempt_from_size_limit(),
         )
         package = pack_experiment(
             self.keyed, self._keys, self._pickling, plan, patch_values, is_remote=self.is_remote
@@ -204,17 +217,22 @@ class NewInterpreter(Backend):
 
     def _program_at_revision(self, revision: RevisionProgram) -> _ProgramAndPlan:
         """Return a revision's experiment, which is pickled already, and a plan for its import."""
-        # Unlike today's code, a revision does import the test file that defines its experiment.
-        # So only the other test files are sent by value.
+        # A revision's interpreter does import the test files that the experiment names. A patch's
+        # value from any other test file has to be sent by value.
         imported_test_modules = revision.layout.test_files.keys()
         patch_pickling = Pickling(modules_by_value=self._test_modules - imported_test_modules)
+        # The experiment's pickle is finished, so the plan has to carry the patches' values itself.
         plan = ImportPlan.with_values(
             self._settings.root, self._keys.is_project, self._baseline, patch_pickling
         )
         return revision, plan
 
     def _hash_seed(self) -> str:
-        """Choose the interpreters' PYTHONHASHSEED: this process's, the run's, or the default."""
+        """Choose the interpreters' PYTHONHASHSEED.
+
+        A number in that environment variable wins. Next comes the `hash_seed` of the run's
+        settings, and last the default.
+        """
         from_environment = os.environ.get("PYTHONHASHSEED", "")
         if from_environment.isdigit():
             return from_environment
@@ -243,21 +261,23 @@ class NewInterpreter(Backend):
         """Name the project's loaded modules, apart from its test files."""
         return project_modules().keys() - self._test_modules
 
-    def _needed_value_ids(self) -> set[int]:
-        """Return the `id` of each value that is to be sent however large, if a patch has set it.
+    def _ids_of_values_exempt_from_size_limit(self) -> set[int]:
+        """Return the `id` of each value that a patch may send even if the value is very large.
 
-        Those are the globals that the experiment reads. On a cluster there are none, since they
-        would travel with every trial.
+        A patch's value is normally sent only up to a limit. But if a fixture patches `data.ROWS`
+        with a huge list, and the experiment reads `data.ROWS`, the trials need that list. So the
+        values of all the globals that the experiment reads are exempt.
         """
         if self.is_remote:
-            return set()
+            return set()  # On a cluster, a large value would travel again with every trial.
         return {id(value) for value in self.keyed.global_values.values()}
 
     @cached_property
     def _pickling(self) -> Pickling:
         """The pickler for this experiment: test files go by value, and other globals by name."""
         if self.keyed.revision_call:
-            return Pickling()  # It is needed only for examples.
+            # A revision's experiment comes pickled already, so this pickles only its examples.
+            return Pickling()
         patched_sites = [patch.site for patch in self._active_patches]
         addresses = find_addresses(self._importable_modules(), patched_sites)
         return Pickling(self._test_modules, addresses)

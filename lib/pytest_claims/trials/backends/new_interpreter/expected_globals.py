@@ -43,8 +43,9 @@ class ExpectedGlobals:
         digests: The digest of each global.
         pickled_values: A pickled dict with a `_SentValue` or a `_SentClass` for each global that
             can be sent. It is None for another machine.
-        required: The globals that have to agree, or no trial may run.
-        project_modules: The names of the project's modules, which a fingerprint has to know.
+        required: The globals that must have these digests in the interpreter, or no trial may run.
+        project_modules: The names of the project's modules. The interpreter must count the same
+            modules as the project's, or it would get other digests for equal values.
         reads_in_full: Whether the digests cover all of each global, however large it is.
     """
 
@@ -54,9 +55,10 @@ class ExpectedGlobals:
     project_modules: frozenset[str]
     reads_in_full: bool
 
-    def establish(self, stand_ins: Mapping[str, ModuleType]) -> None:
-        """In the new interpreter: import the globals' modules, and set the globals that differ.
+    def import_and_match(self, stand_ins: Mapping[str, ModuleType]) -> None:
+        """In the new interpreter: import the globals' modules, and correct the globals that differ.
 
+        If the import makes `model.RATE` 0.1 and the claim's process has 0.5, it is set to 0.5.
         Raise `Unavailable` if a required global still differs afterwards. `stand_ins` are the
         modules that take the place of test files.
         """
@@ -72,7 +74,7 @@ class ExpectedGlobals:
         differing = self._import_and_find_differing(self.digests)
         if not differing:
             return
-        sent_values = next(load_each(pickled, stand_ins))
+        sent_values = next(load_each(pickled, stand_ins))  # The pickle holds just one dict.
         for global_name in differing:
             if global_name in sent_values:
                 sent_values[global_name].assign_to(global_name)
@@ -105,9 +107,10 @@ class _SentValue:
     value: Any
 
     def assign_to(self, global_name: GlobalName) -> None:
-        """Set the global. With a name such as "Model.rate", that is an attribute of a class."""
+        """Set the named global of this process to the sent value."""
         module, dotted_name = global_name
         holder_name, _, name = dotted_name.rpartition(".")
+        # "Model.rate" is set on the class `Model`, and a plain "RATE" on the module itself.
         holder = look_up_global((module, holder_name)) if holder_name else sys.modules.get(module)
         _set_if_possible(holder, name, self.value)
 
@@ -143,16 +146,15 @@ def describe_globals(
     *,
     is_remote: bool,
 ) -> ExpectedGlobals:
-    """In the claim's process: describe the globals that an experiment reads.
+    """In the claim's process: collect the digests and values of the globals that trials rely on.
 
-    `pickling` must have pickled the experiment already. That pickle refers to some globals by name,
-    in place of a copy, and those globals have to agree too. `patches` are the patches that the new
-    interpreter is going to make. `is_remote` says that it is on another machine.
+    Those are the globals that the experiment's code reads, and those that its pickle refers to by
+    name. `pickling` knows the second kind only once it has pickled the experiment, so that must
+    come first. `patches` are the patches that the new interpreter is going to make. `is_remote`
+    says that the interpreter is on another machine.
     """
-    # The interpreter compares its globals before all the patches are in force, so patched ones may
-    # differ. Another machine gets no such excuse, so an experiment that reads one won't run there.
-    patched = _globals_patched_by([] if is_remote else patches)
-    values = _globals_to_compare(keyed, keys, pickling, excluded=patched.replaced)
+    patched = _patched_globals_that_may_differ(patches, is_remote=is_remote)
+    values = _globals_to_compare(keyed, keys, pickling, replaced_by_patches=patched.replaced)
     digests = _digests_of(values, keyed, Fingerprint(keys.is_project, keys.exact))
     pickled_values = None if is_remote else _pickle_values(values, keys, pickling)
     required = {name for name, value in values.items() if _is_required(name, value, keys)}
@@ -179,22 +181,33 @@ class _PatchedGlobals(NamedTuple):
     """The globals that patches affect.
 
     Attributes:
-        replaced: Those that a patch replaces as a whole. They need not be compared at all.
-        partly_changed: Those in which it replaces a part, such as a method. They are still compared
-            and sent, for the sake of their other parts, but are never required.
+        replaced: Those that a patch replaces as a whole, as `patch("model.RATE", 0.5)` does. They
+            need not be compared at all.
+        partly_changed: Those with a patch inside, as `Model` is after `patch("model.Model.fit")`.
+            They are compared and sent for the sake of their other members, but are never required.
     """
 
     replaced: set[GlobalName]
     partly_changed: set[GlobalName]
 
 
-def _globals_patched_by(patches: list[SentPatch]) -> _PatchedGlobals:
-    """Collect the globals that these patches replace, wholly or in part."""
+def _patched_globals_that_may_differ(
+    patches: list[SentPatch], *, is_remote: bool
+) -> _PatchedGlobals:
+    """Collect the globals that are allowed to differ in the interpreter because they are patched.
+
+    The interpreter compares its globals before it has made all the patches, so a patched global
+    may still have its original value then.
+    """
+    if is_remote:
+        # On a Dask worker, patched globals are compared like any other. So an experiment that reads
+        # one is found to differ, and is left to this machine.
+        return _PatchedGlobals(replaced=set(), partly_changed=set())
     replaced: set[GlobalName] = set()
     partly_changed: set[GlobalName] = set()
     for patch in patches:
         replaced |= patch.replaced_globals
-        partly_changed |= patch.changed_globals
+        partly_changed |= patch.changed_globals  # such as a class with one patched method
     return _PatchedGlobals(replaced, partly_changed)
 
 
@@ -207,16 +220,19 @@ def _project_module_names(
 
 
 def _globals_to_compare(
-    keyed: KeyedExperiment, keys: KeyMaker, pickling: Pickling, excluded: set[GlobalName]
+    keyed: KeyedExperiment, keys: KeyMaker, pickling: Pickling, replaced_by_patches: set[GlobalName]
 ) -> dict[GlobalName, Any]:
     """Return the values of the globals that the experiment reads or that its pickle refers to.
 
-    Three kinds are left out: the `excluded` ones; a test file's globals, which are pickled with the
-    experiment; and globals that earlier trials in this process have changed, which are no part of
-    the claim's set-up.
+    Three kinds are left out:
+
+    - Those in `replaced_by_patches`, which get their values from the patches.
+    - A test file's globals, which are pickled with the experiment.
+    - Those that earlier trials in this process have changed, which is not the claim's set-up.
     """
     sent_by_name = {name: look_up_global(name) for name in pickling.globals_sent_by_name}
-    left_out = excluded | keys.globals_left_by_trials(keyed)
+    changed_by_trials = keys.globals_left_by_trials(keyed)
+    left_out = replaced_by_patches | changed_by_trials
     values = {}
     for global_name, value in (keyed.global_values | sent_by_name).items():
         module, _ = global_name
@@ -231,7 +247,8 @@ def _is_required(global_name: GlobalName, value: Any, keys: KeyMaker) -> bool:
     A patched global is required, since without its patch a trial would make the real call. Any
     other is required only if no repeat would notice the difference.
     """
-    no_repeat_would_notice = keys.exact  # The repeat is off, or runs on a cluster.
+    # Keys are made exact in just the runs whose repeat is turned off or runs on a cluster.
+    no_repeat_would_notice = keys.exact
     return no_repeat_would_notice or _is_patched(global_name, value, keys)
 
 
@@ -240,15 +257,16 @@ def _is_patched(global_name: GlobalName, value: Any, keys: KeyMaker) -> bool:
     module, _ = global_name
     if not keys.is_project(module):
         return True  # A library's global is compared only if it has been patched.
-    # A mock is a patch. So is a function of the project that was defined under another name.
-    return is_patch(value, keys.is_project) and importable_name(value) != global_name
+    is_mock_or_project_function = is_patch(value, keys.is_project)
+    # `def ask` in the module `llm` is no patch of `llm.ask`, but `llm.ask = fake_ask` is one.
+    return is_mock_or_project_function and importable_name(value) != global_name
 
 
 def _pickle_values(values: dict[GlobalName, Any], keys: KeyMaker, pickling: Pickling) -> bytes:
-    """Pickle a dict with what to send for each of the project's globals that can be sent.
+    """Pickle a dict from the name of each global to its `_SentValue` or `_SentClass`.
 
-    A library's global is left out. It is among `values` only if it is patched, and patches are sent
-    apart from the globals.
+    A global that can't be sent is left out. So is a library's global: it is among `values` only if
+    it is patched, and the patch brings its value.
     """
     sent: dict[GlobalName, _SentValue | _SentClass] = {}
     for global_name, value in values.items():
@@ -257,7 +275,8 @@ def _pickle_values(values: dict[GlobalName, Any], keys: KeyMaker, pickling: Pick
             sendable = _sendable_form(global_name, value, keys, pickling)
             if sendable is not None:
                 sent[global_name] = sendable
-    # With addresses, each value would be sent as a mere reference to the global that it is to set.
+    # Send copies. Sent by name, `model.CONFIG` would only be set to the interpreter's own
+    # `model.CONFIG`, which is the very value that has to be corrected.
     return pickling.dumps(sent, use_addresses=False)
 
 
@@ -269,6 +288,8 @@ def _sendable_form(
     A global that a `class` statement has made is sent as its members. One that a `def` has made is
     not sent, since the import gives the same function. Any other is sent whole, if it can be.
     """
+    # This is true of `model.Net` after `class Net`, and false of `model.DEFAULT` after
+    # `DEFAULT = Net`, which is sent like any other value.
     is_defined_under_this_name = callable(value) and importable_name(value) == global_name
     if is_defined_under_this_name and isinstance(value, type):
         members = project_members(value, keys.is_project).items()

@@ -47,8 +47,9 @@ class Instructions:
     """All that a new interpreter needs in order to run the trials of one experiment.
 
     Attributes:
-        program: The experiment, with today's code or with that of a revision.
-        plan: How to import the project, and which patches to make.
+        program: The pickled experiment: an `ExperimentPackage` if it runs today's code, and a
+            `RevisionProgram` if it runs a commit's.
+        plan: How to import the project, and which of the claim's patches to make again.
         threads: The limit on the threads of torch, OpenMP and BLAS.
         reached_strings: The strings in the experiment's code, which may name files to watch.
         hash_seed: The value for PYTHONHASHSEED.
@@ -78,18 +79,16 @@ class Instructions:
     @property
     def is_remote(self) -> bool:
         """Whether the interpreter is started by a Dask worker, and not by the claim's process."""
+        # A worker keeps its own environment and folder, so only it is sent no surroundings.
         return self.import_surroundings is None
 
     def start_interpreter(self) -> Child:
         """Start a new interpreter as a child of this process, and send it these instructions.
 
-        Raise `Unavailable` if no process can be started.
+        A revision's files are copied onto this machine first. Raise `Unavailable` if no process can
+        be started.
         """
-        program = self.program
-        if not isinstance(program, ExperimentPackage):
-            # It is a revision, whose files first have to be copied onto this machine.
-            program = program.prepared()
-        pickled_instructions = pickle.dumps(replace(self, program=program))
+        pickled_instructions = pickle.dumps(replace(self, program=self._program_ready_to_run()))
         try:
             group = ProcessGroup()
             process = self._start_python(group)
@@ -98,7 +97,14 @@ class Instructions:
         assert process.stdin is not None
         assert process.stdout is not None
         pipes = Pipes(to_child=process.stdin, from_child=process.stdout)
-        return Child(process.pid, group, pipes, partial(_reap, process), pickled_instructions)
+        reap = partial(_reap, process)
+        return Child(process.pid, group, pipes, reap, first_message=pickled_instructions)
+
+    def _program_ready_to_run(self) -> ExperimentPackage | RevisionProgram:
+        """Return the program. For a revision, first copy the commit's files onto this machine."""
+        if isinstance(self.program, ExperimentPackage):  # Today's files are in place already.
+            return self.program
+        return self.program.prepared()
 
     def _start_python(self, group: ProcessGroup) -> "subprocess.Popen[bytes]":
         """Start Python in this group, in `import_surroundings` or else in the Dask worker's own."""

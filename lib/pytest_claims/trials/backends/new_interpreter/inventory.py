@@ -35,23 +35,24 @@ class Inventory(NamedTuple):
     cpu: str
 
 
-def take_inventory(project: frozenset[str]) -> Inventory:
+def take_inventory(module_names: frozenset[str]) -> Inventory:
     """On the worker: list the libraries and the project's source files that are loaded.
 
-    `project` names the modules that the claim's process counts as the project's. The inventory is
-    taken again only once something more has been imported.
+    `module_names` are the modules that the claim's process counts as the project's. The last
+    inventory is reused until something more has been imported.
     """
-    return _cached_inventory(project, len(sys.modules))
+    return _cached_inventory(module_names, len(sys.modules))
 
 
 @lru_cache(maxsize=1)
-def _cached_inventory(project: frozenset[str], _module_count: int) -> Inventory:
+def _cached_inventory(module_names: frozenset[str], _module_count: int) -> Inventory:
     """Take the inventory. `_module_count` is there only to make the cache miss after an import."""
-    # Take the modules that either the claim's process or this one counts as the project's.
-    files = {name: module_file(name) for name in project} | project_modules()
+    # The two processes may count different modules as the project's, so both lists are taken.
+    files_named_by_claim = {name: module_file(name) for name in module_names}
+    file_by_module = files_named_by_claim | project_modules()
     source_digests = {
         name: file_digest(Path(file))
-        for name, file in files.items()
+        for name, file in file_by_module.items()
         if file and Path(file).exists()
     }
     return Inventory(

@@ -35,11 +35,11 @@ _STDIN, _STDOUT, _STDERR = 0, 1, 2
 
 
 def main() -> None:
-    """Serve the parent that has started this interpreter."""
+    """Read the instructions, load the experiment, and run trials until the parent hangs up."""
     server = _take_over_standard_streams()
-    with suppress(EOFError, KeyboardInterrupt):
+    with suppress(EOFError, KeyboardInterrupt):  # The parent has hung up, or has interrupted us.
         instructions: Instructions = server.receive()
-        alarm = Alarm(server.report_unavailable)
+        alarm = Alarm(server.report_unavailable)  # If tripped, it tells the parent at once.
         amend_reply = _reply_amender(instructions, alarm)
         server.prepare_process(
             sends_logs=instructions.log_level is not None,
@@ -62,11 +62,10 @@ def _take_over_standard_streams() -> Server:
 
 def _load_experiment(instructions: Instructions, alarm: Alarm) -> InProcess:
     """Import the project, load the experiment, and give this process the claim's settings."""
-    with seeded_imports():
+    with seeded_imports():  # Random values that an import draws are then the same in every child.
         experiment, stand_ins = _import_with_patches(instructions, alarm)
-    # Today's code was imported in the surroundings from before the set-up, so they change now. A
-    # revision was imported in those of the trials.
-    if isinstance(instructions.program, ExperimentPackage):
+    runs_todays_code = isinstance(instructions.program, ExperimentPackage)
+    if runs_todays_code:  # A revision's interpreter has had the trials' surroundings all along.
         _enter_trial_surroundings(instructions)
     _apply_claim_settings(instructions)
     with_stand_ins = partial(replaced_modules, stand_ins)
@@ -84,8 +83,10 @@ def _import_with_patches(
     """
     program = instructions.program
     if isinstance(program, ExperimentPackage):
+        # Today's code. The package holds the patches' values, so it has to run the plan itself.
         return program.load(instructions.plan, alarm)
-    return instructions.plan.run_imports(program.load, alarm)  # It is a revision.
+    # A revision. The plan holds the patches' values, and calls `load` with the patches set up.
+    return instructions.plan.run_imports(load=program.load, alarm=alarm)
 
 
 def _apply_claim_settings(instructions: Instructions) -> None:
@@ -127,7 +128,11 @@ def _install_warning_filters(pickled_filters: list[bytes]) -> None:
 
 
 def _reply_amender(instructions: Instructions, alarm: Alarm) -> Callable[[Reply], Reply]:
-    """Return the function that each reply passes through before it is sent."""
+    """Return the function that each reply passes through before it is sent.
+
+    That function always fails the reply if the alarm has been tripped. On a Dask worker it also
+    adds the inventory of the loaded code, which the claim's process compares with its own.
+    """
     program = instructions.program
     # Only today's code on another machine can be out of date. A revision runs its commit's files.
     if instructions.is_remote and isinstance(program, ExperimentPackage):
@@ -137,8 +142,8 @@ def _reply_amender(instructions: Instructions, alarm: Alarm) -> Callable[[Reply]
 
 def _remote_reply_amender(program: ExperimentPackage, alarm: Alarm) -> Callable[[Reply], Reply]:
     """Return a function that checks the alarm, and adds a list of the loaded code to a reply."""
-    # This import is slow, so it is not at the top of the file. Nor can it wait for the first reply,
-    # since the claim's patches are in force by then.
+    # Only a Dask worker needs this slow import, so it is not at the top of the file. It is made
+    # here, and not in the function below, so that it runs before the claim's patches are in force.
     from pytest_claims.trials.backends.new_interpreter.inventory import take_inventory
 
     def amend_remote_reply(reply: Reply) -> Reply:
@@ -152,8 +157,9 @@ def _remote_reply_amender(program: ExperimentPackage, alarm: Alarm) -> Callable[
 def _failed_if_tripped(alarm: Alarm, reply: Reply) -> Reply:
     """Return a reply with the alarm's error if the alarm has been tripped, or else `reply`.
 
-    This is for an alarm that was tripped in a fork of this process, such as a DataLoader's worker.
-    A fork has no pipe on which to tell the parent itself.
+    An alarm usually tells the parent itself. But it may be tripped in a fork of this interpreter,
+    such as a DataLoader's worker, which has no pipe to the parent. The trial's reply then has to
+    carry the error.
     """
     alarm_error = alarm.first_error()
     if alarm_error:

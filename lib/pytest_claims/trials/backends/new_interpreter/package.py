@@ -35,7 +35,8 @@ class ExperimentPackage:
 
     Attributes:
         pickled: The value of each patch in the `ImportPlan`, and then the experiment.
-        files_by_value: The modules that must not be imported, each with its file.
+        files_by_value: The file of each module that is pickled "by value" and must not be imported,
+            as in `{"test_model": "/project/test_model.py"}`.
         files_to_import: The project's other modules, each with its file. It is empty for another
             machine, which has its files elsewhere.
         expected_globals: The globals that the experiment reads, as the claim's process has them.
@@ -54,18 +55,25 @@ class ExperimentPackage:
     def load(self, plan: ImportPlan, alarm: Alarm) -> tuple[Experiment, dict[str, ModuleType]]:
         """In the new interpreter: import the project, and return the experiment and the stand-ins.
 
-        Unpickling is what imports the project. The plan gives each import its patches, and trips
-        `alarm` if an import would destroy a file, or uses a patch that could not be sent.
+        Unpickling is what imports the project. It goes in three steps:
+
+        - The plan unpickles the patches' values, which come first in the pickle.
+        - The project's globals are set as the claim's process has them.
+        - The experiment is unpickled, which comes last in the pickle.
+
+        Meanwhile the plan gives each import its patches. It trips `alarm` if an import would
+        destroy a file, or uses a patch that could not be sent.
         """
         # From now on, each module of the project comes from the file that the claim's process used.
         sys.meta_path.insert(0, _ProjectFinder(self.files_to_import))
         stand_ins = stand_ins_for(self.files_by_value)
+        # This is lazy: each `next` unpickles one more item.
         values_then_experiment = load_each(self.pickled, stand_ins)
 
         def load_experiment() -> Experiment:
-            """Set the globals, and unpickle the experiment, once the plan has read the values."""
+            """Do the last two steps: set the globals, and unpickle the experiment."""
             # The globals come first, since the experiment's pickle may refer to them.
-            self.expected_globals.establish(stand_ins)
+            self.expected_globals.import_and_match(stand_ins)
             experiment: Experiment = next(values_then_experiment)
             return experiment
 

@@ -23,17 +23,21 @@ class _Suspect(NamedTuple):
 
 def why_unpicklable(keyed: KeyedExperiment, pickling: Pickling, error: Exception) -> str:
     """Say, as a clause for a message, why pickling the whole experiment has raised this error."""
-    # A function fails as soon as anything that it reads does, so plain functions are tried last.
-    suspects = sorted(
-        _suspects(keyed, pickling), key=lambda suspect: _is_plain_function(suspect.value)
-    )
-    for label, value in suspects:
+    for label, value in _with_functions_last(_suspects(keyed, pickling)):
         try:
             with warnings.catch_warnings(action="ignore"):
                 pickling.dumps(value)
         except Exception as suspects_error:
             return _blame(label, value, suspects_error)
     return f"it can't be pickled ({_describe_error(error)})"
+
+
+def _with_functions_last(suspects: list[_Suspect]) -> list[_Suspect]:
+    """Move the ordinary functions to the end of the list.
+
+    If `train` reads an open file `LOG`, neither can be pickled, but `LOG` is the one to name.
+    """
+    return sorted(suspects, key=lambda suspect: _is_uncompiled_function(suspect.value))
 
 
 def _blame(label: str, value: Any, error: Exception) -> str:
@@ -47,7 +51,11 @@ def _blame(label: str, value: Any, error: Exception) -> str:
 
 
 def _suspects(keyed: KeyedExperiment, pickling: Pickling) -> list[_Suspect]:
-    """List the experiment's arguments, the globals of test files that it reads, and its closure."""
+    """List the values that are pickled along with an experiment, each with a label.
+
+    These are its arguments, the globals of test files that it reads, and the variables that its
+    function closes over.
+    """
     experiment = keyed.experiment
     suspects = [
         _Suspect(f"its argument {name}", value) for name, value in experiment.kwargs.items()
@@ -71,15 +79,19 @@ def _variables_of(function: FunctionType, pickling: Pickling) -> list[_Suspect]:
     suspects = []
     for name, value in variables.nonlocals.items():
         suspects.append(_Suspect(f"its variable {name}", value))
-    # `keyed.global_values` lacks these if the experiment could not be fingerprinted.
+    # `_suspects` has usually listed these globals already, from the experiment's fingerprint. They
+    # are listed again here for an experiment that could not be fingerprinted.
     if function.__module__ in pickling.modules_by_value:
         for name, value in variables.globals.items():
             suspects.append(_Suspect(f"the global {name}", value))
     return suspects
 
 
-def _is_plain_function(value: Any) -> bool:
-    """Say whether a value is a function, and not a compiled one, which is a culprit in itself."""
+def _is_uncompiled_function(value: Any) -> bool:
+    """Say whether a value is a Python function that has not come from `torch.compile`.
+
+    A compiled function can't be pickled whatever it reads, so it is itself the one to name.
+    """
     return type(value) is FunctionType and not _is_compiled_by_torch(value)
 
 

@@ -107,7 +107,11 @@ def _unpatched_parts(holder: Any, address: Address, patched: _PatchedSites) -> I
 
 
 def _needs_an_address(value: Any) -> bool:
-    """Say whether pickle would copy a value, and the copy could be told from the original."""
+    """Say whether a value has to be sent by address in order to stay one shared object.
+
+    A dict or a model has to. A number, a string or a tuple does not, since a copy serves as well.
+    Nor does a module or an importable function or class, which is sent by name anyway.
+    """
     is_immutable = type(value) in (*ATOMIC_TYPES, tuple, bytes)
     if is_immutable or isinstance(value, ModuleType):
         return False
@@ -123,15 +127,16 @@ def _may_lack_parts_after_import(value: Any) -> bool:
     the new interpreter may not have made those.
     """
     is_a_class = issubclass(type(value), type)
-    if is_a_class:
+    if is_a_class:  # The import runs its `class` statement again, which gives it its members.
         return False
     return _has_own_way_of_pickling(value) or is_mock(value)
 
 
 def _has_own_way_of_pickling(value: Any) -> bool:
-    """Say whether an object has its own `__reduce__`, as a logger does, which sends only its name.
+    """Say whether an object's class defines `__reduce__`, and so may not pickle all its parts.
 
-    A dict does not count. A `defaultdict` has that method too, but it does send all its items.
+    A logger, for example, pickles only its name. Subclasses of dict don't count: a `defaultdict`
+    defines that method too, but does pickle all its items.
     """
     cls: Any = type(value)
     return cls.__reduce__ is not object.__reduce__ and not issubclass(cls, dict)

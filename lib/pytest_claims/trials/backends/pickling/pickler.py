@@ -65,7 +65,11 @@ class Pickling:
         self._originals: dict[GlobalName, Any] = {}  # those that `note_original` was given
 
     def note_patch_value(self, value: object) -> None:
-        """Note that a patch has put this value in place, where the other process lacks it."""
+        """Note that this value is a patch's replacement, such as a fake function or a stub module.
+
+        The other process has the original in that place. So the pickler must not send the value by
+        the name under which the patch has put it.
+        """
         self._patch_value_ids.add(id(value))
 
     def is_patch_value(self, value: object) -> bool:
@@ -73,10 +77,11 @@ class Pickling:
         return id(value) in self._patch_value_ids
 
     def note_original(self, global_name: GlobalName, original: object) -> None:
-        """Have a value that a patch has displaced sent by the name that it had.
+        """Note the original that a patch has replaced, so that it is sent by its old name.
 
-        If `time.time` is patched, the real function has no name left in this process. But in the
-        other process, "time.time" still means the real one at the moment of unpickling.
+        Say that `time.time` is patched, and the fake calls the real function. pickle can't send the
+        real one, since "time.time" leads to the fake here. But the other process unpickles before
+        it patches, so the address "time.time" gives it the real one.
         """
         self._originals[global_name] = original
 
@@ -94,10 +99,11 @@ class Pickling:
     def dump_each(
         self, values: Iterable[object], *, use_addresses: bool = True, max_bytes: float = math.inf
     ) -> bytes:
-        """Pickle values so that `load_each` can read them one by one, and they still share parts.
+        """Pickle several values into one byte string, from which `load_each` reads them in turn.
 
-        If `use_addresses` is false, an object is copied even if a module holds it. Raise `TooLarge`
-        if the pickle grows beyond `max_bytes`.
+        An object that two of the values hold is still one object after loading. If `use_addresses`
+        is false, an object is copied even if a module holds it. Raise `TooLarge` if the pickle
+        grows beyond `max_bytes`.
         """
         buffer = _BoundedBuffer(max_bytes)
         with _registered_by_value(self.modules_by_value):
@@ -107,17 +113,17 @@ class Pickling:
                 pickler = _Pickler(buffer, self)
             for value in values:
                 pickler.dump(value)
-                # Each value is followed by the functions and classes that have been sent by value
-                # so far, which `load_each` puts into the stand-ins.
+                # A dict such as {("test_model", "train"): train} follows each value. It tells
+                # `load_each` which functions and classes to put into the stand-ins.
                 pickler.dump(dict(pickler.definitions))
         return buffer.getvalue()
 
     def load_here(self, pickled: bytes, stand_ins: Mapping[str, ModuleType]) -> list[Any]:
-        """Unpickle copies of values in the process that has pickled them.
+        """Unpickle copies of values in the same process that has pickled them.
 
         This serves to test that a pickle loads, and to give a repeat its own copy of an experiment.
-        The patches are in force here, so the name of a displaced original is not looked up. That
-        would find the patch.
+        The patches are in force here, so looking up the address "time.time" would find the fake.
+        Such an address gets the value from `note_original` instead.
         """
         return list(load_each(pickled, stand_ins, originals=self._originals))
 
@@ -129,15 +135,16 @@ def load_each(
 ) -> Iterator[Any]:
     """Unpickle and yield the values of `Pickling.dump_each`, each only when it is asked for.
 
-    A function or class that came by value is also put in its stand-in module, where a
-    `multiprocessing.Pool` of the experiment would look for it. `originals` has the values to use
-    for globals that are patched in this process.
+    A test file's functions and classes are also set on the file's stand-in module, so that
+    `test_model.train` can be looked up, as a `multiprocessing.Pool` in the experiment does.
+
+    Only `Pickling.load_here` passes `originals`: the unpatched value of each patched global.
     """
     stream = io.BytesIO(pickled)
     unpickler = _Unpickler(stream, originals or {})
     while stream.tell() < len(pickled):
         value = unpickler.load()
-        definitions = unpickler.load()
+        definitions = unpickler.load()  # `dump_each` writes this dict after each value.
         for (module, name), definition in definitions.items():
             setattr(stand_ins[module], name, definition)
         yield value
@@ -183,9 +190,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._closure_cells_by_id: dict[int, reducers.SentCell] = {}
 
     def reducer_override(self, value: Any) -> Any:
-        """Return how to rebuild a value, as `__reduce__` would.
+        """Return the reduction for a value, or NotImplemented to have it pickled in the usual way.
 
-        NotImplemented, which cloudpickle's method may return, leaves the value to pickle.
+        Mocks, locks, stub modules, code and callables get special care. The rest goes to
+        cloudpickle.
         """
         reduction = reduce_mock(value) or reducers.reduce_lock(value)
         if reduction:
@@ -199,15 +207,17 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
     def _reduce_callable(self, value: Any) -> Any:
-        """Return how to rebuild a function, a class or another callable.
+        """Return the reduction for a function, a class or another callable.
 
-        One that a test file defines at its top level is also added to `definitions`.
+        A cached function that can't be imported, and a function without a name, are sent as their
+        code. Any other callable goes to cloudpickle. One that a test file defines at its top level
+        is also added to `definitions`.
         """
-        global_name = self._true_name(value)
+        global_name = self._name_in_other_process(value)
         if global_name:
             self._note_definition(global_name, value)
         if self._is_unimportable_cached_function(value, global_name):
-            # pickle would send only its name. This sends its code, with an empty cache.
+            # pickle would send only its name, which would lead nowhere.
             return reducers.reduce_cached_function(value)
         if isinstance(value, FunctionType) and not global_name:
             return self._reduce_nameless_function(value)
@@ -220,7 +230,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return value.__module__ in self._pickling.modules_by_value or not global_name
 
     def _reduce_with_cloudpickle(self, value: Any) -> Any:
-        """Return cloudpickle's way to rebuild a callable. A class sent by value is built anew."""
+        """Return cloudpickle's reduction for a callable, made safe to load in this process too."""
         reduction = super().reducer_override(value)
         if _sends_class_by_value(value, reduction):
             # In `load_here`, cloudpickle would recognise the original class, and overwrite its
@@ -234,11 +244,15 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if module in self._pickling.modules_by_value and "." not in dotted_name:
             self.definitions[global_name] = value
 
-    def _true_name(self, value: Any) -> GlobalName | None:
-        """Return the `(module, name)` by which the other process finds a callable, or else None."""
+    def _name_in_other_process(self, value: Any) -> GlobalName | None:
+        """Return the `(module, name)` by which the other process finds a callable, or else None.
+
+        A lambda has no such name. Nor has a fake that is under `functools.wraps(billing.ask)` and
+        patched over `billing.ask`: in the other process, that name leads to the real function.
+        """
         global_name = importable_name(value)
         if self._pickling.is_patch_value(value) and _has_borrowed_name(value, global_name):
-            return None  # In the other process, that name leads to the original.
+            return None
         return global_name
 
     def _reduce_nameless_function(self, function: FunctionType) -> Any:
@@ -252,7 +266,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             cells = self._sent_cells_of(function)
             return reducers.reduce_function_in_module(function, module, cells)
         if self._pickling.is_patch_value(function):
-            # cloudpickle might send a patch by a borrowed name. This method always sends the code.
+            # Left to choose, cloudpickle would send a fake under `functools.wraps` by the real
+            # function's name. Its method `_dynamic_function_reduce` always sends the code.
             return self._dynamic_function_reduce(function)
         return super().reducer_override(function)
 
@@ -285,7 +300,8 @@ class _PicklerWithAddresses(_Pickler):
     def persistent_id(self, value: Any) -> Address | None:
         """Tell pickle which address to send for a value, or None to send the value itself."""
         if id(value) in self._addresses_of_originals:
-            # Its global holds a patch here, so that need not be the same in the other process.
+            # This global is not added to `globals_sent_by_name`. It holds a patch here and the
+            # original in the other process, so the two are meant to differ.
             return self._addresses_of_originals[id(value)]
         address = self._pickling.addresses.get(id(value))
         if address is not None:
@@ -294,14 +310,15 @@ class _PicklerWithAddresses(_Pickler):
 
 
 def _has_borrowed_name(value: Any, global_name: GlobalName | None) -> bool:
-    """Say whether a value is a function whose `global_name` is not the one in its source code.
+    """Say whether a value is a function whose `global_name` differs from the name in its `def`.
 
-    A function `fake` under `functools.wraps(billing.ask)` calls itself "billing.ask".
+    For example, `def fake` under `functools.wraps(billing.ask)` takes the name "billing.ask".
     """
     if not isinstance(value, FunctionType):
         return False
     module_in_source = value.__globals__.get("__name__", "")
-    return global_name != (module_in_source, value.__code__.co_qualname)
+    name_in_source = value.__code__.co_qualname  # `functools.wraps` does not change this.
+    return global_name != (module_in_source, name_in_source)
 
 
 def _module_of_globals(function: FunctionType) -> str | None:
@@ -325,8 +342,9 @@ class _Unpickler(pickle.Unpickler):
         self._originals = originals
 
     def persistent_load(self, address: Address) -> Any:
-        """Return this process's own object for an address. A patched global gives its original."""
+        """Return this process's own object for an address. pickle calls this for each address."""
         if address.global_name in self._originals:
-            # These globals hold a patch, so no address with steps starts from one of them.
+            # The global is patched here, and the address means its original. There are no steps to
+            # follow, since no address ever leads through a patch.
             return self._originals[address.global_name]
         return address.look_up()

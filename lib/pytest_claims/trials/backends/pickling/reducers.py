@@ -28,8 +28,9 @@ def _reduction_with_attributes(
 
     The attributes are unpickled after the object has been made, so they may refer back to it.
     """
-    # The two Nones are for the items of a list or a dict.
-    return make, arguments, attributes, None, None, _set_attributes
+    list_items = dict_items = None  # The object is neither a list nor a dict.
+    # pickle makes the object, and then calls `_set_attributes(the_object, attributes)`.
+    return make, arguments, attributes, list_items, dict_items, _set_attributes
 
 
 def _set_attributes(target: object, attributes: dict[str, Any]) -> None:
@@ -40,8 +41,9 @@ def _set_attributes(target: object, attributes: dict[str, Any]) -> None:
 def reduce_lock(value: Any) -> Reduction | None:
     """Send a lock that is free, or a semaphore, as a new one. Return None for any other value.
 
-    Raise `PicklingError` for a lock that is taken and for a `Condition`, since the other process
-    would wait on its copy for ever.
+    Raise `PicklingError` for a lock that is taken and for a `Condition`. The thread that would
+    release the lock or notify the condition exists only in this process, so the other process would
+    wait on its copy for ever.
     """
     cls = type(value)
     if cls is threading.Condition:  # A queue and an event each hold one.
@@ -132,7 +134,8 @@ def as_separate_class(reduction: Reduction) -> Reduction:
     A pickle is sometimes loaded in the process that has made it. cloudpickle would then recognise
     the class by its *tracking id*, and overwrite its members with copies. So the id is changed.
     """
-    # Only the tracking id changes. It is the last but one argument of the call to `make`.
-    make, arguments, *state_and_setter = reduction
-    *definition, tracking_id, extra = arguments
-    return make, (*definition, f"{tracking_id}-copy", extra), *state_and_setter
+    make_class, arguments, *rest_of_reduction = reduction
+    # cloudpickle calls `make_class(..., tracking_id, extra)`, for a plain class and for an enum.
+    *earlier_arguments, tracking_id, extra = arguments
+    new_arguments = (*earlier_arguments, f"{tracking_id}-copy", extra)
+    return make_class, new_arguments, *rest_of_reduction

@@ -23,8 +23,9 @@ def stand_ins_for(files: Mapping[str, str | None]) -> dict[str, ModuleType]:
 def replaced_modules(stand_ins: Mapping[str, ModuleType]) -> Iterator[None]:
     """Put each stand-in into `sys.modules`, under its name, during a `with` block.
 
-    Afterwards the real modules are put back. A new interpreter has no real module for a test file,
-    so there the stand-in stays, and keeps the file from being imported.
+    In the claim's process, the real test modules are put back afterwards. A new interpreter has
+    none to put back. There the stand-ins stay for good, which keeps the test files from being
+    imported.
     """
     real_modules = {name: sys.modules[name] for name in stand_ins if name in sys.modules}
     sys.modules.update(stand_ins)
