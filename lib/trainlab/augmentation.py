@@ -33,10 +33,10 @@ def rotation(images: Tensor) -> Tensor:
     count = len(images)
     largest_angle = math.radians(10)
     angles = torch.empty(count).uniform_(-largest_angle, largest_angle)
-    maps = _rotation_matrices(angles)
+    rotation_matrices = _rotation_matrices(angles)
     squares = images.view(count, 1, _SIDE, _SIDE)  # with one colour channel
     # For each new pixel, find the point of the old image that it comes from, and interpolate there.
-    source_points = affine_grid(maps, list(squares.shape), align_corners=False)
+    source_points = affine_grid(rotation_matrices, list(squares.shape), align_corners=False)
     turned = grid_sample(squares, source_points, align_corners=False)
     return turned.flatten(start_dim=1)
 
@@ -51,9 +51,13 @@ def _rotation_matrices(angles: Tensor) -> Tensor:
 
 
 def shift(images: Tensor) -> Tensor:
-    """Move each image by -1, 0 or 1 pixel along each axis."""
+    """Move each image by -1, 0 or 1 pixel along each axis.
+
+    The image gets a blank border, which makes it 10 x 10, and a random 8 x 8 window is cut out.
+    """
     count = len(images)
     with_blank_border = pad(images.view(count, _SIDE, _SIDE), (1, 1, 1, 1))
+    # `unfold` slides a window along one axis: first down the rows, and then across the columns.
     # windows[i, top, left] is the 8 x 8 part of bordered image i from that row and column on.
     windows = with_blank_border.unfold(1, size=_SIDE, step=1).unfold(2, size=_SIDE, step=1)
     # Each image gets one of its 3 x 3 windows at random. The window at (1, 1) is the image unmoved.
@@ -70,7 +74,7 @@ AUGMENTATIONS: dict[str, Augmentation] = {
 
 
 def every_change(images: Tensor) -> Tensor:
-    """Give each image one of the `AUGMENTATIONS`, drawn at random."""
+    """Mix all the `AUGMENTATIONS` in one batch, by giving each image one of them at random."""
     count = len(images)
     # versions[a, i] is image i under augmentation a.
     versions = torch.stack([augment(images) for augment in AUGMENTATIONS.values()])

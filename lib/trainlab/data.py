@@ -61,7 +61,8 @@ def all_digits() -> tuple[NumpyArray, NumpyArray]:
 def digits(split: int = 0) -> tuple[Examples, Examples]:
     """Return 1,347 images to train on and 450 to test on, with the classes in like proportions.
 
-    `split` is the seed of the division. Split 0 is the one used by the lesson that the claims test.
+    `split` is a seed, which decides which images go into which set. The lesson that the claims test
+    uses the seed 0.
     """
     x, y = all_digits()
     x_train, x_test, y_train, y_test = train_test_split(
@@ -73,8 +74,8 @@ def digits(split: int = 0) -> tuple[Examples, Examples]:
 def draw_digits(seed: int, n: int, split: int = 0) -> Examples:
     """Draw `n` of the training images of `digits(split)`, without using torch's global generator.
 
-    With one seed, a smaller draw is the start of a larger one. Two sizes are then compared on the
-    same images, as far as that is possible.
+    With one seed, the draw of 100 images is the first half of the draw of 200. So two sizes differ
+    only by the added images, and not by the luck of a new draw.
     """
     training, _ = digits(split)
     available = len(training.y)

@@ -22,10 +22,10 @@ _BATCH_SIZE = 32
 
 
 def train_from(*, seed: int, scheme: str, depth: int, optimiser: str, steps: int = 300) -> float:
-    """Train a deep network on 800 digits from one initialisation, and return its test accuracy.
+    """Train a deep network from He's or Xavier's first weights, and return its test accuracy.
 
-    The network is trained at each of the optimiser's `STEP_SIZES`, from the same weights and on the
-    same batches. The one that does best on the validation set is scored.
+    A network is trained on 800 digits at each of the optimiser's `STEP_SIZES`, from the same
+    weights and on the same batches. The one that does best on the validation set is scored.
 
     Parameters
     ----------
@@ -57,7 +57,10 @@ def train_from(*, seed: int, scheme: str, depth: int, optimiser: str, steps: int
 
 
 def initialised(scheme: str, depth: int) -> nn.Sequential:
-    """Build a network for digits with `depth` hidden layers, and draw its weights by the scheme."""
+    """Return an untrained network for digits, with `depth` hidden layers.
+
+    Its weights are drawn by the `scheme`, which is "he" or "xavier".
+    """
     hidden = [_WIDTH] * depth
     network = mlp([PIXELS, *hidden, CLASSES])
     redraw_weights(network, GAINS[scheme])

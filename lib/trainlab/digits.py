@@ -49,7 +49,8 @@ def train(
     steps : int
         The number of training steps.
     draw_split : bool
-        Whether the seed also draws the test images. Otherwise they are the lesson's.
+        Whether the seed also decides which images are for training and which for testing.
+        Otherwise every seed has the lesson's test images.
     add_copies : bool
         Whether the changed images join the originals, which is what the lesson means by
         augmentation. Otherwise they replace them.
@@ -64,13 +65,13 @@ def train(
     >>> train(seed=0, n=200, hidden=(128,), steps=100)["accuracy"] > 0.85
     True
     """
-    split = seed if draw_split else 0  # the seed of the division into training and test images
+    split_seed = seed if draw_split else 0  # 0 gives the lesson's training and test images
     torch.manual_seed(seed)
     network = mlp([PIXELS, *hidden, CLASSES], dropout)
-    training = draw_digits(seed, n, split)
+    training = draw_digits(seed, n, split_seed)
     batches = (_augmented(training, augment, add_copies=add_copies) for _ in range(steps))
     fit(network, adam(network, weight_decay=weight_decay), batches)
-    _, test = digits(split)
+    _, test = digits(split_seed)
     return {"accuracy": accuracy(network, test)}
 
 
@@ -134,13 +135,16 @@ def fit_and_keep_best(
     """Train with full-batch Adam, and validate after every `STEPS_PER_VALIDATION` steps.
 
     Training ends after `steps` steps, or after `patience` validations without a new lowest error.
-    An error that only ties with the lowest is not a new lowest. With no `patience`, all steps are
-    taken. The given network keeps the weights of the last step.
+    With no `patience`, all steps are taken. The given network keeps the weights of the last step.
+
+    An error that ties with the lowest replaces the best network, but does not renew the patience.
+    With the errors [0.3, 0.1, 0.2, 0.1] and a patience of 2, training ends at the fourth
+    validation, whose network is the best.
 
     Returns
     -------
     best : nn.Module
-        A copy of the network at its lowest validation error. If that is tied, the latest is taken.
+        A copy of the network at its lowest validation error.
     errors : list of float
         The error at each validation.
     """

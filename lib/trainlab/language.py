@@ -94,7 +94,8 @@ def _train_and_validate(
     validation_by_step = {}
     lowest_loss = math.inf
     best_network = network
-    for step in range(STEPS_BETWEEN_VALIDATIONS, STEPS + 1, STEPS_BETWEEN_VALIDATIONS):
+    validated_steps = range(STEPS_BETWEEN_VALIDATIONS, STEPS + 1, STEPS_BETWEEN_VALIDATIONS)
+    for step in validated_steps:  # 50, 100, ..., 1000
         batches = random_batches(passages.training, STEPS_BETWEEN_VALIDATIONS, batch_generator)
         fit(network, optimiser, batches)
         loss = loss_on(network, passages.validation)
@@ -146,7 +147,10 @@ def random_batches(passages: Tensor, count: int, generator: torch.Generator) -> 
 
 @torch.no_grad()
 def loss_on(network: nn.Module, passages: Tensor) -> float:
-    """Return the loss on every character of the passages but their first, with dropout off."""
+    """Return the network's loss on whole passages, with dropout off.
+
+    Each character is predicted once, except a passage's first, which has nothing before it.
+    """
     network.eval()
     examples = _next_character_examples(_pieces(passages, stride=CONTEXT))
     return float(cross_entropy(network(examples.x), examples.y))
@@ -170,12 +174,18 @@ class LanguageModel(nn.Module):
         super().__init__()
         self.embed_character = nn.Embedding(alphabet_size, WIDTH)
         self.embed_position = nn.Embedding(CONTEXT, WIDTH)
-        # Torch's default of 1 would drown what the layers add, and the model would learn slowly.
+        # By default, embeddings have a standard deviation of 1. That would drown what the layers
+        # add to them, and the model would learn slowly.
         nn.init.normal_(self.embed_character.weight, std=0.02)
         nn.init.normal_(self.embed_position.weight, std=0.02)
         self.layers = nn.ModuleList(
             nn.TransformerEncoderLayer(
-                WIDTH, HEADS, 4 * WIDTH, dropout=dropout, batch_first=True, norm_first=True
+                d_model=WIDTH,
+                nhead=HEADS,
+                dim_feedforward=4 * WIDTH,
+                dropout=dropout,
+                batch_first=True,
+                norm_first=True,
             )
             for _ in range(LAYERS)
         )
@@ -186,7 +196,9 @@ class LanguageModel(nn.Module):
 
         The result has the shape (pieces, alphabet, positions), as `cross_entropy` expects.
         """
-        features = self.embed_character(pieces) + self.embed_position.weight
+        # Every piece has all `CONTEXT` positions, so the whole table of their embeddings is added.
+        position_features = self.embed_position.weight
+        features = self.embed_character(pieces) + position_features
         hides_the_future = nn.Transformer.generate_square_subsequent_mask(CONTEXT)
         for layer in self.layers:
             features = layer(features, src_mask=hides_the_future, is_causal=True)

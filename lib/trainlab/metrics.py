@@ -43,7 +43,7 @@ def inspect_parts(
 
 
 def score(alarm: NumpyArray, faulty: NumpyArray) -> dict[str, float]:
-    """Score a detector's alarms against the truth.
+    """Compute a detector's accuracy, recall, precision and other scores from its alarms.
 
     Parameters
     ----------
@@ -75,6 +75,7 @@ def score(alarm: NumpyArray, faulty: NumpyArray) -> dict[str, float]:
         "recall": faults_found / faulty.sum(),
         "precision": faults_found / max(alarm.sum(), 1),
         "false_alarm_rate": false_alarm_rate,
+        # This equals 2 * precision * recall / (precision + recall), but works with no alarms too.
         "f1": 2 * faults_found / (alarm.sum() + faulty.sum()),
         "cost": (miss_rate + false_alarm_rate) / 2,
     }
@@ -129,8 +130,9 @@ def price_misses(
 ) -> dict[str, float]:
     """Measure what it saves to move a detector's threshold when the price of a miss changes.
 
-    The best threshold for each of the two prices is chosen on a validation set. Both thresholds are
-    then costed on a test set, at the new price.
+    Say that a miss used to cost as much as 10 false alarms, and now costs as much as 100. The best
+    threshold for each of the two prices is chosen on a validation set. Then the cost of each
+    threshold's mistakes is added up on a test set, at the new price.
 
     Parameters
     ----------
@@ -162,9 +164,10 @@ def price_misses(
 def _change_price_of_miss(
     seed: int, *, old_price: float, new_price: float, fault_rate: float
 ) -> dict[str, float]:
-    """Choose a threshold for each of two prices of a miss, and cost both at the new price.
+    """Choose the best threshold for each price of a miss, and find what each costs at the new one.
 
-    The result is the dict that `price_misses` describes.
+    This does the work of both `price_misses` and `price_false_alarms`. The result is the dict that
+    `price_misses` describes.
     """
     rng = np.random.default_rng(seed)
     training = inspect_parts(rng, fault_rate)
@@ -202,8 +205,9 @@ def price_false_alarms(*, seed: int, new_price: float = 10) -> dict[str, float]:
         "cost_moved", "cost_unmoved": the cost after the change, counted in false alarms, with the
         new threshold and with the old one.
     """
-    # If a false alarm is worth n misses, then a miss is worth 1 / n false alarms.
-    return _change_price_of_miss(seed, old_price=1, new_price=1 / new_price, fault_rate=0.5)
+    # Costs are counted in false alarms. If one is worth 10 misses, then a miss costs 1 / 10.
+    new_price_of_miss = 1 / new_price
+    return _change_price_of_miss(seed, old_price=1, new_price=new_price_of_miss, fault_rate=0.5)
 
 
 def _train_detector(training: InspectedParts, *, weighted: bool) -> LogisticRegression:
@@ -229,9 +233,10 @@ def _cost_at_each_threshold(
 
 
 def confuse_digits(*, seed: int, n: int = 200) -> dict[str, Any]:
-    """Find a classifier's worst digit in one confusion matrix, and measure its error in a second.
+    """Measure which digits a classifier confuses, and how often it gets its worst digit wrong.
 
-    Some digit is always the worst by chance. Other images show whether it really is bad.
+    Some digit is always the worst by chance. So the worst is found in one confusion matrix, and its
+    error is measured in a second one, which is made from other images.
 
     Parameters
     ----------

@@ -54,8 +54,8 @@ def mlp(
 def redraw_weights(network: nn.Sequential, gain: float, scale: float = 1.0) -> None:
     """Give each linear layer normal weights and zero biases.
 
-    The weights get a variance of `gain` divided by the layer's inputs, and are then multiplied by
-    `scale`.
+    The weights' variance is `gain` divided by the layer's number of inputs. So a gain of 2 is He's
+    rule, and 1 is Xavier's. The weights are then multiplied by `scale`.
     """
     for layer in network:
         if isinstance(layer, nn.Linear):
@@ -64,12 +64,12 @@ def redraw_weights(network: nn.Sequential, gain: float, scale: float = 1.0) -> N
 
 
 def adam(network: nn.Module, step: float = 1e-3, weight_decay: float = 0.0) -> torch.optim.Adam:
-    """Return an Adam optimiser for the network."""
+    """Return an Adam optimiser for the network, with `step` as its learning rate."""
     return torch.optim.Adam(network.parameters(), lr=step, weight_decay=weight_decay, fused=True)
 
 
 def sgd(network: nn.Module, step: float) -> torch.optim.SGD:
-    """Return an optimiser for the network that does plain stochastic gradient descent."""
+    """Return an optimiser for plain stochastic gradient descent, at the learning rate `step`."""
     return torch.optim.SGD(network.parameters(), lr=step, fused=True)
 
 
@@ -85,7 +85,7 @@ def fit(network: nn.Module, optimiser: torch.optim.Optimizer, batches: Iterable[
     for x, y in batches:
         optimiser.zero_grad()
         loss = cross_entropy(network(x), y)
-        torch.autograd.backward(loss)
+        torch.autograd.backward(loss)  # the same as `loss.backward()`
         optimiser.step()
 
 

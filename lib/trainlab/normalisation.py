@@ -27,6 +27,9 @@ from trainlab.splitting import split_wine
 
 NORMS: dict[str, NormFactory] = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
 
+_WINE_FEATURES = 13
+_WINE_CLASSES = 3
+
 
 def train_deep(
     *,
@@ -130,9 +133,7 @@ def learn_moments(*, seed: int) -> dict[str, float]:
     inputs = 3 * torch.randn(64, neurons) + 5  # a batch that is far from standardised
     wanted_mean = torch.randn(neurons)
     wanted_spread = torch.rand(neurons) + 0.5
-    # The target is the standardised batch, stretched to the wanted spread and moved to the mean.
-    centred = inputs - inputs.mean(dim=0)
-    wanted_outputs = wanted_mean + wanted_spread * centred / inputs.std(dim=0, correction=0)
+    wanted_outputs = _with_mean_and_spread(inputs, wanted_mean, wanted_spread)
 
     layer = nn.BatchNorm1d(neurons)
     _fit_to_outputs(layer, inputs, wanted_outputs)
@@ -142,6 +143,12 @@ def learn_moments(*, seed: int) -> dict[str, float]:
         "spread_error": _largest_difference(outputs.std(dim=0, correction=0), wanted_spread),
         "parameters": sum(parameter.numel() for parameter in layer.parameters()) / neurons,
     }
+
+
+def _with_mean_and_spread(batch: Tensor, mean: Tensor, spread: Tensor) -> Tensor:
+    """Shift and stretch each neuron's column of a batch to the given mean and spread."""
+    centred = batch - batch.mean(dim=0)
+    return mean + spread * centred / batch.std(dim=0, correction=0)
 
 
 def _fit_to_outputs(layer: nn.Module, inputs: Tensor, wanted_outputs: Tensor) -> None:
@@ -159,7 +166,7 @@ def change_company(*, seed: int, norm: str) -> dict[str, float]:
     """Measure how much a normalised sequence changes when only the rest of its batch changes.
 
     The rest of the batch is the sequence's "company". It is changed in two ways: the other
-    sequences are replaced, or every sequence gets more positions at its end.
+    sequences, its "mates", are replaced, or every sequence gets more positions at its end.
 
     Parameters
     ----------
@@ -197,12 +204,15 @@ def change_company(*, seed: int, norm: str) -> dict[str, float]:
         return normalised[0, :length]
 
     original = torch.randn(sequences, length, features)
-    with_other_mates = torch.cat([original[:1], torch.randn(sequences - 1, length, features)])
-    continued = torch.cat([original, torch.randn(sequences, length, features)], dim=1)
+    new_mates = torch.randn(sequences - 1, length, features)
+    with_new_mates = torch.cat([original[:1], new_mates])
+    new_positions = torch.randn(sequences, length, features)
+    twice_as_long = torch.cat([original, new_positions], dim=1)
+
     before = first_sequence_normalised_in(original)
     return {
-        "batch_mates": _largest_difference(first_sequence_normalised_in(with_other_mates), before),
-        "length": _largest_difference(first_sequence_normalised_in(continued), before),
+        "batch_mates": _largest_difference(first_sequence_normalised_in(with_new_mates), before),
+        "length": _largest_difference(first_sequence_normalised_in(twice_as_long), before),
     }
 
 
@@ -236,8 +246,8 @@ def train_wine(*, seed: int, standardise: bool) -> dict[str, float]:
         x_train = scaler.transform(x_train)
         x_test = scaler.transform(x_test)
     torch.manual_seed(seed)
-    network = mlp([13, 32, 3])
-    batches = repeat(as_examples(x_train, y_train), 100)
+    network = mlp([_WINE_FEATURES, 32, _WINE_CLASSES])
+    batches = repeat(as_examples(x_train, y_train), times=100)
     fit(network, adam(network, step=0.01), batches)
     covariance = np.cov(x_train, rowvar=False)
     return {

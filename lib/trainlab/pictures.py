@@ -16,7 +16,9 @@ ValuesBySeed = list[Any]
 
 
 def sweep(axes: Axes, lines: dict[str, dict[str, ValuesBySeed]], levels: dict[str, float]) -> None:
-    """Draw how a result varies with a setting: its median, and a bar over the middle 80% of seeds.
+    """Draw a sweep, which shows how a result varies with a setting such as the step size.
+
+    Each setting gets a marker at the seeds' median, and a bar over the middle 80% of the seeds.
 
     Parameters
     ----------
@@ -29,6 +31,7 @@ def sweep(axes: Axes, lines: dict[str, dict[str, ValuesBySeed]], levels: dict[st
     settings = _all_settings(lines)
     markers = ("o", "s")
     for index, (name, values_by_setting) in enumerate(lines.items()):
+        # The settings stand at x = 0, 1, 2 and so on, whatever their labels say.
         offset = index / 10  # keeps the bars of the two lines apart
         x = [settings.index(setting) + offset for setting in values_by_setting]
         _draw_medians(axes, x, list(values_by_setting.values()), markers[index], name)
@@ -60,13 +63,14 @@ def _draw_medians(
 def signal_by_depth(axes: Axes, tables: ValuesBySeed) -> None:
     """Draw the size of the activations layer by layer, for each of four initialisations.
 
-    `tables` has a dict for each seed, with each initialisation's standard deviation by layer. Only
-    the first seed's is drawn.
+    `tables` has a dict for each seed, such as `{"he": [0.83, 0.82, ...], "small": [...], ...}`.
+    Each list has a standard deviation for each layer. Only the first seed's dict is drawn.
     """
+    std_by_scheme = tables[0]
     labels = {"large": "variance 1", "he": "He", "xavier": "Xavier", "small": "variance 0.01²"}
     markers = {"large": "^", "he": "o", "xavier": "s", "small": "v"}
     for scheme, label in labels.items():
-        std_by_layer = tables[0][scheme]
+        std_by_layer = std_by_scheme[scheme]
         layers = range(1, len(std_by_layer) + 1)
         axes.semilogy(layers, std_by_layer, marker=markers[scheme], markersize=4, label=label)
     axes.set(xlabel="layer", ylabel="standard deviation of activations", xticks=[1, 5, 10, 15, 20])
@@ -103,8 +107,9 @@ def confusion(axes: Axes, matrices: ValuesBySeed) -> None:
     # Only mistakes are coloured, since the diagonal would outshine them.
     mistakes = percentages.copy()
     np.fill_diagonal(mistakes, 0)
-    darkest = 1.6 * mistakes.max()  # beyond every cell, so that all numbers stay legible
-    axes.pcolormesh(digits, digits, mistakes, cmap="Oranges", vmax=darkest)
+    # The colour scale goes well beyond the largest mistake, so no cell is too dark for its number.
+    top_of_colour_scale = 1.6 * mistakes.max()
+    axes.pcolormesh(digits, digits, mistakes, cmap="Oranges", vmax=top_of_colour_scale)
     for (true, predicted), percent in np.ndenumerate(percentages):
         if percent >= 1:
             axes.text(predicted, true, f"{percent:.0f}", ha="center", va="center")

@@ -38,10 +38,10 @@ ACTIVATIONS: dict[str, Callable[[Matrix], Matrix]] = {"relu": relu, "tanh": np.t
 
 
 def draw_weights(rng: np.random.Generator, scheme: str, width: int = WIDTH) -> Matrix:
-    """Draw a square matrix of weights for each of the `DEPTH` layers.
+    """Draw the weights of `DEPTH` square layers, as a stack of the shape (DEPTH, width, width).
 
-    `WEIGHT_VARIANCE` is for layers of `WIDTH` neurons. A layer that is half as wide gets twice that
-    variance, as He's and Xavier's rules demand. The other schemes are scaled in the same way.
+    At the lesson's `WIDTH`, the variance is the scheme's `WEIGHT_VARIANCE`. Layers that are half as
+    wide get twice that variance, as He's and Xavier's rules demand. The other schemes follow suit.
     """
     variance = WEIGHT_VARIANCE[scheme] * (WIDTH / width)
     return rng.normal(0, np.sqrt(variance), size=(DEPTH, width, width))
@@ -141,7 +141,7 @@ def _draw_layer(
 
 
 def printed_table(*, seed: int) -> dict[str, list[float]]:
-    """Compute the lesson's table of activations, with all four schemes drawn from one generator.
+    """Return the numbers of the table that the lesson prints: the size of each layer's activations.
 
     Parameters
     ----------
@@ -161,7 +161,8 @@ def printed_table(*, seed: int) -> dict[str, list[float]]:
 def gradient(*, seed: int, scheme: str) -> float:
     """Return the standard deviation of a gradient that has passed back through 20 ReLU layers.
 
-    The layers are untrained, and the gradient is standard normal at the top.
+    The layers are untrained. A forward pass of random inputs finds which neurons are active. Then
+    a standard-normal gradient enters at the last layer, and is passed back to the inputs.
 
     Parameters
     ----------
@@ -193,7 +194,7 @@ def _active_neurons(inputs: Matrix, weights_by_layer: Iterable[Matrix]) -> list[
 
 
 def one_layer(*, seed: int) -> dict[str, float]:
-    """Measure the variance of one layer's weighted sums, and predict it by the lesson's formula.
+    """Test the lesson's formula for the variance of a weighted sum, on a single random layer.
 
     For n inputs x and weights w, the formula is n Var(w) E[x^2]. The inputs come out of a ReLU, so
     their mean is not zero, and E[x^2] differs from their variance.

@@ -51,20 +51,22 @@ def detect_rare(*, seed: int, data: str, rate: float = RATE) -> dict[str, dict[s
     0.95 0.0
     """
     x, is_case = rare_cases(np.random.default_rng(seed), data, rate)
-    x_train, x_test, y_train, y_test = train_test_split(
+    x_train, x_test, is_case_train, is_case_test = train_test_split(
         x, is_case, test_size=0.5, random_state=seed, stratify=is_case
     )
-    no_alarms = np.zeros_like(y_test)
-    scores = {"never": score(no_alarms, y_test)}
+    no_alarms = np.zeros_like(is_case_test)
+    scores = {"never": score(no_alarms, is_case_test)}
     for name, class_weight in _CLASS_WEIGHTS.items():
         detector = make_pipeline(StandardScaler(), LogisticRegression(class_weight=class_weight))
-        detector.fit(x_train, y_train)
-        scores[name] = score(detector.predict(x_test), y_test)
+        detector.fit(x_train, is_case_train)
+        scores[name] = score(detector.predict(x_test), is_case_test)
     return scores
 
 
 def rare_cases(rng: np.random.Generator, data: str, rate: float) -> tuple[NumpyArray, NumpyArray]:
-    """Return a data set's inputs, and whether each is a case. The share of cases is `rate`.
+    """Make a data set in which cases are rare, and return its inputs and a mask of the cases.
+
+    The share `rate` of its rows are cases, and all other rows are ordinary examples.
 
     For diabetes, the cases are the patients whose disease advanced most. For the other data sets,
     they are a random few of the eights or of the malignant tumours. The remaining eights or

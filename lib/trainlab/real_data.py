@@ -64,6 +64,7 @@ def split(name: str, seed: int, per_class: int) -> ThreeWaySplit:
     validation_rows, test_rows = train_test_split(
         held_out_rows, test_size=0.5, random_state=seed, stratify=y[held_out_rows]
     )
+    # `train_test_split` has shuffled the available rows, so the first of them are a random draw.
     training_rows = _first_rows_of_each_class(available_rows, y, per_class, name)
     if name in MEASUREMENTS:
         x = StandardScaler().fit(x[training_rows]).transform(x)
@@ -83,10 +84,10 @@ def _first_rows_of_each_class(
     """
     available_labels = y[available_rows]
     rows_by_class = [available_rows[available_labels == label] for label in np.unique(y)]
-    smallest_class = min(len(rows) for rows in rows_by_class)
-    if not 0 < per_class <= smallest_class:
+    smallest_class_size = min(len(rows) for rows in rows_by_class)
+    if not 0 < per_class <= smallest_class_size:
         raise ValueError(
-            f"The number of examples, per_class, must be between 1 and {smallest_class} for "
+            f"The number of examples, per_class, must be between 1 and {smallest_class_size} for "
             f"{name}, not {per_class}."
         )
     return np.concatenate([rows[:per_class] for rows in rows_by_class])

@@ -103,8 +103,9 @@ def _mean_accuracy_of_random_halves(network: nn.Sequential, test: Examples, seed
     generator = torch.Generator().manual_seed(seed)
     accuracies = []
     for _ in range(_RANDOM_HALVES):
-        rank_by_neuron = torch.randperm(_HIDDEN_NEURONS, generator=generator)
-        is_kept = rank_by_neuron < _HIDDEN_NEURONS // 2
+        # Each neuron draws a different number, and the half with the lowest numbers is kept.
+        number_by_neuron = torch.randperm(_HIDDEN_NEURONS, generator=generator)
+        is_kept = number_by_neuron < _HIDDEN_NEURONS // 2
         accuracies.append(accuracy(_with_half_of_neurons(network, is_kept), test))
     return sum(accuracies) / len(accuracies)
 
@@ -150,14 +151,10 @@ def noisy_labels(*, seed: int, redrawn: float = 0.3, patience: int = 3) -> dict[
     examples = _with_redrawn_labels(draw_digits(seed, n=400), redrawn)
     training, validation = examples.split_at(200)
 
-    stopping_copy = deepcopy(network)
     stopped_network, errors_until_stop = fit_and_keep_best(
-        stopping_copy, training, validation, _STEPS, patience
+        deepcopy(network), training, validation, _STEPS, patience
     )
-    # Without a patience, this trains `network` in place to the last step.
-    _, errors = fit_and_keep_best(network, training, validation, _STEPS)
-    validated_steps = range(STEPS_PER_VALIDATION, _STEPS + 1, STEPS_PER_VALIDATION)
-    error_after = dict(zip(validated_steps, errors, strict=True))
+    error_after = _fit_to_the_end(network, training, validation)
     _, test = digits()
     return {
         "validation_error_at_10": error_after[10],
@@ -167,6 +164,15 @@ def noisy_labels(*, seed: int, redrawn: float = 0.3, patience: int = 3) -> dict[
         "accuracy_stopped": accuracy(stopped_network, test),
         "accuracy_at_end": accuracy(network, test),
     }
+
+
+def _fit_to_the_end(
+    network: nn.Module, training: Examples, validation: Examples
+) -> dict[int, float]:
+    """Train a network in place for all steps, and return its validation error by step."""
+    _best, errors = fit_and_keep_best(network, training, validation, _STEPS)
+    validated_steps = range(STEPS_PER_VALIDATION, _STEPS + 1, STEPS_PER_VALIDATION)
+    return dict(zip(validated_steps, errors, strict=True))
 
 
 def _with_redrawn_labels(examples: Examples, chance: float) -> Examples:

@@ -37,7 +37,9 @@ class RemedySetting(NamedTuple):
 
 
 def train_on(*, seed: int, data: str, per_class: int = PER_CLASS, dropout: float = 0.0) -> float:
-    """Train a network on a few examples of a data set, and return its test accuracy.
+    """Train one network on a few examples of the data set `data`, and return its test accuracy.
+
+    Unlike `tune_remedy`, this tunes nothing: the caller fixes the amount of data and the dropout.
 
     Parameters
     ----------
@@ -105,7 +107,8 @@ def _add_normal_noise(inputs: Tensor, std: float) -> Tensor:
 def _train_network(seed: int, parts: ThreeWaySplit, setting: RemedySetting) -> nn.Module:
     """Train a new network with one setting. With one seed, all settings start from equal weights.
 
-    With `stop_early`, the network is returned as it was at its lowest validation error.
+    With `stop_early`, the network is returned as it was at its lowest validation error. Weight
+    decay and augmentation are then not applied, since remedies are tried one at a time.
     """
     training = parts.training
     feature_count = training.x.shape[1]

@@ -82,15 +82,17 @@ def tune(
     """
     rng = np.random.default_rng(seed)
     ranges = _draw_ranges(rng, step_decades, step_middle)
-    if not shape:
+    if not shape:  # The caller leaves the grid's shape to the seed.
         shape = SHAPES_OF_24[rng.integers(len(SHAPES_OF_24))]
     points = unit_points(rng, method, shape)
-    settings = ranges.logarithmic_settings(points)
-    if not steps_by_decade:
-        settings[:, _STEP_SIZE] = ranges.linear_step_sizes(points)
-    validation, test = train_candidates(seed, settings)
-    winner = validation.argmax()
-    return {"accuracy": test[winner], "settings": settings, "validation": validation}
+    settings = ranges.settings_at(points, steps_by_decade=steps_by_decade)
+    validation_accuracies, test_accuracies = train_candidates(seed, settings)
+    winner = validation_accuracies.argmax()
+    return {
+        "accuracy": test_accuracies[winner],
+        "settings": settings,
+        "validation": validation_accuracies,
+    }
 
 
 class _Ranges(NamedTuple):
@@ -101,6 +103,17 @@ class _Ranges(NamedTuple):
 
     log_lowest: NumpyArray  # the base-10 logarithm of the low end
     decades: NumpyArray  # the width
+
+    def settings_at(self, points: NumpyArray, *, steps_by_decade: bool) -> NumpyArray:
+        """Return a row of three settings for each point.
+
+        All are on a logarithmic scale, except that without `steps_by_decade` the step size is on a
+        linear one.
+        """
+        settings = self.logarithmic_settings(points)
+        if not steps_by_decade:
+            settings[:, _STEP_SIZE] = self.linear_step_sizes(points)
+        return settings
 
     def logarithmic_settings(self, points: NumpyArray) -> NumpyArray:
         """Return a row of settings for each point. In the range 0.01 to 1, the point 0.5 is 0.1."""
@@ -164,9 +177,9 @@ class _CandidateNetworks:
     def __init__(self, settings: NumpyArray) -> None:
         """Make a network for each row of settings: its step size, weight decay and scale."""
         count = len(settings)
-        # Each hyperparameter gets the shape (candidates, 1, 1), to multiply a stack of matrices.
-        hyperparameters = torch.tensor(settings.T, dtype=torch.float32).reshape(3, count, 1, 1)
-        self._step_size, self._weight_decay, scale = hyperparameters
+        by_hyperparameter = torch.tensor(settings.T, dtype=torch.float32)  # three rows
+        # Each row gets the shape (candidates, 1, 1), so that it can multiply a stack of matrices.
+        self._step_size, self._weight_decay, scale = by_hyperparameter.reshape(3, count, 1, 1)
         self._hidden_weights = _draw_scaled_weights(scale, PIXELS, _HIDDEN_NEURONS)
         self._output_weights = _draw_scaled_weights(scale, _HIDDEN_NEURONS, CLASSES)
         self._hidden_biases = torch.zeros(count, _HIDDEN_NEURONS, 1)
@@ -184,8 +197,10 @@ class _CandidateNetworks:
         """Take one step of gradient descent with weight decay, in every network."""
         scores = self._class_scores(training.x)
         labels_by_candidate = training.y.expand(len(scores), -1)
-        # In the sum of the networks' mean losses, each network's gradient is that of its own loss.
-        loss = cross_entropy(scores, labels_by_candidate, reduction="sum") / len(training.y)
+        # The loss is a mean over the images, but a sum over the networks. The networks share no
+        # weights, so each gets the gradient that it would get if it were trained alone.
+        image_count = len(training.y)
+        loss = cross_entropy(scores, labels_by_candidate, reduction="sum") / image_count
         gradients = torch.autograd.grad(loss, self._parameters)
         with torch.no_grad():
             for parameter, gradient in zip(self._parameters, gradients, strict=True):
@@ -216,10 +231,11 @@ def step_size_share(result: dict[str, Any]) -> float:
 
     `result` comes from `tune`, with the method "grid" and the shape `CUBE`.
     """
-    # The grid's 27 candidates are in the order of their step sizes, so each row has one step size.
-    # The variance between the rows' means is the part that the step size explains.
-    scores_by_step_size = result["validation"].reshape(3, 9)
-    return float(scores_by_step_size.mean(axis=1).var() / scores_by_step_size.var())
+    step_sizes, weight_decays, scales = CUBE  # how many values of each the grid has
+    # The candidates are in the order of their step sizes, so this gives a row for each step size.
+    scores_by_step_size = result["validation"].reshape(step_sizes, weight_decays * scales)
+    variance_between_step_sizes = scores_by_step_size.mean(axis=1).var()
+    return float(variance_between_step_sizes / scores_by_step_size.var())
 
 
 def search_bowl(*, seed: int, method: str, matter: int) -> float:
@@ -235,7 +251,8 @@ def search_bowl(*, seed: int, method: str, matter: int) -> float:
     method : {"grid", "random"}
         The kind of search.
     matter : int
-        How many of the three axes count in the distance.
+        How many of the three hyperparameters matter. Only the first so many axes count in the
+        distance.
 
     Examples
     --------
@@ -247,5 +264,6 @@ def search_bowl(*, seed: int, method: str, matter: int) -> float:
     rng = np.random.default_rng(seed)
     best_point = rng.random(3)
     offsets = unit_points(rng, method) - best_point
-    distances = np.linalg.norm(offsets[:, :matter], axis=1)
+    offsets_that_matter = offsets[:, :matter]
+    distances = np.linalg.norm(offsets_that_matter, axis=1)
     return float(distances.min())

@@ -50,7 +50,7 @@ def forecast(*, seed: int, series: str) -> dict[str, float]:
     seed : int
         Draws the channel, the stretch of it that is used, and the shuffled split.
     series : {"membrane potential", "EEG", "share price"}
-        The series.
+        The name of the series.
 
     Returns
     -------
@@ -71,9 +71,11 @@ def forecast(*, seed: int, series: str) -> dict[str, float]:
     past = windows[start:present]
     future = windows[present : present + FUTURE]
 
-    # As many windows are held out as the future has. A window's last column is the value to learn.
+    # As many windows are held out as the future has.
     training, held_out = train_test_split(past, test_size=FUTURE, random_state=seed)
-    model = KNeighborsRegressor().fit(training[:, :LAGS], training[:, LAGS])
+    earlier_values = training[:, :LAGS]
+    next_values = training[:, LAGS]
+    model = KNeighborsRegressor().fit(earlier_values, next_values)
     return {
         "shuffled": _mean_absolute_error(model, held_out),
         "future": _mean_absolute_error(model, future),

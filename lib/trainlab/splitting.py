@@ -40,7 +40,7 @@ def linear_classifier(x: NumpyArray, y: NumpyArray) -> Callable[[NumpyArray], Nu
 
 
 def choose_model(*, seed: int, candidates: int = 32) -> dict[str, float]:
-    """Choose the best of several models, and measure how optimistic its test score is.
+    """Measure how optimistic a model's test score is, if it was chosen as the best of several.
 
     A model's *optimism* is its test accuracy less its true accuracy. The choice is made once on the
     test set itself, and once on a validation set. Of the digits, 300 train, 100 validate and 100
@@ -56,11 +56,11 @@ def choose_model(*, seed: int, candidates: int = 32) -> dict[str, float]:
     Returns
     -------
     dict
-        "score_on_test": the test accuracy of the model that is chosen on the test set.
-        "truth_on_test": that model's true accuracy.
-        "on_test": that model's optimism.
-        "score_on_validation", "truth_on_validation", "on_validation": the test accuracy, the true
-        accuracy and the optimism of the model that is chosen on the validation set.
+        Three numbers for each of the two chosen models. A key's ending, "on_test" or
+        "on_validation", says on which set the model was *chosen*, and not where it was scored.
+        "score_on_test", "score_on_validation": that model's test accuracy.
+        "truth_on_test", "truth_on_validation": its true accuracy.
+        "on_test", "on_validation": its optimism.
 
     Examples
     --------
@@ -71,15 +71,16 @@ def choose_model(*, seed: int, candidates: int = 32) -> dict[str, float]:
     rng = np.random.default_rng(seed)
     x, y = shuffled_digits(rng)
     models = [_score_random_candidate(rng, x, y) for _ in range(candidates)]
-    best_on_test = max(models, key=lambda model: model.test)
-    best_on_validation = max(models, key=lambda model: model.validation)
+    chosen_on_test = max(models, key=lambda model: model.test)
+    chosen_on_validation = max(models, key=lambda model: model.validation)
+    # Both are scored on the test set, wherever they were chosen.
     return {
-        "score_on_test": best_on_test.test,
-        "truth_on_test": best_on_test.truth,
-        "on_test": best_on_test.optimism,
-        "score_on_validation": best_on_validation.test,
-        "truth_on_validation": best_on_validation.truth,
-        "on_validation": best_on_validation.optimism,
+        "score_on_test": chosen_on_test.test,
+        "truth_on_test": chosen_on_test.truth,
+        "on_test": chosen_on_test.optimism,
+        "score_on_validation": chosen_on_validation.test,
+        "truth_on_validation": chosen_on_validation.truth,
+        "on_validation": chosen_on_validation.optimism,
     }
 
 

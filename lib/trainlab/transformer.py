@@ -67,12 +67,12 @@ class Transformer(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         """Return each image's scores for the ten digits: the mean of its tokens' scores."""
         pixel_indices, is_token = dark_pixels(images)
-        tokens = self.embed(pixel_indices[is_token])
+        packed_tokens = self.embed(pixel_indices[is_token])
         for block in self.blocks:
-            tokens = block(tokens, is_token)
-        token_scores = _padded(self.read_out(tokens), is_token)
+            packed_tokens = block(packed_tokens, is_token)
+        padded_scores = _padded(self.read_out(packed_tokens), is_token)
         token_counts = is_token.sum(dim=1, keepdim=True)
-        return token_scores.sum(dim=1) / token_counts
+        return padded_scores.sum(dim=1) / token_counts  # the padding is zeros, and adds nothing
 
 
 class TransformerBlock(nn.Module):
@@ -94,14 +94,20 @@ class TransformerBlock(nn.Module):
         return after_feed_forward
 
     def _attend(self, tokens: Tensor, is_token: Tensor) -> Tensor:
-        """Let each packed token attend to its own sequence, and return the heads side by side."""
+        """Let each token attend to the tokens of its own sequence.
+
+        The tokens come in packed, are padded for the attention, and go out packed again. Each row
+        of the result has the outputs of all heads side by side.
+        """
         sequences, positions = is_token.shape
-        query, key, value = _split_into_heads(_padded(self.project(tokens), is_token))
+        padded_projections = _padded(self.project(tokens), is_token)
+        query, key, value = _split_into_heads(padded_projections)
         # No head and no position may attend to padding.
         may_attend_to = is_token.reshape(sequences, 1, 1, positions)
         attended = scaled_dot_product_attention(query, key, value, attn_mask=may_attend_to)
-        heads_side_by_side = attended.transpose(1, 2).reshape(sequences, positions, WIDTH)
-        return heads_side_by_side[is_token]
+        by_position_and_head = attended.transpose(1, 2)  # swaps the heads and the positions
+        heads_side_by_side = by_position_and_head.reshape(sequences, positions, WIDTH)
+        return heads_side_by_side[is_token]  # drops the padding
 
 
 def _split_into_heads(projected: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -110,8 +116,10 @@ def _split_into_heads(projected: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     Each of the three has the shape (sequences, heads, positions, features of a head).
     """
     sequences, positions, _features = projected.shape
+    # A feature's role is to be part of the query, the key or the value.
     by_role_and_head = projected.view(sequences, positions, 3, HEADS, WIDTH // HEADS)
-    query, key, value = by_role_and_head.permute(2, 0, 3, 1, 4)
+    sequence, position, role, head, feature = range(5)  # the numbers of those five axes
+    query, key, value = by_role_and_head.permute(role, sequence, head, position, feature)
     return query, key, value
 
 
@@ -123,6 +131,8 @@ def dark_pixels(images: Tensor) -> tuple[Tensor, Tensor]:
     """
     is_dark = images >= _DARK_FROM
     # Sorting true before false brings each image's dark pixels to the front, in their own order.
+    # For [False, True, True], the sorted values [True, True, False] are the mask, and their
+    # original places [1, 2, 0] are the pixels' indices.
     is_token, pixel_indices = is_dark.sort(dim=1, descending=True, stable=True)
     longest = int(is_token.sum(dim=1).max())
     return pixel_indices[:, :longest], is_token[:, :longest]

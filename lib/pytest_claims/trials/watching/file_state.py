@@ -44,7 +44,10 @@ class _FinishedTrial(NamedTuple):
 
 
 class _MixUp(NamedTuple):
-    """A trial's own file, and another trial's that a listing of the folder offered beside it."""
+    """Two files in one listed folder, of which a trial could have loaded the wrong one.
+
+    For example, the trial wrote "best-0.91.pt", and another trial wrote "best-0.95.pt".
+    """
 
     own_file: str
     other_file: str
@@ -57,34 +60,42 @@ class FileStateDetector:
         self._store = store
         self._writers = FileWriters(store)
         self._data_paths = DataPaths(settings)
-        # These two sets have the digests of experiments.
-        self._listed_others_files: set[str] = set()
-        self._ran_with_cache_off: set[str] = set()
+        # Each experiment is known by its digest.
+        self._experiments_that_listed_others_files: set[str] = set()
+        self._experiments_run_with_cache_off: set[str] = set()
 
     def note_and_find_state(
         self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses
     ) -> StateError | None:
-        """Note what a finished trial has written, and return an error if it has read state."""
+        """Note what a finished trial has written, and return an error if it has read state.
+
+        There are three kinds of such state: a file that trials share, a folder in which the trial
+        could have picked another trial's file, and a file that a revision reads from the checkout.
+        """
         trial = _FinishedTrial(keyed, draw, accesses)
-        # This comes first, since noting the trial makes the earlier writers of its files forgotten.
+        # Look up the earlier writers first, since `note_trial` replaces them with this trial.
         shared_files = self._shared_files_read_by(trial)
         self._writers.note_trial(trial.name, accesses)
         if accesses.had_cache_off:
-            self._ran_with_cache_off.add(keyed.digest)
+            self._experiments_run_with_cache_off.add(keyed.digest)
         if shared_files:
             return self._shared_files_error(trial, shared_files)
-        return self._check_listings(trial) or self._check_reads_from_checkout(trial)
+        return self._note_and_find_mix_up(trial) or self._find_read_from_checkout(trial)
 
     def has_listed_others_files(self, keyed: KeyedExperiment) -> bool:
-        """Say whether a trial has listed a folder with other trials' files like its own."""
-        return keyed.digest in self._listed_others_files
+        """Say whether a trial of this experiment has had a `_MixUp` in a folder that it listed.
+
+        That alone is no error. But the trial may have counted the files, or picked the latest, so
+        this may explain why a repeat differs.
+        """
+        return keyed.digest in self._experiments_that_listed_others_files
 
     def has_run_with_cache_off(self, keyed: KeyedExperiment) -> bool:
         """Say whether an experiment uses Hugging Face's `datasets`, and has run without its cache.
 
         A repeat turns that cache off, so this may explain why the repeat differs.
         """
-        return keyed.digest in self._ran_with_cache_off
+        return keyed.digest in self._experiments_run_with_cache_off
 
     def without_exempt(self, paths: Collection[str]) -> list[str]:
         """Sort these paths, and drop those that trials are allowed to share."""
@@ -93,29 +104,36 @@ class FileStateDetector:
     def blame(
         self, keyed: KeyedExperiment, paths: Collection[str], evidence: str, seed: int
     ) -> StateError:
-        """Make the error for the files that a failed repeat is put down to, and remember them.
+        """Make the error that blames a failed repeat on the files that the experiment writes.
 
-        `paths` are the files that the experiment writes. `evidence` is a clause that says what the
-        repeat on `seed` has found.
+        Those files, `paths`, are also saved in the store for `refuse_blamed`. `evidence` is a
+        clause that says what the repeat on `seed` has found. The seed lets the error suggest a
+        pattern that covers the files of other seeds too.
         """
         files = [WrittenFile(path, status) for path, status in statuses_of(paths).items()]
         self._store.save_file_list(name=keyed.digest, files=files)
-        evidence = f"{evidence}, and it writes {self._describe(sorted(paths))}"
-        return _state_error(evidence, self._data_paths.line_to_exempt(paths, seed))
+        full_evidence = f"{evidence}, and it writes {self._describe(sorted(paths))}"
+        return _state_error(full_evidence, self._data_paths.line_to_exempt(paths, seed))
 
     def refuse_blamed(self, keyed: KeyedExperiment) -> None:
-        """Raise the error of `blame` again, if files that it has named are still unchanged.
+        """Refuse an experiment if files that an earlier check has blamed are still there unchanged.
 
-        By a later run such files may have stopped changing, and then every repeat would agree.
+        Repeating it again would not be enough. A cache file, for example, stops changing once it is
+        full, and then every repeat agrees. The files that remain are blamed anew.
         """
         blamed = self._store.load_file_list(name=keyed.digest)
         paths = self.without_exempt([file.path for file in blamed if file.is_unchanged()])
         if paths:
             evidence = f"an earlier check could not repeat {keyed.experiment.text}"
-            raise self.blame(keyed, paths, evidence, seed=0)  # that check's seed is not known
+            # The earlier check's seed is not stored. It only shapes the suggested pattern.
+            raise self.blame(keyed, paths, evidence, seed=0)
 
     def _shared_files_read_by(self, trial: _FinishedTrial) -> list[str]:
-        """List the files that a trial has read, and that it or another trial has changed."""
+        """List the files from before a trial that it has read, and that pass state between trials.
+
+        Either another trial wrote the file, or this trial changed it after reading it, so that
+        the next trial will read what this one wrote.
+        """
         shared = []
         for path, status in trial.accesses.older_files_read.items():
             is_changed_by_it = path in trial.accesses.changed
@@ -130,29 +148,36 @@ class FileStateDetector:
             evidence = f"{trial.text} reads and then changes {self._describe(paths)}"
         else:
             evidence = f"{trial.text} reads {self._describe(paths)}, which another trial wrote"
+        # The suggested line may name a whole folder, if that holds only files of this trial.
         touched = accesses.older_files_read.keys() | accesses.changed.keys()
         line = self._data_paths.line_to_exempt(paths, trial.draw.seed, touched)
         return _state_error(evidence, line)
 
-    def _check_listings(self, trial: _FinishedTrial) -> StateError | None:
-        """Return an error if a trial has got its own file from a listing only by chance.
+    def _note_and_find_mix_up(self, trial: _FinishedTrial) -> StateError | None:
+        """Return an error if a trial has loaded its own file, but could as well have got another's.
 
-        An example is a trial that loads the best checkpoint in a shared folder. Any listing with
-        other trials' files is also noted, for `has_listed_others_files`.
+        An example is a trial that loads the best checkpoint in a shared folder. Every possible
+        mix-up is noted for `has_listed_others_files`, even if it is no error.
         """
         for mix_up in self._possible_mix_ups(trial):
-            self._listed_others_files.add(trial.keyed.digest)
+            self._experiments_that_listed_others_files.add(trial.keyed.digest)
             has_loaded_own_file = mix_up.own_file in trial.accesses.read_back
+            # A trial that loads "model-3.pt" on seed 3 has probably asked for that very file.
             may_pick_by_seed = self._has_seed_in_path(mix_up.own_file, trial.draw.seed)
             if has_loaded_own_file and not may_pick_by_seed:
                 return self._mix_up_error(trial, mix_up)
         return None
 
     def _possible_mix_ups(self, trial: _FinishedTrial) -> Iterator[_MixUp]:
-        """Yield each file of the trial's that a listing offered beside a like one of another's."""
+        """Pair each of a trial's own files with the first lookalike that another trial wrote.
+
+        A lookalike lies in the same listed folder, and its name differs only in numbers. A file
+        that has no such lookalike is skipped.
+        """
         for own_file, status_by_lookalike in trial.accesses.lookalikes.items():
             for path in self.without_exempt(status_by_lookalike):
-                if self._writers.is_from_another_trial(path, status_by_lookalike[path], trial.name):
+                status = status_by_lookalike[path]
+                if self._writers.is_from_another_trial(path, status, trial.name):
                     yield _MixUp(own_file, other_file=path)
                     break  # one is enough
 
@@ -168,7 +193,7 @@ class FileStateDetector:
             "trial's files in a folder of its own, by passing FOLDER to trial."
         )
 
-    def _check_reads_from_checkout(self, trial: _FinishedTrial) -> StateError | None:
+    def _find_read_from_checkout(self, trial: _FinishedTrial) -> StateError | None:
         """Return an error if a trial at a revision has read what today's code may have cached.
 
         Such a file in the user's checkout may come from a script of the project, and so have no

@@ -8,6 +8,9 @@ from typing import NamedTuple
 # The id of Linux's CLOCK_REALTIME_COARSE, which stamps files. Python has no constant for it.
 _COARSE_CLOCK = 5
 
+# This much of /proc/self/io is enough for its first two lines.
+_IO_START_BYTES = 99
+
 
 class FileStatus(NamedTuple):
     """A file's time of modification and its size, which are enough to tell that it has changed."""
@@ -45,8 +48,9 @@ def bytes_written() -> int | None:
     """
     try:
         with open("/proc/self/io", "rb", buffering=0) as file:
-            start = file.read(99)  # enough for the first lines, "rchar: N" and "wchar: N"
+            start = file.read(_IO_START_BYTES)
     except OSError:
         return None
+    # The file starts like "rchar: 4096\nwchar: 512\n", with the bytes read and the bytes written.
     _rchar_label, _read, _wchar_label, written, *_ = start.split()
     return int(written)

@@ -24,18 +24,33 @@ from pytest_claims.trials.watching.scan import statuses_of
 def enter_file_uses(
     accesses: Accesses, log: bytes, growth_by_scanned_file: dict[str, int], paths: PathFilter
 ) -> None:
-    """Fill in the fields of `accesses` that are about files. Its times and bytes are there already.
+    """Fill in the fields of `accesses` that are about files, after a trial has ended.
 
-    `growth_by_scanned_file` has the files that differ between a scan before the trial and one after
-    it, each with the bytes by which it has grown.
+    The trial's writes are gathered from three sources: the files that it opened from Python, the
+    scanned files that changed, and the files that changed in the folders that it listed. The last
+    two show what C code has written.
+
+    Parameters
+    ----------
+    accesses
+        Already has the trial's times, and the number of bytes that it wrote.
+    log
+        What the audit hook has logged during the trial.
+    growth_by_scanned_file
+        The files that differ between a scan before the trial and one after it, each with the bytes
+        by which it has grown.
+    paths
+        The filter that says which paths matter.
     """
     entries = entries_that_matter(log, paths)
     opened = _OpenedFiles(accesses, entries)
     scanned = _scanned_files_written(growth_by_scanned_file, accesses.bytes_written, paths)
+    # A scan also sees a log file grow, but appending counts only as `changed`, not as `written`.
     known_writes = opened.all_written() | (scanned - opened.appended)
     listings = Listings(accesses, entries, known_writes, opened.appended)
+    writes_in_listed_folders = set(filter(paths.matters, listings.own_files()))
 
-    accesses.written = known_writes | set(filter(paths.matters, listings.own_files()))
+    accesses.written = known_writes | writes_in_listed_folders
     accesses.changed = statuses_of(accesses.written | opened.appended)
     accesses.read = _inputs(entries, accesses.written)
     accesses.read_back = opened.read_back
@@ -43,7 +58,7 @@ def enter_file_uses(
     accesses.made_folders = _made_folders(entries)
     accesses.lookalikes = listings.lookalikes(opened.read_back)
     accesses.listed_output_folders = listings.folders & _output_folders(accesses)
-    accesses.ran_program = any(map(_is_program_of_the_trial, entries))
+    accesses.ran_program = any(map(_is_start_of_program, entries))
     accesses.had_cache_off = any(entry.kind == "uncached" for entry in entries)
 
 
@@ -75,7 +90,10 @@ class _OpenedFiles:
                 self._note_read(entry)
 
     def all_written(self) -> set[str]:
-        """Return the files among these that the trial has written, from Python or from C."""
+        """Return the opened files that the trial has written, from Python or from C.
+
+        Opening a file for appending is not enough. Such files are in `appended`.
+        """
         read_files = self._updated | self.older_files_read.keys()
         changed_after_reading = set(filter(self._was_changed_after_reading, read_files))
         return self._overwritten | self.read_back | changed_after_reading
@@ -105,17 +123,21 @@ class _OpenedFiles:
             return True
         if path in self.appended or path in self._updated:  # These keep the older content.
             return False
-        return self._accesses.may_have_written(entry.status)  # from C code
+        # Python has not opened the file to change it, but C code such as `torch.save` may have.
+        return self._accesses.may_have_written(entry.status)
 
     def _was_changed_after_reading(self, path: str) -> bool:
         """Say whether a file that the trial has read is different now, by the trial's own doing."""
         status_now = status_of(path)
-        if status_now is None or status_now == self.older_files_read.get(path):
+        status_when_read = self.older_files_read.get(path)  # None if no older content was read
+        if status_now is None or status_now == status_when_read:  # deleted, or unchanged
             return False
+        # The change is the trial's if it opened the file to update it, or if time and size fit.
         return path in self._updated or self._accesses.may_have_written(status_now)
 
 
 def _reads_existing_file(entry: LogEntry) -> bool:
+    """Say whether an entry reads or updates a path that was already there and is no folder."""
     is_reading = entry.kind in ("read", "update")
     return is_reading and entry.existed and not os.path.isdir(entry.real_path)
 
@@ -154,6 +176,9 @@ def _output_folders(accesses: Accesses) -> set[str]:
     return {os.path.dirname(output) for output in outputs}
 
 
-def _is_program_of_the_trial(entry: LogEntry) -> bool:
-    """Say whether a program was started on a file or a module, and not by a tracker."""
+def _is_start_of_program(entry: LogEntry) -> bool:
+    """Say whether an entry shows the start of a program on a file or a module.
+
+    Examples are `python train.py` and `python -m train`. A tracker's programs don't count.
+    """
     return entry.kind in ("argument", "module") and entry.caller != "tracker"

@@ -25,10 +25,11 @@ class _FolderFiles(NamedTuple):
 
 
 class Listings:
-    """The folders that one trial has listed, in `folders`, and the files that it could pick there.
+    """The folders that one trial has listed, and the files that it may have picked from them.
 
-    Only a listing after the trial has changed the folder can pick a file. Code that lists a folder
-    before it writes there is choosing a new name, as a logger does.
+    The order matters. A trial that saves checkpoints and then lists their folder may be picking one
+    to load. A trial that lists a folder before it writes there is only choosing a new name, as a
+    logger does. `folders` has all listed folders, but files are gathered only from the first kind.
     """
 
     def __init__(
@@ -46,33 +47,43 @@ class Listings:
         ]
         listings = [entry for entry in entries if entry.kind == "list"]
         self.folders = {listing.real_path for listing in listings}
-        picked_from = {listing.real_path for listing in listings if self._may_pick_a_file(listing)}
-        self._files_to_pick_from = [self._files_in(folder) for folder in picked_from]
+        self._files_to_pick_from = self._files_offered_by(listings)
 
     def own_files(self) -> set[str]:
-        """Return the trial's own files among those that it could pick. C code may have made any."""
+        """Return the files that the trial seems to have written in the folders that it picks from.
+
+        They include files that C code wrote, which the log does not show.
+        """
         own_files = set()
         for files in self._files_to_pick_from:
             own_files |= files.own
         return own_files
 
     def lookalikes(self, read_back: set[str]) -> dict[str, Scan]:
-        """Return the lookalikes of each file of its own that the trial may have loaded.
+        """Map each own file that the trial may have loaded to its lookalikes and their statuses.
 
-        `read_back` are the files that it was seen to write and then read.
+        An example is `{"out/best-0.91.pt": {"out/best-0.95.pt": status}}`. `read_back` are the
+        files that the trial was seen to write and then read.
         """
         lookalikes = {}
         for files in self._files_to_pick_from:
             seen_loaded = files.own & read_back
             # If it was seen to load none of its own, C code may have loaded any of them.
             possibly_loaded = seen_loaded or files.own
+            # Own files such as "1.pt" and "2.pt" resemble the same others, so one stands for all.
             for own_file in _one_of_each_series(possibly_loaded):
                 lookalikes[own_file] = _lookalikes_of(own_file, files.others, self._glob_patterns)
         return lookalikes
 
+    def _files_offered_by(self, listings: list[LogEntry]) -> list[_FolderFiles]:
+        """Return the files of each folder that may have been listed in order to pick a file."""
+        folders = {listing.real_path for listing in listings if self._may_pick_a_file(listing)}
+        return [self._files_in(folder) for folder in folders]
+
     def _may_pick_a_file(self, listing: LogEntry) -> bool:
         """Say whether the project's code has listed a folder that had changed during the trial."""
-        return listing.caller == "project" and listing.status.modified >= self._accesses.started
+        folder_changed_at = listing.status.modified  # as it was at the moment of the listing
+        return listing.caller == "project" and folder_changed_at >= self._accesses.started
 
     def _files_in(self, folder: str) -> _FolderFiles:
         """Split a folder's files. A log that the trial has only appended to is not its own."""
@@ -99,7 +110,9 @@ def _lookalikes_of(own_file: str, other_files: Scan, glob_patterns: list[str]) -
     match such a pattern too.
     """
     own_name = _name_without_numbers(own_file)
-    used_patterns = [pattern for pattern in glob_patterns if _matches(own_file, pattern)] or ["*"]
+    used_patterns = [pattern for pattern in glob_patterns if _matches(own_file, pattern)]
+    if not used_patterns:  # The trial has listed the whole folder, so every file was on offer.
+        used_patterns = ["*"]
     lookalikes = {}
     for path, status in other_files.items():
         is_offered = any(_matches(path, pattern) for pattern in used_patterns)

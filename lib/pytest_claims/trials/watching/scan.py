@@ -23,19 +23,24 @@ Scan = dict[str, FileStatus]
 def scan_named_places(strings: Collection[str]) -> Scan:
     """Return the status of each file that these strings from an experiment's code may refer to.
 
-    A string that names a folder stands for the files in it and in its direct subfolders. Any string
-    may also be part of a file's path: "out/model_" stands for the files in the folder "out" whose
-    names contain "model_", such as "out/model_3.pt".
+    A string may name a folder, as "out" does, or be a piece of a file's path, as "out/model_" is.
     """
     named_folders = {os.path.realpath(string) for string in strings if os.path.isdir(string)}
-    paths = _entries_two_levels_deep(named_folders)
+    in_named_folders = _entries_two_levels_deep(named_folders)
+    partly_named = _partly_named_entries(strings, already_listed=named_folders)
+    return statuses_of(in_named_folders + partly_named)
 
+
+def _partly_named_entries(strings: Collection[str], already_listed: set[str]) -> list[str]:
+    """List the paths of which these strings may be pieces: "out/model_" finds "out/model_3.pt".
+
+    Each string is cut into a folder and a piece of a name. Every piece is looked for in every one
+    of those folders, except in the folders that are `already_listed`.
+    """
     parent_folders = {os.path.dirname(os.path.realpath(string)) for string in strings}
-    folders_not_yet_listed = parent_folders - named_folders
-    # A string such as "out/" gives an empty part, which every name would contain.
-    name_parts = {os.path.basename(string) for string in strings} - {""}
-    paths += _entries_containing(name_parts, folders_not_yet_listed)
-    return statuses_of(paths)
+    # A string such as "out/" gives an empty piece, which every name would contain.
+    name_pieces = {os.path.basename(string) for string in strings} - {""}
+    return _entries_containing(name_pieces, parent_folders - already_listed)
 
 
 def growth_of_changed_files(before: Scan, after: Scan) -> dict[str, int]:
@@ -60,12 +65,12 @@ def _entries_two_levels_deep(folders: set[str]) -> list[str]:
     return direct + nested
 
 
-def _entries_containing(name_parts: set[str], folders: set[str]) -> list[str]:
-    """List the paths in these folders whose names contain any of these parts."""
+def _entries_containing(name_pieces: set[str], folders: set[str]) -> list[str]:
+    """List the paths in these folders whose names contain any of these pieces."""
     paths = []
     for folder in folders:
         for path in visible_entries(folder):
-            if any(part in os.path.basename(path) for part in name_parts):
+            if any(piece in os.path.basename(path) for piece in name_pieces):
                 paths.append(path)
     return paths
 

@@ -45,8 +45,8 @@ class _Guard:
     """What the wrapper of an experiment's function has to know, in whichever process it runs."""
 
     experiment_text: str  # for messages
-    token: str  # a random name for one experiment in one check
-    project_modules: frozenset[str]  # the names of those that the claim's process knows of
+    token: str  # random for each check; tells a process when to look for connections anew
+    project_modules: frozenset[str]  # the modules that the claim's process counts as the project's
     claims_data: tuple[str, ...]  # the paths that the author has listed in this setting
     marker_folder: str  # where the run's processes mark the tables that they write to
 
@@ -85,7 +85,8 @@ def guarded(
 def _call_traced(guard: _Guard, function: Callable[..., Any], /, **arguments: Any) -> Any:
     """Run one trial of the experiment's function with its connections traced, and return its value.
 
-    For an `async def` function the value is an awaitable, which is traced when it is awaited.
+    Calling an `async def` function runs none of its body, and only gives an awaitable. That is
+    wrapped in turn, so that the body is traced when it is awaited.
     """
     connections = _connections_of_experiment(guard, function, arguments)
     with _tracing(guard, connections):
@@ -118,7 +119,7 @@ def _find_connections(guard: _Guard, roots: list[Any]) -> list[_WatchedConnectio
     """Find the open connections that these values hold, or reach through globals or caches."""
 
     def is_project(module: str) -> bool:
-        """Say whether a module is the project's, by the claim's process or by its file here."""
+        """Say whether the claim's process, or else this one, counts a module as the project's."""
         return module in guard.project_modules or is_project_module(module)
 
     fingerprint = explore([roots], is_project)
@@ -134,20 +135,25 @@ def _explore_caches(fingerprint: Fingerprint) -> None:
     with suppress(CannotIdentify):  # a cache can't be read
         for cache in list(fingerprint.found.caches.values()):
             for entry in entries_of(cache):
-                # The entry is read as a global named "connect()", so that messages can name it.
-                fingerprint.digest_global(("", f"{entry.cache_name}()"), entry)
+                # The entry poses as a global named "connect()", so that messages can name it.
+                no_module = ""
+                global_name = (no_module, f"{entry.cache_name}()")
+                # The digest is not needed. Computing it notes each connection on the way.
+                fingerprint.digest_global(global_name, entry)
 
 
 def _labelled_connections(fingerprint: Fingerprint) -> list[_WatchedConnection]:
     """Return the connections that a fingerprint has met, each with a label for messages.
 
-    The label names the global whose value is the connection, as "db.CONNECTION" does. Failing that,
-    it names the global within which the connection was met. For an argument it is empty.
+    - A connection that is itself a global gets that global's name, such as "db.CONNECTION".
+    - A connection inside a global, as in `db.STORE.connection`, gets the name "db.STORE".
+    - A connection that only the experiment's arguments hold gets an empty label.
     """
-    name_by_id_of_value = {id(value): name for name, value in fingerprint.global_values.items()}
+    global_name_by_id = {id(value): name for name, value in fingerprint.global_values.items()}
     watched = []
     for found in fingerprint.found.connections.values():
-        name = name_by_id_of_value.get(id(found.connection)) or found.within_global
+        own_name = global_name_by_id.get(id(found.connection))
+        name = own_name or found.within_global
         label = _dotted_name(name) if name else ""
         watched.append(_WatchedConnection(found.connection, label))
     return watched
@@ -168,11 +174,16 @@ def _tracing(guard: _Guard, connections: list[_WatchedConnection]) -> Iterator[N
         for watched in traces:
             set_trace(watched.connection, None)
     for watched, trace in traces.items():
-        touched = trace.tables_touched(watched.connection)
-        watched.read |= touched.read
-        watched.written |= touched.written
+        _add_touched_tables(watched, trace)
         _mark_written_tables(guard, watched)
         _refuse_state(guard, watched)
+
+
+def _add_touched_tables(watched: _WatchedConnection, trace: Trace) -> None:
+    """Add the tables that one trial has read and written to those of the earlier trials."""
+    touched = trace.tables_touched(watched.connection)
+    watched.read |= touched.read
+    watched.written |= touched.written
 
 
 def _start_traces(connections: list[_WatchedConnection]) -> dict[_WatchedConnection, Trace]:
@@ -221,6 +232,7 @@ def _is_in_claims_data(guard: _Guard, table: DatabaseTable) -> bool:
 
 
 def _state_message(guard: _Guard, watched: _WatchedConnection, table: DatabaseTable) -> str:
+    """Write the error's message for a table that trials both read and write."""
     connection = (
         f"the connection {watched.label}" if watched.label else "the connection it is given"
     )

@@ -56,8 +56,9 @@ class Trace:
 
     def __init__(self) -> None:
         self._statement_by_shape: dict[str, str] = {}
-        self._committed: set[str] = set()  # the shapes that a commit has made permanent
-        self._run_since_rollback: set[str] = set()  # the shapes, whether committed or not
+        # A ROLLBACK empties the second set. A COMMIT copies it into the first, where shapes stay.
+        self._committed_shapes: set[str] = set()
+        self._shapes_since_rollback: set[str] = set()
 
     def note(self, statement: str) -> None:
         """Record a statement that the connection is about to run.
@@ -65,31 +66,31 @@ class Trace:
         A COMMIT makes the earlier statements permanent. A ROLLBACK undoes those that are not.
         """
         if _ROLLBACK.fullmatch(statement):
-            self._run_since_rollback.clear()
+            self._shapes_since_rollback.clear()
         elif _COMMIT.match(statement):
-            self._committed |= self._run_since_rollback
+            self._committed_shapes |= self._shapes_since_rollback
         else:
             shape = _LITERALS.sub("?", statement)
             self._statement_by_shape.setdefault(shape, statement)
-            self._run_since_rollback.add(shape)
+            self._shapes_since_rollback.add(shape)
 
     def tables_touched(self, connection: sqlite3.Connection) -> TablesTouched:
         """Ask the traced connection which tables these statements have read and written."""
         touched = TablesTouched(read=set(), written=set())
         if not self._statement_by_shape:
             return touched
-        tables = _tables_by_page(connection)
+        table_by_page = _tables_by_page(connection)
         for shape, statement in self._statement_by_shape.items():
             effects = _explain(connection, statement)
             if effects.returns_rows:  # an UPDATE reads too, but tells the trial nothing
-                touched.read.update(tables[page] for page in effects.read if page in tables)
-            if self._has_left_changes(shape):
-                touched.written.update(tables[page] for page in effects.written if page in tables)
+                touched.read.update(_tables_at(effects.read, table_by_page))
+            if self._has_escaped_rollback(shape):
+                touched.written.update(_tables_at(effects.written, table_by_page))
         return touched
 
-    def _has_left_changes(self, shape: str) -> bool:
+    def _has_escaped_rollback(self, shape: str) -> bool:
         """Say whether some statement of this shape has run that no ROLLBACK has undone."""
-        return shape in self._committed or shape in self._run_since_rollback
+        return shape in self._committed_shapes or shape in self._shapes_since_rollback
 
 
 def set_trace(connection: sqlite3.Connection, note: Callable[[str], None] | None) -> bool:
@@ -137,8 +138,17 @@ def _tables_by_page(connection: sqlite3.Connection) -> dict[_Page, DatabaseTable
     return tables
 
 
+def _tables_at(pages: set[_Page], table_by_page: dict[_Page, DatabaseTable]) -> list[DatabaseTable]:
+    """Look up the tables of these pages. An unknown page, such as the schema's own, is skipped."""
+    return [table_by_page[page] for page in pages if page in table_by_page]
+
+
 def _rows(connection: sqlite3.Connection, statement: str) -> list[Any]:
-    """Run a query, and return plain rows whatever the connection's settings, or none on error."""
+    """Run a query, and return its rows as tuples, or an empty list if it fails.
+
+    The user may have set the connection to give text as bytes, or rows as dicts. Both settings,
+    `text_factory` and `row_factory`, are overridden for this query.
+    """
     text_factory = connection.text_factory
     connection.text_factory = str
     try:

@@ -28,7 +28,7 @@ from pytest_claims.trials.watching.file_status import (
     wait_until_files_are_stamped_after,
 )
 from pytest_claims.trials.watching.file_uses import enter_file_uses
-from pytest_claims.trials.watching.scan import growth_of_changed_files, scan_named_places
+from pytest_claims.trials.watching.scan import Scan, growth_of_changed_files, scan_named_places
 from pytest_claims.trials.watching.startup import pytest_claims_hook as hook
 
 
@@ -47,13 +47,13 @@ class Watcher:
     """
 
     def __init__(self, names: Collection[str]) -> None:
-        self._strings = names
+        self._possible_path_names = names
         self._log_folder = TemporaryFolder()
         self._log_path = str(self._log_folder.path / "accesses")
         with using_the_disk():  # turns a full disk into a ClaimError
             # The hook appends to this file, and each `read` here gives the entries that are new.
             self._log = open(self._log_path, "w+b", buffering=0)  # noqa: SIM115
-        # Accesses within these paths are ignored. Each trial's temporary files are added to them.
+        # Accesses within these paths are ignored. Each trial's `PathFilter` adds to this set.
         self._temporary_paths = {str(self._log_folder.path)}
         self._previous_trial_wrote = True  # The first trial is expected to write.
 
@@ -85,7 +85,7 @@ class Watcher:
             Whether to turn off the cache of Hugging Face's `datasets` for this trial.
         """
         # The scans lie outside the logging, so that their own accesses are not the trial's.
-        scan_before = scan_named_places(self._strings) if scans else {}
+        scan_before = self._scan(is_wanted=scans)
         self._pass_hook_to_subprocesses(without_caches)
         start = self._note_start()
         try:
@@ -95,17 +95,22 @@ class Watcher:
         finally:
             hook.log_to(None)
             log = self._log.read()
-            _enter_totals(accesses, start, log_size=len(log))
-            scan_after = scan_named_places(self._strings) if scans else {}
-            growth = growth_of_changed_files(scan_before, scan_after)
+            _enter_times_and_bytes(accesses, start, log_size=len(log))
+            _enter_imports(accesses, start)
+            growth = growth_of_changed_files(scan_before, after=self._scan(is_wanted=scans))
             enter_file_uses(accesses, log, growth, PathFilter(self._temporary_paths, own_folder))
             self._previous_trial_wrote = bool(accesses.written)
+
+    def _scan(self, is_wanted: bool) -> Scan:
+        """Scan the files that the experiment's code names. An unwanted scan finds nothing."""
+        return scan_named_places(self._possible_path_names) if is_wanted else {}
 
     def _note_start(self) -> _Start:
         """Note the moment at which a trial starts, and wait until files get a later time.
 
-        A file counts as the trial's only if its time is later, and the clock for files lags a
-        little. The wait takes milliseconds, so it is skipped if the previous trial wrote nothing.
+        A file that C code writes counts as the trial's only if its time is after the trial's start.
+        The clock for files lags a little, hence the wait. It takes milliseconds, so it is skipped
+        after a trial that wrote nothing, since this one will then probably write nothing either.
         """
         now = time.time_ns()
         if self._previous_trial_wrote:
@@ -126,14 +131,19 @@ class Watcher:
             os.environ[hook.NO_CACHES_VARIABLE] = "1"
 
 
-def _enter_totals(accesses: Accesses, start: _Start, log_size: int) -> None:
-    """Enter a finished trial's times, the bytes that it wrote, and the modules that it imported."""
+def _enter_times_and_bytes(accesses: Accesses, start: _Start, log_size: int) -> None:
+    """Enter when a finished trial started and ended, and how many bytes it wrote."""
     accesses.started = start.time_ns
     accesses.ended = time.time_ns()
     # The process has written the log too, which is none of the trial's own writing.
     accesses.bytes_written = _bytes_written_since(start.bytes_written) - log_size
+
+
+def _enter_imports(accesses: Accesses, start: _Start) -> None:
+    """Enter the modules that a finished trial has imported, and the project's files among them."""
     if len(sys.modules) > start.module_count:
-        accesses.imported = list(sys.modules)[start.module_count :]  # in the order of import
+        # `sys.modules` is in the order of import, so the new modules are at its end.
+        accesses.imported = list(sys.modules)[start.module_count :]
         project_modules = filter(is_project_module, accesses.imported)
         accesses.imported_project_files = [module_file(name) or "" for name in project_modules]
 

@@ -16,10 +16,14 @@ _MAX_RECENT_WRITERS = 1000
 
 
 class _RecentWriter(NamedTuple):
-    """A trial that has written some bytes, perhaps to files that nobody has seen."""
+    """A trial that has written some bytes, perhaps from C code to files that nobody has seen.
+
+    Of its `Accesses`, only the fields that `may_have_written` needs are held: `started`, `ended`
+    and `bytes_written`.
+    """
 
     trial: str
-    times_and_bytes: Accesses  # only `started`, `ended` and `bytes_written` are filled in
+    times_and_bytes: Accesses
 
 
 class FileWriters:
@@ -45,6 +49,8 @@ class FileWriters:
         return writer is not None and writer != trial
 
     def _note_writer(self, path: str, status: FileStatus, trial: str) -> None:
+        """Save that this trial has left the file with this status, for this run and later ones."""
+        # The store holds named lists of files. Each path gets a list of one, named after itself.
         self._store.save_file_list(name=path, files=[WrittenFile(path, status, trial)])
 
     def _noted_writer(self, path: str, status: FileStatus) -> str | None:
@@ -62,7 +68,7 @@ class FileWriters:
         """
         if path.endswith(".py"):  # an editor may save one while a trial runs
             return None
-        if self._is_older_than_recent_writers(status):  # a short cut, for files of data
+        if not self._has_changed_since_oldest_writer(status):  # saves the search, for data sets
             return None
         for writer in reversed(self._recent_writers):
             if writer.times_and_bytes.may_have_written(status):
@@ -70,8 +76,9 @@ class FileWriters:
                 return writer.trial
         return None
 
-    def _is_older_than_recent_writers(self, status: FileStatus) -> bool:
+    def _has_changed_since_oldest_writer(self, status: FileStatus) -> bool:
+        """Say whether there are recent writers, and a file has changed since the oldest began."""
         if not self._recent_writers:
-            return True
+            return False
         oldest_writer = self._recent_writers[0]
-        return status.modified < oldest_writer.times_and_bytes.started
+        return status.modified >= oldest_writer.times_and_bytes.started

@@ -33,7 +33,9 @@ LOG_VARIABLE = "PYTEST_CLAIMS_ACCESS_LOG"
 NO_CACHES_VARIABLE = "PYTEST_CLAIMS_WITHOUT_CACHES"
 
 _PACKAGE_FOLDERS = ("site-packages", "dist-packages")
+# The beginnings of the names of code's files. Generated code has a name such as "<string>".
 _STANDARD_LIBRARY = ("<frozen", os.path.dirname(os.__file__))
+_STANDARD_OR_GENERATED = (*_STANDARD_LIBRARY, "<")
 
 # The beginnings of the full names of the functions with which trackers keep their records. Those
 # that load an artifact, and those that wrap a call of training code, are left out on purpose.
@@ -90,8 +92,9 @@ def log_to(path: str | None, without_caches: bool = False) -> None:
     _log_path = path
     _wants_datasets_cache_off = without_caches
     _add_hook_once()
-    _switch_stat(is_watched=bool(path))
-    _unpatch_libraries()  # which may still be patched for the previous log
+    _patch_or_restore_stat(is_watched=bool(path))
+    # Always start from unpatched libraries, since the previous log may have wanted other patches.
+    _unpatch_libraries()
     if path:
         _patch_libraries()
 
@@ -104,7 +107,7 @@ def _add_hook_once() -> None:
         sys.addaudithook(_on_event)
 
 
-def _switch_stat(is_watched: bool) -> None:
+def _patch_or_restore_stat(is_watched: bool) -> None:
     """Make `os.stat`, which raises no audit event, log its calls, or put the real function back."""
     if os.stat in (_real_stat, _watched_stat):  # a user's patch of `os.stat` is left alone
         os.stat = _watched_stat if is_watched else _real_stat
@@ -118,8 +121,9 @@ def join_the_trial() -> None:
 def _patch_libraries() -> None:
     """Turn off the cache of `datasets` if that is wanted, and watch MLflow's searches.
 
-    A library can be patched only once it is imported, so this runs again on each file access. An
-    import opens many files, and so the patch is in place before the trial can use the library.
+    A library that is already patched, or not yet imported, is skipped. The trial may import one at
+    any time, so this is called again on each file access. An import opens many files, and so the
+    patch is in place before the trial can use the library.
     """
     if _wants_datasets_cache_off and "datasets" not in _undo_by_patched_library:
         _disable_datasets_cache(sys.modules.get("datasets.fingerprint"))
@@ -136,6 +140,8 @@ def _unpatch_libraries() -> None:
 
 def _disable_datasets_cache(module: Any) -> None:
     """Make `datasets` compute each `map` and `filter` anew, and log that its cache is off.
+
+    A repeat needs this. With the cache, it would load what the first trial stored, right or wrong.
 
     `module` is `datasets.fingerprint`. Nothing is done while that is None or only partly imported.
     """
@@ -160,7 +166,8 @@ def _watch_mlflow_searches(module: Any) -> None:
     def search_runs(store: Any, *args: Any, **options: Any) -> Any:
         """Log an access to the store's database, and then make the real search.
 
-        During the search, `whose_code` does not take MLflow's reads for record keeping.
+        MLflow's reads of its own files are usually exempt, as record keeping. A search hands what
+        it reads to the trial, so `_is_searching_runs` tells `whose_code` not to exempt them.
         """
         global _is_searching_runs
         address = str(getattr(store, "db_uri", ""))
@@ -198,14 +205,17 @@ def _on_event(event: str, args: tuple[Any, ...]) -> None:
 
 
 def _log_access(event: str, args: tuple[Any, ...], frame: FrameType) -> None:
-    """Log the path of an event that this frame has raised, unless it is no data of the trial's."""
+    """Log the file access of an audit event, which the code in `frame` has raised.
+
+    Accesses by imports, by `tempfile` and by this hook are skipped, since they carry no data.
+    """
     kind = _kind_of(event, args)
     # A new temporary path is always logged, so that the log's reader can ignore its later uses.
-    if kind == "temporary" or not _is_bookkeeping(frame):
+    if kind == "temporary" or not _is_import_tempfile_or_hook(frame):
         _add_entry(kind, _path_of(event, args), whose_code(frame))
 
 
-def _is_bookkeeping(frame: FrameType) -> bool:
+def _is_import_tempfile_or_hook(frame: FrameType) -> bool:
     """Say whether a frame runs the code of an import, of `tempfile`, or of this hook itself."""
     module = frame.f_globals.get("__name__", "")
     return module in (__name__, "tempfile") or "importlib" in module
@@ -216,6 +226,16 @@ def _kind_of(event: str, args: tuple[Any, ...]) -> str:
     if event == "open":  # its `args` are (path, mode, flags)
         return _kind_of_open(flags=args[2])
     return _KIND_BY_EVENT[event]
+
+
+def _kind_of_open(flags: int) -> str:
+    """Name the kind of access that these flags of `os.open` ask for."""
+    if flags & os.O_APPEND:
+        return "append"
+    # The mode "w+" can read too, but it first empties the file, so no older content is seen.
+    if flags & (os.O_WRONLY | os.O_TRUNC):
+        return "write"
+    return "update" if flags & os.O_RDWR else "read"
 
 
 def _path_of(event: str, args: tuple[Any, ...]) -> Any:
@@ -229,7 +249,8 @@ def _path_of(event: str, args: tuple[Any, ...]) -> Any:
 def whose_code(frame: FrameType | None) -> str:
     """Say whose code is running: the "project"'s, a "tracker"'s, or another "library"'s.
 
-    The answer depends on the frames from `frame` outwards, up to the first one of the project's:
+    This walks from `frame` to its callers, and stops at the first frame of the project's. Frames of
+    the standard library are passed over. The answer depends on the frames on the way:
 
     - "tracker" if one of them is a tracker's record keeping, and `search_runs` is not running;
     - otherwise "library" if one of them is in an installed package;
@@ -243,7 +264,7 @@ def whose_code(frame: FrameType | None) -> str:
             if function.startswith(_RECORD_KEEPING) and not _is_searching_runs:
                 return "tracker"
             whose = "library"
-        elif not file.startswith((*_STANDARD_LIBRARY, "<")):  # "<string>" is generated code
+        elif not file.startswith(_STANDARD_OR_GENERATED):
             break  # this frame is the project's
         frame = frame.f_back
     return whose
@@ -251,15 +272,6 @@ def whose_code(frame: FrameType | None) -> str:
 
 def _is_in_a_package(file: str) -> bool:
     return any(folder in file for folder in _PACKAGE_FOLDERS)
-
-
-def _kind_of_open(flags: int) -> str:
-    """Name the kind of access that these flags of `os.open` ask for."""
-    if flags & os.O_APPEND:
-        return "append"
-    if flags & (os.O_WRONLY | os.O_TRUNC):
-        return "write"
-    return "update" if flags & os.O_RDWR else "read"
 
 
 def _log_program(command: Any, folder: Any, whose: str) -> None:
@@ -321,7 +333,10 @@ class _WatchedStat:
         return getattr(_real_stat, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle as a call of the real function, since the other process may lack this module."""
+        """Unpickle as `partial(os.stat)`, which acts like `os.stat` without this module.
+
+        The process that unpickles it may not have this module.
+        """
         from functools import partial
 
         return partial, (_real_stat,)
@@ -331,7 +346,11 @@ _watched_stat = _WatchedStat()
 
 
 def _is_asked_by_the_project(frame: FrameType | None) -> bool:
-    """Say whether this frame calls `os.stat` for the project's code, and not for a library."""
+    """Say whether the project's code has called `os.stat`, directly or through a thin wrapper.
+
+    `frame` is the caller of `os.stat`. Unlike `whose_code`, this does not walk on through the
+    standard library. So `os.path.getsize(path)` counts, but `os.makedirs(path)` does not.
+    """
     # Wrappers such as `os.path.getsize` and `Path.stat` only pass the question on.
     if frame and frame.f_code.co_name in ("getsize", "getmtime", "getctime", "stat"):
         frame = frame.f_back
@@ -360,11 +379,11 @@ def _add_entry(kind: str, given_path: Any, whose: str = "project") -> None:
 
 def _write_to_log(entry: str) -> None:
     """Append a finished entry to the log's file, if that is still there."""
+    path = _log_path or ""  # If logging has stopped, the empty path fails to open below.
+    binary_flag = getattr(os, "O_BINARY", 0)  # only Windows has it
     try:
         # Opened each time, since a program may close all descriptors and use their numbers again.
-        descriptor = os.open(
-            _log_path or "", os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
-        )
+        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | binary_flag)
     except OSError:  # the trial is over
         return
     try:

@@ -9,7 +9,11 @@ import sys
 
 
 def _start():  # type: () -> None
-    """Start the hook, after running any other `sitecustomize` that this file hides."""
+    """Run the environment's own `sitecustomize`, if it has one, and then start the hook.
+
+    Python imports only the first `sitecustomize` on its path, which is now this file. So this file
+    has to step aside and import the other one itself.
+    """
     # First import the hook. It lies in this folder, which is about to leave `sys.path`.
     has_audit_hooks = hasattr(sys, "addaudithook")
     hook = __import__("pytest_claims_hook") if has_audit_hooks else None
@@ -17,11 +21,11 @@ def _start():  # type: () -> None
     # Then hide this folder and this module, and import the name `sitecustomize` again. That finds
     # the one that Python would have run without this file.
     sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
-    this_module = sys.modules.pop(__name__)
+    this_module = sys.modules.pop("sitecustomize")
     try:
-        __import__(__name__)
+        __import__("sitecustomize")
     except ImportError:  # there is no other, and the running import expects to find a module
-        sys.modules[__name__] = this_module
+        sys.modules["sitecustomize"] = this_module
 
     if hook:
         hook.join_the_trial()
