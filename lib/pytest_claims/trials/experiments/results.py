@@ -42,18 +42,24 @@ class TrialResult:
     """What one trial returned, and how it came about."""
 
     text: str  # a line of JSON for each of the trial's seeds
-    half_precision: float = 0.0  # the epsilon of any 16-bit floats in it, which the text forgets
+    # How finely the result's 16-bit floats are spaced (their epsilon), or 0.0 if it has none. The
+    # text does not show that a number was once such a float.
+    half_precision: float = 0.0
     seconds: float = 0.0
     cpu_seconds: float = 0.0
     run: str = ""  # the id of the run that computed it
     producer: str = ""  # the id of the verb's call that computed it, and so of a claim's set-up
     process: str = ""  # the id of the process that it ran in
     turn: int = 0  # how many trials that process had run before
-    # For the history: a digest of each file that it read, and of each variable, named as "$HOME".
+    # A digest of each file and environment variable that the trial read, by the file's path or by a
+    # name such as "$HOME". The history compares these between nights.
     read_states: dict[str, str | None] = field(default_factory=dict, hash=False)
 
     def value(self) -> Any:
-        """Rebuild a new copy of the value. The result of a batch has to be split first."""
+        """Decode `text` into a new copy of the value that the trial returned.
+
+        The text must be a single line. For a batch of seeds, call `split_by_seed` first.
+        """
         return json.loads(self.text, object_hook=_decode_tagged)
 
     @property
@@ -91,16 +97,19 @@ class Unusable:
     __float__ = __bool__ = __len__ = __iter__ = __getitem__ = __call__ = _refuse_use
 
     def __getattr__(self, name: str) -> NoReturn:
-        """Refuse to give any attribute, as for every other use."""
+        """Raise ClaimError for a public attribute, and AttributeError for a private one."""
         if name.startswith("_"):  # numpy and `copy` probe for such names, and expect this error
             raise AttributeError(name)
         self._refuse_use()
 
 
 class _HasProperties:
-    """A base class that lets the stored properties of a result be read as attributes.
+    """A base class for a decoded dataclass or named tuple, which gives it back its properties.
 
-    They are kept apart from its fields, so that iterating or unpacking gives the fields alone.
+    If the user's class has a `@property` named `accuracy`, the trial computes its value and stores
+    that with the fields. `_decode_tagged` puts such values into `_properties`, and this class makes
+    `result.accuracy` read from there. They are kept apart from the fields, so that iterating or
+    unpacking gives the fields alone.
     """
 
     _properties: Mapping[str, Any] = {}
@@ -124,7 +133,11 @@ class _HasProperties:
         )
 
     def _read_property(self, name: str) -> Any:
-        """Return a stored property, or raise if the trial has left it out or could not store it."""
+        """Return the value that the trial computed for a property.
+
+        Raises KeyError if there is no such property, PropertyLeftOut if it was too slow or too
+        large, and ClaimError if its value can't be stored, as a model can't.
+        """
         value = self._properties[name]
         if isinstance(value, _LeftOut):
             # The check catches this, and starts again with trials that keep every property.
@@ -145,7 +158,7 @@ class Fields(_HasProperties, dict[str, Any]):
         return self[name] if name in self else super().__getattribute__(name)
 
     def __missing__(self, name: str) -> Any:
-        """Return the property of this name, as there is no such field. Raise KeyError if none."""
+        """Let `result[name]` give a property if no field has the name, or else raise KeyError."""
         return self._read_property(name)
 
 
@@ -166,9 +179,11 @@ def _named_tuple_class(field_names: tuple[str, ...]) -> Any:
             return tuple.__getitem__(self, field_names.index(key))
         return self._read_property(key)
 
-    # `rename` replaces any name that `namedtuple` would refuse. `get_item` still knows it.
+    # With `rename`, a field whose name `namedtuple` would refuse, such as "class", gets a name such
+    # as "_0". `result["class"]` still works, since `get_item` uses the original names.
     plain_class = namedtuple("result", field_names, rename=True)  # type: ignore[misc]
-    return type("result", (_HasProperties, plain_class), {"__getitem__": get_item})
+    base_classes = (_HasProperties, plain_class)
+    return type("result", base_classes, {"__getitem__": get_item})
 
 
 # The tags whose content only has to be passed to a class.
@@ -188,9 +203,7 @@ def _decode_tagged(tagged: dict[str, Any]) -> Any:
     """
     [(tag, content)] = tagged.items()
     if tag == "array":
-        dtype, shape, data = content
-        read_only = np.frombuffer(base64.b64decode(data), dtype)
-        return read_only.reshape(shape).copy()
+        return _decode_array(*content)
     if tag == "series":
         index, values = content
         return import_module("pandas").Series(values, index=index)
@@ -198,9 +211,19 @@ def _decode_tagged(tagged: dict[str, Any]) -> Any:
         field_names, values = content
         return _named_tuple_class(field_names)(*values)
     if tag == "with properties":
-        result, pairs = content
-        result._properties = dict(pairs)
-        return result
+        return _attach_properties(*content)
     if tag == "left out":
         return _LeftOut()
     return _CLASS_BY_TAG[tag](content)
+
+
+def _decode_array(dtype: str, shape: list[int], base64_text: str) -> np.ndarray[Any, Any]:
+    """Rebuild a writable numpy array from its encoded bytes."""
+    read_only = np.frombuffer(base64.b64decode(base64_text), dtype)
+    return read_only.reshape(shape).copy()
+
+
+def _attach_properties(result: _HasProperties, pairs: list[tuple[str, Any]]) -> _HasProperties:
+    """Give a decoded result its properties, from pairs of a name and a value, and return it."""
+    result._properties = dict(pairs)
+    return result

@@ -12,11 +12,11 @@ from pytest_claims.trials.experiments.experiment import Experiment
 
 
 class HasTestFiles(Protocol):
-    """The type of `RevisionProgram.layout`, of which a backend needs only the test files."""
+    """Says where the test files are that an experiment at a revision needs."""
 
     @property
     def test_files(self) -> Mapping[str, str]:
-        """Today's test files that the experiment names, by the names of their modules."""
+        """The path of each of today's test files that the experiment names, by module name."""
 
 
 class RevisionProgram(Protocol):
@@ -31,17 +31,19 @@ class RevisionProgram(Protocol):
         """Where the files lie that the experiment needs."""
 
     def may_be_a_cache(self, path: str) -> bool:
-        """Say whether a file that a trial has read may have been written by today's code.
+        """Say whether a file that a trial has read may be a cache that today's code has filled.
 
-        The revision would then be working with today's results, and not with its own.
+        If today's code has saved features to `cache/features.npy` and the revision loads them, the
+        revision works with today's results, and not with its own.
         """
 
     def prepared(self) -> Self:
         """Copy the commit's files onto this machine, and return a program that uses the copy."""
 
     def load(self) -> tuple[Experiment, dict[str, ModuleType]]:
-        """Unpack the experiment in the new interpreter, and import the commit's code for it.
+        """In the new interpreter, import the commit's code, and return the experiment and `{}`.
 
-        The second result is the stand-ins for test files, by their modules' names. It is always
-        empty, since a revision runs the test files themselves.
+        The empty dict is there so that a revision loads like any other experiment. Those return
+        their stand-ins for test files in that place. A revision needs no stand-ins, since it runs
+        the test files themselves.
         """

@@ -40,41 +40,42 @@ def asks_for_seed(fn: Callable[..., Any]) -> bool:
 
 
 def refuse_wrong_arguments(
-    fn: Callable[..., Any], kwargs: dict[str, Any], text: str, *, gets_seed: bool
+    fn: Callable[..., Any], kwargs: dict[str, Any], call_text: str, *, gets_seed: bool
 ) -> None:
-    """Refuse arguments with which the function can't be called.
+    """Refuse a second seed, an unknown keyword, or a call that lacks a required argument.
 
-    `text` shows the call in messages. `gets_seed` says that each trial will also pass `seed=`.
+    `call_text` shows the call in messages, as in "train(lr=0.1)". `gets_seed` says that each trial
+    will pass `seed=` as well as `kwargs`.
     """
     if gets_seed and "seed" in kwargs:
         raise ClaimError(
-            f"{text}: the plugin supplies the seed. For fixed seeds, use claim.reproduces."
+            f"{call_text}: the plugin supplies the seed. For fixed seeds, use claim.reproduces."
         )
     signature = signature_of(fn)
     if signature is None:
         return
     if not _takes_any_keyword(signature.parameters):
-        _refuse_unknown_keywords(signature, kwargs, text, gets_seed=gets_seed)
+        _refuse_unknown_keywords(signature, kwargs, call_text, gets_seed=gets_seed)
     seed_argument = {"seed": 0} if gets_seed else {}  # any value will do, as nothing is called
     try:
         signature.bind(**seed_argument, **kwargs)
     except TypeError as error:
-        raise ClaimError(f"{text} can't be called: {error}.") from None
+        raise ClaimError(f"{call_text} can't be called: {error}.") from None
 
 
 def _refuse_unknown_keywords(
-    signature: inspect.Signature, kwargs: dict[str, Any], text: str, *, gets_seed: bool
+    signature: inspect.Signature, kwargs: dict[str, Any], call_text: str, *, gets_seed: bool
 ) -> None:
-    """Refuse a keyword that the function has no parameter for, whether `seed` or the user's."""
+    """Refuse a function that has no parameter for the plugin's `seed`, or for one of `kwargs`."""
     accepted = _keywords_of(signature)
     if gets_seed and "seed" not in accepted:
         raise ClaimError(
-            f"{text}: an experiment must take the keyword `seed` ({{seed}} in a command), or "
+            f"{call_text}: an experiment must take the keyword `seed` ({{seed}} in a command), or "
             "have SEED among its arguments, as in random_state=SEED."
         )
     for name in kwargs:
         if name not in accepted:
-            raise _unknown_keyword_error(name, accepted, text)
+            raise _unknown_keyword_error(name, accepted, call_text)
 
 
 def _keywords_of(signature: inspect.Signature) -> list[str]:
@@ -86,9 +87,9 @@ def _keywords_of(signature: inspect.Signature) -> list[str]:
     ]
 
 
-def _unknown_keyword_error(name: str, accepted: list[str], text: str) -> ClaimError:
+def _unknown_keyword_error(name: str, accepted: list[str], call_text: str) -> ClaimError:
     """Build the error for an unknown keyword, which suggests a similar one if there is any."""
-    message = f"{text} has no keyword {name!r}; it takes {', '.join(accepted)}."
+    message = f"{call_text} has no keyword {name!r}; it takes {', '.join(accepted)}."
     similar_names = get_close_matches(name, accepted, n=1)
     if similar_names:
         message += f" Did you mean {similar_names[0]!r}?"

@@ -32,18 +32,24 @@ _digest_by_file_version: dict[tuple[object, ...], str] = {}
 
 
 def file_digest(path: Path) -> str:
-    """Digest the bytes of a file. It is read again only once its size or its times have changed."""
+    """Digest the bytes of a file, or reuse the last digest if the file has not changed since."""
     status = path.stat()
     version = _version_of(path, status)
     if version in _digest_by_file_version:
         return _digest_by_file_version[version]
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    # The digest is remembered only for a file that has been unchanged for a while. A second change
-    # within one tick of the file system's clock would leave the times as they are.
-    if time.time() - status.st_ctime > _COARSEST_FILE_CLOCK_SECONDS:
+    if _next_change_will_show(status):
         _digest_by_file_version[version] = digest
     return digest
+
+
+def _next_change_will_show(status: os.stat_result) -> bool:
+    """Say whether a file was last changed so long ago that another change will alter its times.
+
+    Two changes within one tick of the file system's clock get the same time.
+    """
+    return time.time() - status.st_ctime > _COARSEST_FILE_CLOCK_SECONDS
 
 
 def _version_of(path: Path, status: os.stat_result) -> tuple[object, ...]:
@@ -52,10 +58,10 @@ def _version_of(path: Path, status: os.stat_result) -> tuple[object, ...]:
 
 
 def content_digest(path: Path) -> object:
-    """Digest all that a `Path` argument points to, or raise CannotIdentify if it can't be read.
+    """Digest the file or the whole folder at a path, or raise CannotIdentify if it is unreadable.
 
-    The result is a digest for a file, a list of names and digests for a folder, and None for a
-    path where nothing is.
+    A file gives a digest such as "9f86...". A folder gives a list with all the files below it, such
+    as `[("train/a.csv", "9f86...")]`. A path that does not exist gives None.
     """
     try:
         if path.is_dir():
@@ -71,10 +77,10 @@ def content_digest(path: Path) -> object:
 
 
 def path_state(path: str) -> str | None:
-    """Return a digest that changes with a file's content, or with the names in a folder.
+    """Return a cheap digest by which to tell later whether a file or a folder has changed.
 
-    A huge file counts by its size and time, and a Python file without its comments. The result is
-    None for a path that is missing or can't be read.
+    For a folder, it covers only the names directly in it, apart from hidden and generated ones. For
+    a file, see `_file_state`. The result is None for a path that is missing or can't be read.
     """
     try:
         if os.path.isdir(path):
@@ -121,15 +127,19 @@ def _is_generated(name: str) -> bool:
 
 
 def _files_below(top: Path, *, only_authored: bool) -> Iterator[Path]:
-    """Yield the files below a folder in a fixed order, following links, apart from the store's.
+    """Yield all the files below a folder, in a fixed order. Links are followed.
 
-    `only_authored` also skips virtual environments, and hidden and generated folders. This raises
-    CannotIdentify once more than `MAX_FILES` files and folders have been met.
+    The store's folder is always skipped. With `only_authored`, so are the folders that the user has
+    not written: virtual environments, and hidden and generated folders.
+
+    Raises CannotIdentify once more than `MAX_FILES` files and folders have been met.
     """
     entry_count = 0
     for folder, subfolders, files in _walk_each_folder_once(top):
-        if only_authored and folder != str(top) and _looks_like_environment(subfolders, files):
-            subfolders.clear()  # the walk goes on only into what is left in this list
+        # As with `os.walk`, changing `subfolders` in place decides which of them are entered.
+        is_below_top = folder != str(top)
+        if only_authored and is_below_top and _looks_like_environment(subfolders, files):
+            subfolders.clear()
             continue
         entry_count += len(files) + len(subfolders)
         if entry_count > MAX_FILES:
@@ -147,12 +157,15 @@ def _folders_to_enter(names: list[str], *, only_authored: bool) -> list[str]:
 
 
 def _walk_each_folder_once(top: Path) -> Iterator[tuple[str, list[str], list[str]]]:
-    """Walk as `os.walk` does, and follow links, unless they lead to a folder that was visited."""
+    """Yield `(folder, subfolders, files)` as `os.walk` does, but follow links to folders too.
+
+    A folder that is reached a second time is skipped, so a circle of links does no harm.
+    """
     visited = set()
     for folder, subfolders, files in os.walk(top, followlinks=True):
         real_path = os.path.realpath(folder)
         if real_path in visited:
-            subfolders.clear()
+            subfolders.clear()  # so that `os.walk` goes no deeper here
         else:
             visited.add(real_path)
             yield folder, subfolders, files

@@ -54,8 +54,8 @@ class ReadingMode(NamedTuple):
     Attributes
     ----------
     max_values
-        How many of the values within it are read. With a limit, an unreadable part such as an open
-        file is skipped too. With None, all is read, and such a part raises CannotIdentify.
+        How many nested values, such as the items of a list, are read before the rest is skipped.
+        None means that nothing may be skipped, so even an open file raises CannotIdentify.
     is_strict
         Whether a lambda, a closure or an arbitrary object raises CannotIdentify. Two of those may
         look alike and still differ.
@@ -70,6 +70,11 @@ class ReadingMode(NamedTuple):
     reads_paths: bool = False
     global_name: GlobalName | None = None
 
+    @property
+    def must_read_all(self) -> bool:
+        """Whether nothing may be skipped, however large or unreadable it is."""
+        return self.max_values is None
+
 
 class Describer:
     """Describes the objects within one argument or one global, and notes what it meets."""
@@ -83,8 +88,13 @@ class Describer:
         self._found = found
 
     def describe(self, value: Any) -> ValueDescription:
-        """Take one object apart, by the first rule that knows its kind. The others return None."""
-        if type(value) not in (list, tuple, dict):  # a short cut for the commonest values
+        """Take one object apart, and note it in the findings if it is a connection or has a cache.
+
+        The rules are tried in turn. Each returns None unless it knows the object's kind.
+        """
+        # The commonest values skip these three tests, none of which could apply to them.
+        is_plain_container = type(value) in (list, tuple, dict)
+        if not is_plain_container:
             self._found.note_if_connection(value, self.mode.global_name)
             self._found.note_if_it_caches_properties(value)
             description = self._describe_live_object(value)
@@ -93,7 +103,7 @@ class Describer:
         return (
             describe_builtin(value)
             or describe_set(value)
-            or self._describe_by_name(value)
+            or self._describe_named_object(value)
             or describe_by_fields(value)
             or describe_numpy_value(value, self._digest_array)
             or describe_torch_value(value, self._digest_array)
@@ -101,21 +111,23 @@ class Describer:
         )
 
     def describe_definition(self, value: Any) -> ValueDescription:
-        """Describe a class, a function, or an object that wraps a function, by its code.
+        """Describe a class, a function, or a wrapper of a function by its code, not just its name.
 
-        A function that is wrapped by `functools.cache` or `lru_cache` is also noted in `caches`.
+        A wrapper that `functools.cache` or `lru_cache` has made is also added to `Findings.caches`.
         """
         if isinstance(value, type):
-            names_and_members = chain.from_iterable(
-                project_members(value, self._is_project).items()
-            )
-            parts = [*value.__bases__, *names_and_members]
-            return ValueDescription(["class", value.__qualname__], parts)
+            return self._describe_class(value)
         if isinstance(value, FunctionType):
             return self._describe_function(value)
         if type(value) is CACHED_FUNCTION:
             self._found.caches[id(value)] = value
         return ValueDescription("wrapper", [type(value), getattr(value, "__wrapped__", None)])
+
+    def _describe_class(self, kind: type) -> ValueDescription:
+        """Describe a class by its name, its bases, and the members that the project has written."""
+        members = project_members(kind, self._is_project)
+        names_and_members = chain.from_iterable(members.items())  # name, member, name, member, ...
+        return ValueDescription(["class", kind.__qualname__], [*kind.__bases__, *names_and_members])
 
     def _describe_live_object(self, value: Any) -> ValueDescription | None:
         """Describe a mock, a logger, a lock or the like, and return None for any other value.
@@ -127,8 +139,12 @@ class Describer:
             raise _no_certain_identity(value)
         return description
 
-    def _describe_by_name(self, value: Any) -> ValueDescription | None:
-        """Describe a path, a placeholder, an enum's member or an importable callable, else None."""
+    def _describe_named_object(self, value: Any) -> ValueDescription | None:
+        """Describe a path, a placeholder, an enum's member or an importable callable, else None.
+
+        Each of these has a name that means the same in every process. If the mode `reads_paths`, a
+        path also counts with the content of its files.
+        """
         if isinstance(value, Path):
             content = content_digest(value) if self.mode.reads_paths else None
             return ValueDescription(["path", content], [str(value)])
@@ -141,7 +157,9 @@ class Describer:
     def _describe_importable(self, value: Any) -> ValueDescription | None:
         """Describe a callable by the name that imports it, or return None if it has no such name.
 
-        If the project has written or patched it, it is also queued, so that its code is digested.
+        The name says nothing of the code. So a callable of the project, or a library's class that
+        the project has patched, is also added to `globals_to_digest`, where its code gets a digest
+        later.
         """
         name = importable_name(value)
         if name is None:
@@ -158,18 +176,24 @@ class Describer:
         return bool(project_members(library_value, self._is_project))
 
     def _digest_array(self, array: np.ndarray[Any, Any]) -> str:
-        """Digest the bytes of an array, or of a sample of its items if it is over the limit."""
+        """Digest the bytes of an array. Of a very large one, digest only evenly spaced items.
+
+        With `max_values` at 50,000, an array of up to a million items is read in full. Of a larger
+        one, about 50,000 items are read, and the findings are marked as incomplete.
+        """
         max_values = self.mode.max_values
         if max_values is not None and array.size > _ARRAY_ITEMS_PER_VALUE * max_values:
-            array = _evenly_spaced_items(array, about=max_values)
+            array = _evenly_spaced_items(array, rough_count=max_values)
             self._found.is_complete = False
         raw_bytes = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
         return sha(raw_bytes.data)
 
     def _describe_other(self, value: Any) -> ValueDescription:
-        """Describe any other value: a module, code that can't be imported, or an arbitrary object.
+        """Describe a module, code that can't be imported, or an object that no other rule knows.
 
-        Such a value may hold more than can be seen, so a strict reading refuses it.
+        Two such values may look alike and still differ, so a strict reading raises CannotIdentify.
+        Otherwise the value is described as code, or else by what pickle would save, or else by its
+        type alone.
         """
         if self.mode.is_strict:
             if inspect.isroutine(value) or inspect.isclass(value):
@@ -197,8 +221,11 @@ class Describer:
         return None
 
     def _describe_unreadable(self, value: Any) -> ValueDescription:
-        """Describe an object such as an open file by its type alone, unless all must be read."""
-        if self.mode.max_values is None:
+        """Describe an object that can't be pickled, such as an open file, by its type alone.
+
+        That leaves its state unread, which raises CannotIdentify if the mode allows no skipping.
+        """
+        if self.mode.must_read_all:
             raise CannotIdentify(f"the state of a {type(value).__name__} can't be read")
         self._found.is_complete = False
         return ValueDescription("unreadable", [type(value)])
@@ -210,12 +237,13 @@ class Describer:
         decorator is described only by its code and the function within.
         """
         module = function.__globals__.get("__name__", "")
-        if self._is_project(module):
+        is_project_function = self._is_project(module)
+        if not is_project_function and hasattr(function, "__wrapped__"):
+            # A library's wrapper has only that library's internals in its closure.
+            return ValueDescription("decorated", [function.__code__, function.__wrapped__])
+        if is_project_function:
             self._queue_own_globals(function, module)
             self._queue_attributes_of_modules(function)
-        elif hasattr(function, "__wrapped__"):
-            # The wrapper's closure holds only the library's internals, so it is left out.
-            return ValueDescription("decorated", [function.__code__, function.__wrapped__])
         parts = [
             function.__code__,
             function.__defaults__,
@@ -233,10 +261,11 @@ class Describer:
                 self._found.globals_to_digest.append(((module, name), function.__globals__[name]))
 
     def _queue_attributes_of_modules(self, function: FunctionType) -> None:
-        """Queue what a function reads from other modules, such as `config.RATE`, and note those.
+        """Add what a function reads from other modules, as in `config.RATE`, to the queued globals.
 
-        A library's attribute counts only if it is a patch. If the function's body has an `import`
-        of a module of the project, that module is imported now, so that it can be read.
+        Each such module is noted in `Findings.modules`. A library's attribute is queued only if the
+        project has patched it. If the function's body imports a module of the project, that module
+        is imported now, so that its attributes can be read.
         """
         for used_module in modules_used(function, may_import=True):
             self._found.modules.add(used_module.__name__)
@@ -251,9 +280,9 @@ def _no_certain_identity(value: object) -> CannotIdentify:
     return CannotIdentify(f"a {type(value).__name__} has no certain identity")
 
 
-def _evenly_spaced_items(array: np.ndarray[Any, Any], about: int) -> np.ndarray[Any, Any]:
-    """Pick about so many items of an array, at equal distances."""
-    step = array.size // about
+def _evenly_spaced_items(array: np.ndarray[Any, Any], rough_count: int) -> np.ndarray[Any, Any]:
+    """Pick roughly `rough_count` items from all over an array, at equal distances."""
+    step = array.size // rough_count
     if step % 2 == 0:  # an even step would read only every other column, or byte
         step += 1
     return array.flat[::step]

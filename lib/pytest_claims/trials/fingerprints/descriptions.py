@@ -109,10 +109,10 @@ def _is_pure_dataclass(kind: type) -> bool:
     """
     if not dataclasses.is_dataclass(kind):
         return False
-    classes_below_object = kind.__mro__[:-1]
+    class_and_bases = kind.__mro__[:-1]  # without `object`
     return all(
         dataclasses.is_dataclass(base) or base.__module__ in ("abc", "typing")
-        for base in classes_below_object
+        for base in class_and_bases
     )
 
 
@@ -125,8 +125,9 @@ def _is_sklearn_estimator(value: Any) -> bool:
 def describe_numpy_value(value: Any, digest_array: ArrayDigester) -> ValueDescription | None:
     """Describe an array, a scalar or a dtype of numpy. `digest_array` digests an array's bytes.
 
-    A subclass of array may have more state, and the bytes of a `StringDType` array are only
-    pointers. Both give None, and so are left to other rules.
+    Two kinds of array give None, like values that are not numpy's, since their bytes do not tell
+    all. A subclass, such as a masked array, may have more state. And the bytes of a `StringDType`
+    array are only pointers to its text.
     """
     if isinstance(value, np.dtype):
         return ValueDescription(["dtype", repr(value)])
@@ -138,16 +139,16 @@ def describe_numpy_value(value: Any, digest_array: ArrayDigester) -> ValueDescri
 
 
 def _describe_array(value: Any, digest_array: ArrayDigester) -> ValueDescription:
-    """Describe an array or a scalar of numpy by its layout, and by its items or their digest.
+    """Describe an array or a scalar of numpy by its type, dtype, shape, memory order and items.
 
-    The layout is its type, dtype, shape and order in memory. The items become parts if they are
-    objects or a few floats. Those of any other array are digested together.
+    The items of an array of objects, or of a small array of floats, become the description's parts.
+    Any other array has no parts, and has one digest of its bytes in the header.
     """
     layout = [type(value).__name__, repr(value.dtype), value.shape, value.flags.f_contiguous]
     if value.dtype.hasobject:  # the bytes are only pointers, so the objects become the parts
         return ValueDescription(layout, value.flat)
-    # A fingerprint collects the floats that it meets, to notice a result that was typed in by hand.
-    # So the items of a small array are handed over one by one.
+    # A small array may be a list of made-up results that an experiment only looks up. To notice
+    # that, a fingerprint collects the floats that it meets, so these are handed over one by one.
     if value.dtype == float and value.size < _SMALL_ARRAY_SIZE:
         return ValueDescription(layout, map(float, value.flat))
     return ValueDescription([layout, digest_array(np.asarray(value))])
@@ -169,7 +170,7 @@ def describe_torch_value(value: Any, digest_array: ArrayDigester) -> ValueDescri
 
 
 def _describe_tensor(value: Any, digest_array: ArrayDigester) -> ValueDescription | None:
-    """Describe a tensor by its layout and the digest of its bytes, or give None if it has none."""
+    """Describe a tensor by its layout and its bytes. Give None if the bytes can't be read."""
     torch = sys.modules["torch"]
     try:
         flat = value.detach().cpu().contiguous().view(-1)
@@ -193,7 +194,11 @@ def describe_bytecode(code: CodeType) -> ValueDescription:
 
 
 def describe_by_pickling(value: Any) -> ValueDescription | None:
-    """Describe any object by what pickle would save of it. Return None if it can't be pickled."""
+    """Describe any object by what pickle would save of it. Return None if it can't be pickled.
+
+    Nothing is really pickled. `__reduce_ex__` returns pickle's recipe for the object: a function
+    that makes it, that function's arguments, and the object's state. Those become the parts.
+    """
     try:
         reduced = value.__reduce_ex__(_PICKLE_PROTOCOL)
     except Exception:
@@ -204,7 +209,11 @@ def describe_by_pickling(value: Any) -> ValueDescription | None:
 
 
 def _expand_iterators(reduced: Iterable[Any]) -> Iterator[Any]:
-    """Yield what `__reduce_ex__` returned, with a container's items in place of its iterator."""
+    """Yield the entries of a recipe from `__reduce_ex__`, with each iterator unpacked.
+
+    The recipe for a subclass of list or dict gives the items as an iterator. For example, `(make,
+    args, state, iter([1, 2]))` yields make, args, state, 1 and 2.
+    """
     for part in reduced:
         if isinstance(part, Iterator):
             yield from part

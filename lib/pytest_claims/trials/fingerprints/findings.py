@@ -32,11 +32,13 @@ class Findings:
     modules
         The names of the modules that the code uses.
     strings
-        The first strings that may be the names of files.
+        The strings that may be the names of files, up to `_MAX_CONSTANTS` of them.
     floats
-        The first floats. A trial's result that equals one may have been typed in by hand.
+        The floats in the code and data, up to `_MAX_CONSTANTS` of them. If a trial returns one of
+        these, its result may have been typed in by hand and not computed.
     caches
-        The cached functions, and the objects with cached properties, by their ids.
+        What holds a `functools` cache, by its id: a function under `@cache` or `@lru_cache`, or an
+        object with a `@cached_property`.
     connections
         The open connections to SQLite, by their ids.
     is_complete
@@ -53,7 +55,8 @@ class Findings:
         self.connections: dict[int, FoundConnection] = {}
         self.is_complete = True
         self._is_project = is_project
-        self._has_cached_properties: dict[type, bool] = {}
+        # For each class met so far: whether it is the project's and has cached properties.
+        self._caches_properties_by_class: dict[type, bool] = {}
 
     def note_constant(self, value: object) -> None:
         """Add a float to `floats`, or a possible file name to `strings`, until the set is full."""
@@ -68,14 +71,19 @@ class Findings:
         """Add a connection to SQLite, or the connection of a cursor, to `connections`."""
         sqlite = sys.modules.get("sqlite3")
         if sqlite and issubclass(type(value), sqlite.Connection | sqlite.Cursor):
+            # A cursor has the attribute `connection`. Any other value is the connection itself.
             connection = getattr(value, "connection", value)
             self.connections.setdefault(id(connection), FoundConnection(connection, within_global))
 
     def note_if_it_caches_properties(self, value: Any) -> None:
         """Add an object to `caches` if its class is the project's and has cached properties."""
         kind = type(value)
-        if kind not in self._has_cached_properties:
-            is_project_class = self._is_project(str(kind.__module__))
-            self._has_cached_properties[kind] = is_project_class and bool(cached_properties(kind))
-        if self._has_cached_properties[kind] and hasattr(value, "__dict__"):
+        if kind not in self._caches_properties_by_class:
+            self._caches_properties_by_class[kind] = self._is_project_class_with_cache(kind)
+        # A cached property stores its result in the object's `__dict__`.
+        if self._caches_properties_by_class[kind] and hasattr(value, "__dict__"):
             self.caches[id(value)] = value
+
+    def _is_project_class_with_cache(self, kind: type) -> bool:
+        """Say whether a class is the project's and has at least one `cached_property`."""
+        return self._is_project(str(kind.__module__)) and bool(cached_properties(kind))

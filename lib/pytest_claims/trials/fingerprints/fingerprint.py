@@ -40,10 +40,11 @@ _SMALL_TUPLE_LENGTH = 99
 
 
 class Fingerprint:
-    """Digests values, and collects the globals of the project that those values can read.
+    """Computes the digests of some values, and of the project's globals that those values reach.
 
-    Call `digest_argument` for a function and for each of its arguments, and then
-    `digest_reached_globals`. The attributes add up over all the calls.
+    For `train(lr=0.1)`, call `digest_argument` for `train` and for 0.1, which returns a digest of
+    each. Then call `digest_reached_globals`, which returns the digests of the code of `train`, and
+    of the helpers and constants that it uses. The attributes add up over all the calls.
 
     Attributes
     ----------
@@ -88,10 +89,11 @@ class Fingerprint:
         return self.global_digests
 
     def digest_global(self, name: GlobalName, value: Any) -> str:
-        """Digest the value of one global, and note its module.
+        """Digest the value of one global, and add the global's module to `found.modules`.
 
-        The global `helpers.train` counts with the function's code. After `from helpers import
-        train` in `main`, the global `main.train` counts only as a reference to `helpers.train`.
+        A function or a class counts with its code only under the name by which it was defined, such
+        as `helpers.train`. If `main` has imported it, the digest of the global `main.train` says
+        only "this is `helpers.train`". The code is thus digested once.
         """
         module, _ = name
         self.found.modules.add(module)
@@ -105,7 +107,11 @@ class Fingerprint:
             raise CannotIdentify(f"it reads {'.'.join(name)}, and {error}") from None
 
     def digest_value(self, value: Any) -> str:
-        """Digest a value that is no global, by the same rules as if a global held it."""
+        """Digest any value as leniently as a global is digested.
+
+        Unlike `digest_argument`, this accepts any kind of object, and unless the fingerprint is
+        exact, it reads a large value only up to the limit.
+        """
         return self._digest(ValueDescription("global", [value]), self._describer_for_global(None))
 
     def describe(self, value: Any) -> ValueDescription:
@@ -118,7 +124,11 @@ class Fingerprint:
         return Describer(mode, self._is_project, self.found)
 
     def _digest(self, root: ValueDescription, describer: Describer) -> str:
-        """Walk through all the values within `root`, and digest the list of their headers."""
+        """Visit the parts of `root`, their parts and so on, and digest the list of all the headers.
+
+        `root` is where the walk begins. For a single value it is a mere wrapper, such as
+        `ValueDescription("argument", [value])`, with that value as its only part.
+        """
         walk = _Walk(root, describer.mode.max_values)
         waiting = walk.waiting
         found = self.found
@@ -131,7 +141,8 @@ class Fingerprint:
                 walk.add_object_met_before(value)
             else:
                 walk.add_new_object(value, describer.describe(value))
-        if walk.values_left == 0:
+        has_hit_the_limit = walk.values_left == 0
+        if has_hit_the_limit:
             found.is_complete = False
         return sha(walk.headers)
 
@@ -159,9 +170,12 @@ class _Walk:
         self._kept_alive: list[Any] = []  # the objects with those ids, which Python could reuse
 
     def add_new_object(self, value: Any, description: ValueDescription) -> None:
-        """Enter an object's header, and let its parts wait for their turn."""
-        # Python may or may not merge two constants such as `(1, 2)` into one object. A digest must
-        # not depend on that, so such a tuple is not remembered, and counts as new each time.
+        """Append an object's header to `headers`, and its parts to `waiting`, up to the limit.
+
+        The object's position is remembered too, so that meeting it again adds only a reference.
+        """
+        # If the code has `(1, 2)` twice, Python may make one object or two. The digest must be the
+        # same either way, so such a tuple is not remembered, and counts as new each time.
         may_be_constant = type(value) is tuple and _is_short_and_flat(value)
         if not may_be_constant:
             self.position_by_id[id(value)] = len(self.headers)
@@ -181,10 +195,10 @@ def _is_short_and_flat(items: tuple[Any, ...]) -> bool:
 
 
 def explore(values: Iterable[Any], is_project: Callable[[str], bool]) -> Fingerprint:
-    """Visit these values and all the globals that they reach, skipping what can't be read.
+    """Find out which globals, modules and other things these values reach.
 
-    This is for a caller that needs no digest, and only wants the fingerprint's `global_values` or
-    what it has `found`.
+    They are in the `global_values` and `found` of the returned fingerprint. Digesting is only the
+    means of visiting them, and what can't be read is skipped.
     """
     fingerprint = Fingerprint(is_project, exact=False)
     for value in values:

@@ -31,7 +31,7 @@ _MODULES_OF_LIVE_TYPES = {
     "multiprocessing.synchronize",
 }
 # Where a mock keeps its `return_value`, its `side_effect` and the object that it wraps.
-_MOCK_SETTINGS = ("_mock_return_value", "_mock_side_effect", "_mock_wraps")
+_MOCK_CALL_BEHAVIOUR = ("_mock_return_value", "_mock_side_effect", "_mock_wraps")
 # The names of a mock's own bookkeeping, such as its list of calls, begin with one of these.
 _MOCK_BOOKKEEPING = ("_mock_", "_spec_", "method_calls", "_is_coroutine", "__")
 
@@ -53,24 +53,25 @@ def describe_live_object(value: Any) -> ValueDescription | None:
 
 
 def _settings_of_mock(root: Any) -> list[Any]:
-    """List what was set on a mock and on the mocks below it, as a name and a value in turn.
+    """List all that the author has set on a mock and its child mocks: name, value, name, value...
 
-    After `root.fetch.return_value = 3`, the list is `[".fetch._mock_return_value", 3]`. A child
-    that a mock has only grown by being used adds nothing.
+    After `root.fetch.return_value = 3`, the list is `[".fetch._mock_return_value", 3]`. Merely
+    reading `root.other` also makes a child mock, but nothing is set on that one, so it adds
+    nothing.
     """
     settings: list[Any] = []
-    waiting = [("", root)]  # each mock with the attributes that lead to it, such as ".fetch"
+    waiting = [("", root)]  # each mock with its dotted path from the root, such as ".fetch"
     seen_mocks = {id(root)}
     while waiting:
-        route, mock = waiting.pop()
+        path, mock = waiting.pop()
         for name, value in sorted(_attributes_of_mock(mock).items()):
             if _means_unset(value) or id(value) in seen_mocks:
                 continue
             if is_mock(value):
                 seen_mocks.add(id(value))
-                waiting.append((f"{route}.{name}", value))
+                waiting.append((f"{path}.{name}", value))
             else:
-                settings += [f"{route}.{name}", value]
+                settings += [f"{path}.{name}", value]
     return settings
 
 
@@ -81,10 +82,14 @@ def _means_unset(value: Any) -> bool:
 
 
 def _attributes_of_mock(mock: Any) -> dict[str, Any]:
-    """Return the plain attributes, the child mocks and the settings of one mock, by name."""
+    """Return what one mock holds directly, by name, without its bookkeeping of calls.
+
+    That is any attribute that the author has assigned, its child mocks, and what it does when it is
+    called.
+    """
     state = vars(mock)
     plain = {name: value for name, value in state.items() if not name.startswith(_MOCK_BOOKKEEPING)}
-    return plain | _child_mocks(state) | _chosen_settings(state)
+    return plain | _child_mocks(state) | _behaviour_when_called(state)
 
 
 def _child_mocks(state: dict[str, Any]) -> dict[str, Any]:
@@ -100,13 +105,16 @@ def _child_mocks(state: dict[str, Any]) -> dict[str, Any]:
     return children
 
 
-def _chosen_settings(state: dict[str, Any]) -> dict[str, Any]:
-    """Return a mock's return value, and any side effect or wrapped object, given its `vars`."""
+def _behaviour_when_called(state: dict[str, Any]) -> dict[str, Any]:
+    """Return a mock's return value, and its side effect and wrapped object if it has those.
+
+    `state` is the mock's `vars`. The result is like `{"_mock_return_value": 3}`.
+    """
     settings = {}
-    for name in _MOCK_SETTINGS:
+    for name in _MOCK_CALL_BEHAVIOUR:
         if name not in state:
             continue
-        # None means "no side effect" or "wraps nothing". As a return value, it is a choice.
+        # None means "no side effect" or "wraps nothing". But None is a real return value.
         is_unset = state[name] is None and name != "_mock_return_value"
         if not is_unset:
             settings[name] = state[name]

@@ -28,11 +28,11 @@ GlobalName = tuple[str, str]
 class NamesUsed(NamedTuple):
     """The names in a function's bytecode, and in that of the functions nested in it."""
 
-    globals_read: list[str]
+    globals_read: list[str]  # for `config.RATE`, only "config"
     imported: list[str]  # the modules that its import statements name
-    code_names: list[str]  # all its names of globals, attributes and modules
+    code_names: list[str]  # globals, attributes and modules alike: both "config" and "RATE"
     strings: set[str]  # its string constants, which may name environment variables that it reads
-    possible_caches: set[str]  # the names that it both reads and assigns
+    possible_caches: set[str]  # names both read and assigned, as a hand-written cache's is
 
 
 def look_up_global(name: GlobalName) -> Any:
@@ -45,15 +45,17 @@ def look_up_global(name: GlobalName) -> Any:
 
 
 def importable_name(value: Any) -> GlobalName | None:
-    """Return the name by which a function or a class can be imported from its own module.
+    """Return the name by which a function or a class can be imported, such as ("models", "Net").
 
-    The result is None for a lambda or a local function, and where a patch has taken the name.
+    The value's own `__qualname__` or `__name__` counts only if looking it up leads back to the
+    value. So the result is None for a lambda or a local function, and where a patch has taken the
+    name.
     """
     module = getattr(value, "__module__", None)
-    candidates = [getattr(value, "__qualname__", None), getattr(value, "__name__", None)]
+    own_names = [getattr(value, "__qualname__", None), getattr(value, "__name__", None)]
     if not isinstance(module, str):
         return None
-    for name in candidates:
+    for name in own_names:
         if isinstance(name, str) and look_up_global((module, name)) is value:
             return module, name
     return None
@@ -65,10 +67,10 @@ def names_used(code: CodeType) -> NamesUsed:
     instructions: list[dis.Instruction] = []
     every_name: set[str] = set()
     strings: set[str] = set()
-    for part in _with_nested_code(code):
-        instructions += dis.get_instructions(part)
-        every_name.update(part.co_names)
-        strings.update(value for value in _constants(part) if type(value) is str)
+    for code_object in _with_nested_code(code):
+        instructions += dis.get_instructions(code_object)
+        every_name.update(code_object.co_names)
+        strings.update(value for value in _constants(code_object) if type(value) is str)
     return NamesUsed(
         globals_read=sorted(_names_acted_on(instructions, "LOAD_GLOBAL", "LOAD_NAME")),
         imported=sorted(_names_acted_on(instructions, "IMPORT_NAME")),
@@ -103,9 +105,10 @@ def _names_acted_on(instructions: list[dis.Instruction], *operations: str) -> se
 def _names_read_and_assigned(code: CodeType, instructions: list[dis.Instruction]) -> set[str]:
     """Return the globals, attributes and variables of a closure that code both reads and assigns.
 
-    Such a name may be a hand-written cache, as in `if DATA is None: DATA = load()`.
+    Such a name may be a hand-written cache, as in `if DATA is None: DATA = load()`. A constructor
+    gives no names: it assigns `self.size` and then reads it only to set the object up.
     """
-    if code.co_name == "__init__":  # A constructor only sets things up, and fills no cache.
+    if code.co_name == "__init__":
         return set()
     read = _names_acted_on(instructions, "LOAD_GLOBAL", "LOAD_ATTR", "LOAD_DEREF")
     assigned = _names_acted_on(instructions, "STORE_GLOBAL", "STORE_ATTR")
@@ -125,13 +128,13 @@ def closure_of(function: FunctionType) -> dict[str, Any]:
 
 
 def modules_used(function: FunctionType, *, may_import: bool) -> list[ModuleType]:
-    """List the loaded modules that a function uses. A module may be listed more than once.
+    """List the loaded modules that a function's code refers to, perhaps with duplicates.
 
-    They are those in its globals and closure, those of its own import statements, and the
-    submodules that it names, such as `os.path`.
+    The code may refer to a module by a global or a variable of its closure, as `np` in
+    `np.mean(x)`, by an import statement in its body, or as a submodule, as in `os.path`.
 
-    With `may_import`, the project's modules in those import statements are imported first. The
-    function then has the same fingerprint before and after its first call.
+    With `may_import`, any module of the project that the body imports is imported now. The
+    function's fingerprint is then the same before and after its first call.
     """
     names = names_used(function.__code__)
     modules = _modules_held_by(function)
@@ -179,16 +182,17 @@ def module_attributes_named(module: ModuleType, function: FunctionType) -> dict[
 
 
 def _import_project_modules(names: list[str], package: str | None) -> list[ModuleType]:
-    """Import and return those of the named modules that are the project's.
+    """Import and return the project's modules among those that a function's imports name.
 
-    The import may have been a relative one, so each name is also tried within `package`.
+    `names` lack the dots of a relative import: `from .data import load` gives "data". So if the
+    function is in the package "lab", both "data" and "lab.data" are tried.
     """
-    candidates = list(names)
+    possible_names = list(names)
     if package:
         # `from . import x` has an empty name, which stands for the package itself.
-        candidates += [f"{package}.{name}".rstrip(".") for name in names]
+        possible_names += [f"{package}.{name}".rstrip(".") for name in names]
     modules = []
-    for name in candidates:
+    for name in possible_names:
         with suppress(Exception):  # the experiment will meet the same error, and report it
             if _would_import_from_project(name):
                 modules.append(importlib.import_module(name))
@@ -231,14 +235,20 @@ def _is_written_by_author(name: str, member: Any) -> bool:
     if isinstance(member, FunctionType):
         is_for_annotations = name.startswith("__annotate")  # Python 3.14 generates this function
         return not is_for_annotations and _has_source_file(member)
-    # Python's own values are named like `__module__`, an enum's `_member_map_` or `_abc_impl`.
-    is_bookkeeping = name == "_abc_impl" or (name.startswith("_") and name.endswith("_"))
     is_slot = isinstance(member, MemberDescriptorType)  # generated for a name in `__slots__`
-    return not is_bookkeeping and not is_slot
+    return not _is_pythons_bookkeeping(name) and not is_slot
+
+
+def _is_pythons_bookkeeping(name: str) -> bool:
+    """Say whether a class's attribute is named like `__module__`, `_member_map_` or `_abc_impl`."""
+    return name == "_abc_impl" or (name.startswith("_") and name.endswith("_"))
 
 
 def _has_source_file(method: FunctionType) -> bool:
-    """Say whether a method comes from a file. A dataclass's generated ones come from "<string>"."""
+    """Say whether a method's code was written in a file, and not generated as the program ran.
+
+    Generated code, such as a dataclass's `__init__`, has a file name such as "<string>".
+    """
     # A decorated method is judged by the function within. If that has no Python code, as a numpy
     # ufunc has none, the wrapper's code is used.
     code = getattr(inspect.unwrap(method), "__code__", method.__code__)

@@ -52,26 +52,21 @@ def active_patches(project: Collection[str]) -> list[ActivePatch]:
     `project` names the project's modules, without its test files. Patches of `os.environ` and of
     the test tools are left out, and so are those that change nothing.
     """
-    by_site = _patches_with_patchers()
-    patches = [patch for patch in by_site.values() if _changes_anything(patch)]
-    return patches + _patches_without_patchers(project, patches, patcher_sites=by_site.keys())
-
-
-def _patches_without_patchers(
-    project: Collection[str], known_patches: list[ActivePatch], patcher_sites: Collection[Hashable]
-) -> list[ActivePatch]:
-    """List the patches that no patcher knows of.
-
-    Those are mocks that were simply assigned, and globals that have imported the value of one of
-    `known_patches`. `patcher_sites` has the `identity` of each site that a patcher has changed.
-    """
-    patch_value_ids = {id(patch.value) for patch in known_patches}
-    return [
-        # Nothing has kept the original, so the site is treated as if it had been empty.
-        ActivePatch(site, site.get(), originals=[ABSENT])
+    patch_by_site = _patches_with_patchers()
+    with_patchers = [patch for patch in patch_by_site.values() if _changes_anything(patch)]
+    patch_value_ids = {id(patch.value) for patch in with_patchers}
+    without_patchers = [
+        _patch_without_patcher(site)
         for site in _sites_that_look_patched(project, patch_value_ids)
-        if site.identity not in patcher_sites
+        if site.identity not in patch_by_site
     ]
+    return with_patchers + without_patchers
+
+
+def _patch_without_patcher(site: Site) -> ActivePatch:
+    """Describe a patch that was made by plain assignment, such as `billing.ask = Mock()`."""
+    # Nothing has kept the original, so the site is treated as if it had been empty.
+    return ActivePatch(site, site.get(), originals=[ABSENT])
 
 
 def _patches_with_patchers() -> dict[Hashable, ActivePatch]:
@@ -91,9 +86,10 @@ def _patches_with_patchers() -> dict[Hashable, ActivePatch]:
 
 
 def _changes_anything(patch: ActivePatch) -> bool:
-    """Say whether the site's value differs from what at least one of its patchers found there.
+    """Say whether a patch has really changed its site, and not just set the value that was there.
 
-    If two patchers set the same fake, the second finds that fake, and only the first sees a change.
+    One patcher that found another value is enough. If two patchers set the same fake, the second
+    finds that fake as its original, and only the first shows the change.
     """
     return any(original is not patch.value for original in patch.originals)
 
@@ -101,11 +97,11 @@ def _changes_anything(patch: ActivePatch) -> bool:
 def _sites_that_look_patched(
     project: Collection[str], patch_value_ids: Collection[int]
 ) -> Iterator[Site]:
-    """Yield the sites that look patched, whether or not a patcher knows of them.
+    """Yield the sites whose present value looks like a patch, even if no patcher knows of it.
 
-    These are the entries of `sys.modules` that hold a mock, and the project's globals that hold a
-    mock or an imported patch. `patch_value_ids` has the `id` of each value that a patcher has put
-    in place.
+    There are three kinds: a mock in `sys.modules`, a mock in a global of the project, and a global
+    of the project that has imported a patch's value. `patch_value_ids` has the `id` of each value
+    that a patcher has put in place.
     """
     for module_name, module in list(sys.modules.items()):
         if is_mock(module):
@@ -120,14 +116,21 @@ def _is_imported_patch(value: Any, patch_value_ids: Collection[int]) -> bool:
     """Say whether a global seems to have got its value by importing a patched name.
 
     A module that runs `from billing import ask` while `billing.ask` is patched gets the patch's
-    value as a global of its own. But a global may hold the same object as a patch for other
-    reasons: a plain value such as None, or a function that anyone can import. Those don't count.
+    value as a global of its own.
     """
-    return id(value) in patch_value_ids and callable(value) and not importable_name(value)
+    if id(value) not in patch_value_ids:
+        return False
+    # A global may hold a plain value such as None, or a function that anyone can import, without
+    # having got it from the patch.
+    return callable(value) and not importable_name(value)
 
 
 def _all_replacements() -> Iterator[_Replacement]:
-    """Yield what each patcher in this process has replaced and not yet put back."""
+    """Find all the patchers in this process, and yield what each has replaced and not put back.
+
+    A patcher is an instance of `_patch` (from `mock.patch`), of `_patch_dict` (from
+    `mock.patch.dict`) or of `MonkeyPatch`. A library that is not loaded has made no patchers.
+    """
     mock_modules = [sys.modules[name] for name in MOCK_MODULES if name in sys.modules]
     patch_classes = [module._patch for module in mock_modules]
     patch_dict_classes = [module._patch_dict for module in mock_modules]

@@ -46,16 +46,18 @@ class _MockState(NamedTuple):
 
 
 def _reduce_mock_object(mock: Any) -> tuple[Any, ...]:
-    """Tell pickle to rebuild a mock with `_empty_mock`, and then to call `_fill_mock` on it.
+    """Tell pickle to call `_empty_mock(*arguments)`, and then `_fill_mock(mock, state)`.
 
-    A mock's children refer back to it, so it has to exist before its state is unpickled.
+    It takes two steps since a mock's children refer back to it. The mock has to exist before its
+    state is unpickled.
     """
     cls = type(mock)
     made_by_python = ("__dict__", "__weakref__")
     members = {name: member for name, member in vars(cls).items() if name not in made_by_python}
     state = _MockState(members, dict(vars(mock)))
-    # The two Nones are for the items of a list or a dict, which a mock does not have.
-    return _empty_mock, (cls.__name__, cls.__bases__), state, None, None, _fill_mock
+    arguments = (cls.__name__, cls.__bases__)
+    list_items = dict_items = None  # Pickle's recipe has places for these, but a mock has neither.
+    return _empty_mock, arguments, state, list_items, dict_items, _fill_mock
 
 
 def _empty_mock(name: str, bases: tuple[type, ...]) -> Any:
@@ -78,5 +80,6 @@ def _reduce_call_record(call: Any) -> tuple[Any, ...]:
     # A record is `(args, kwargs)`, or `(name, args, kwargs)` for a call of a mock's method.
     is_pair = len(call) == 2
     without_arguments: tuple[Any, ...] = ((), {}) if is_pair else (call[0], (), {})
-    # These are the parameters of `_Call`: value, name, parent and two.
-    return type(call), (without_arguments, "", None, is_pair)
+    # Pickle will call `_Call(value, name, parent, two)`, where `two` asks for the form of a pair.
+    name, parent = "", None
+    return type(call), (without_arguments, name, parent, is_pair)

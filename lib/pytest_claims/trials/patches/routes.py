@@ -47,7 +47,9 @@ class Route(NamedTuple):
     def is_loaded(self) -> bool:
         """Say whether this process has finished importing the route's module."""
         module = sys.modules.get(self.module)
+        # Reading `module.__spec__` directly could set off a lazy module's loading.
         spec = getattr(module, "__dict__", {}).get("__spec__")
+        # Python sets `_initializing` for as long as the module's own code is running.
         is_being_imported = getattr(spec, "_initializing", False)
         return module is not None and not is_being_imported
 
@@ -67,8 +69,11 @@ class Route(NamedTuple):
         return reached
 
 
-class _Holder(NamedTuple):
-    """An object whose parts are still to be searched. For a module, it is the dict of globals."""
+class _Waypoint(NamedTuple):
+    """An object that the search has reached and is yet to look into, with the route to it.
+
+    For a module, `value` is the module's dict of globals.
+    """
 
     route: Route
     value: Any
@@ -93,11 +98,14 @@ class RouteFinder:
     def __init__(
         self, project: Collection[str], unimportable: Collection[str], avoided_ids: Collection[int]
     ) -> None:
-        """`project` names the project's modules, which are searched more deeply than libraries.
+        """Take the loaded modules as the places at which a route may start.
 
-        A route has to work in the other process too. So none starts in an `unimportable` module,
-        such as a test file. And none leads through an object of `avoided_ids`: those are the
-        values that patches have put in place, which a new import does not have.
+        Args:
+            project: The project's modules, which are searched more deeply than libraries.
+            unimportable: Modules, such as test files, that the other process does not import. No
+                route starts in one of them.
+            avoided_ids: The `id` of each value that a patch has put in place. A new import does
+                not have those values, so no route leads through one.
         """
         self._project = project
         self._avoided_ids = avoided_ids
@@ -108,10 +116,11 @@ class RouteFinder:
         }
 
     def routes(self, target: Any) -> list[Route]:
-        """Return the routes to an object. It has none if only a test holds it.
+        """Return the routes from modules to an object, or an empty list if none is found.
 
-        `sys.modules`, a module, and a function or class that can be imported are known by their
-        names. Anything else is searched for, first in the project and then in the libraries.
+        No search is needed for `sys.modules`, for a module, or for a function or class that can be
+        imported, since those have names. Any other object is searched for. An object that only a
+        test holds has no routes.
         """
         if target is sys.modules:
             return [Route("sys", ("modules",))]
@@ -133,11 +142,11 @@ class RouteFinder:
         ]
 
     def is_held_outside_tests(self, instance: Any) -> bool:
-        """Say whether the project, or the library of the instance's class, holds an instance.
+        """Say whether the project or the instance's own library refers to this instance somehow.
 
-        If so, a new interpreter may have such an instance too, even though no route leads to it.
-        The search starts at those modules' globals, and follows every reference that the garbage
-        collector knows, as into caches and closures.
+        A client that a function under `@cache` has made is an example. No route leads into a cache
+        or a closure, and yet a new interpreter may have such a client too. So this search follows
+        every reference that the garbage collector knows, starting at those modules' globals.
         """
         library = type(instance).__module__.partition(".")[0]
         global_values = self._globals_of_project_and(library)
@@ -153,8 +162,9 @@ class RouteFinder:
 
     def _search(self, target: Any, modules: list[str], max_steps: int) -> list[Route]:
         """Return the routes from these modules to the target within `max_steps`, shortest first."""
-        starts = [_Holder(Route(name), vars(self._modules[name])) for name in modules]
+        starts = [_Waypoint(Route(name), vars(self._modules[name])) for name in modules]
         # The target may itself be a module's dict of globals, as after `patch.dict(vars(model))`.
+        # The search would miss that, since it compares only what is inside those dicts.
         routes_to_globals = [
             Route(start.route.module, STEPS_TO_GLOBALS) for start in starts if start.value is target
         ]
@@ -170,31 +180,34 @@ class _BreadthFirstSearch:
         self._target = target
         self._max_steps = max_steps
         self._skipped_ids = set(avoided_ids)  # Each object that is queued is added.
-        self._waiting: deque[_Holder] = deque()
+        self._waiting: deque[_Waypoint] = deque()
         self._routes: list[Route] = []
 
-    def routes_from(self, starts: list[_Holder]) -> list[Route]:
-        """Search from these holders, and return the routes to the target, shortest first."""
+    def routes_from(self, starts: list[_Waypoint]) -> list[Route]:
+        """Search from these waypoints, and return the routes to the target, shortest first."""
         self._waiting.extend(starts)
         while self._waiting:
             self._search_parts_of(self._waiting.popleft())
         return self._routes
 
-    def _search_parts_of(self, holder: _Holder) -> None:
-        """Note a route for each part that is the target. Queue the others that may lead to it."""
-        steps_to_parts = len(holder.route.steps) + 1
-        may_go_deeper = steps_to_parts < self._max_steps
-        for key, part in _parts_to_search(holder):
-            if part is self._target and _can_be_a_step(key):
-                self._routes.append(holder.route.then(key))
-            elif may_go_deeper and id(part) not in self._skipped_ids:
-                self._queue_if_promising(holder, key, part)
+    def _search_parts_of(self, waypoint: _Waypoint) -> None:
+        """Look for the target among a waypoint's parts, and queue the other parts for later.
 
-    def _queue_if_promising(self, holder: _Holder, key: Any, part: Any) -> None:
-        """Have one of a holder's parts searched later, if a route may lead through it."""
+        Where a part is the target, the route to it is added to the results.
+        """
+        length_of_route_to_a_part = len(waypoint.route.steps) + 1
+        may_go_deeper = length_of_route_to_a_part < self._max_steps
+        for key, part in _parts_to_search(waypoint):
+            if part is self._target and _can_be_a_step(key):
+                self._routes.append(waypoint.route.then(key))
+            elif may_go_deeper and id(part) not in self._skipped_ids:
+                self._queue_if_promising(waypoint, key, part)
+
+    def _queue_if_promising(self, waypoint: _Waypoint, key: Any, part: Any) -> None:
+        """Have a part of a waypoint searched later, if a route may lead through it."""
         if _is_worth_entering(key, part):
             self._skipped_ids.add(id(part))
-            self._waiting.append(_Holder(holder.route.then(key), part))
+            self._waiting.append(_Waypoint(waypoint.route.then(key), part))
 
 
 def _is_reachable(target: Any, starts: list[Any]) -> bool:
@@ -204,14 +217,14 @@ def _is_reachable(target: Any, starts: list[Any]) -> bool:
     the test's own objects.
     """
     skipped_ids = _ids_of_module_dicts()
-    reached = starts
-    for _ in range(_MAX_REFERENCES):
-        new_by_id = {id(value): value for value in reached if id(value) not in skipped_ids}
+    frontier = starts  # the objects at the current distance from the starts
+    for _ in range(_MAX_REFERENCES):  # Each pass goes one reference further.
+        new_by_id = {id(value): value for value in frontier if id(value) not in skipped_ids}
         if id(target) in new_by_id:
             return True
         skipped_ids.update(new_by_id)  # Each object is visited once.
         to_enter = [value for value in new_by_id.values() if type(value) is not FrameType]
-        reached = gc.get_referents(*to_enter)
+        frontier = gc.get_referents(*to_enter)  # all that those objects refer to
     return False
 
 
@@ -220,11 +233,16 @@ def _ids_of_module_dicts() -> set[int]:
     return {id(vars(module)) for module in sys.modules.values() if hasattr(module, "__dict__")}
 
 
-def _parts_to_search(holder: _Holder) -> list[tuple[Any, Any]]:
-    """List an object's parts as `(key, part)`. A large object gives none, unless it is a module."""
-    # The `items` of a lazy subclass of dict may import a module for each item, so it is bypassed.
-    parts = dict.items(cast(dict[Any, Any], parts_of(holder.value)))
-    if len(parts) > _MAX_PARTS and not holder.is_module:
+def _parts_to_search(waypoint: _Waypoint) -> list[tuple[Any, Any]]:
+    """List an object's attributes or items, as pairs of a name or key and a value.
+
+    A container with very many parts holds data, and gives none. A module always gives all.
+    """
+    part_by_key = cast(dict[Any, Any], parts_of(waypoint.value))
+    # This calls the method of `dict` itself. A lazy subclass of dict may have its own `items`,
+    # which would import a module for each item.
+    parts = dict.items(part_by_key)
+    if len(parts) > _MAX_PARTS and not waypoint.is_module:
         return []
     return list(parts)
 

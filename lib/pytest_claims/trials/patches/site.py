@@ -36,8 +36,9 @@ class Site:
     def get(self) -> Any:
         """Return the value that is stored at this site, or ABSENT if there is none.
 
-        A method that the holder only inherits counts as absent. Giving the result to `put` later
-        then removes a patch, and does not leave a copy of the method on the holder.
+        For the site `client.ask`, where `ask` is a method of the class, that is ABSENT: the
+        instance stores nothing. So `put(original)` later deletes a patch from the instance, and
+        does not leave a copy of the method there.
         """
         if self.is_key:
             # A `defaultdict` must not gain the key, and not every holder has a method `get`.
@@ -45,19 +46,16 @@ class Site:
         return self._stored_attribute()
 
     def _stored_attribute(self) -> Any:
-        """Return the holder's attribute, or ABSENT if it has none or only inherits it.
-
-        Data that an instance gets through its class counts as the instance's own, since that is how
-        `__slots__` and proxies work.
-        """
+        """Return the attribute that the holder itself stores, or ABSENT if it stores none."""
         attributes: Mapping[str, Any] = getattr(self.holder, "__dict__", {})
         if self.name in attributes:
             return attributes.get(self.name, ABSENT)
-        if isinstance(self.holder, type | ModuleType):  # These store nothing elsewhere.
+        if isinstance(self.holder, type | ModuleType):  # These store only in `__dict__`.
             return ABSENT
         is_inherited_method = callable(getattr(type(self.holder), self.name, None))
         if is_inherited_method:
             return ABSENT
+        # An instance with `__slots__`, or a proxy, stores its data outside `__dict__`.
         return getattr(self.holder, self.name, ABSENT)
 
     def put(self, value: Any) -> None:

@@ -21,7 +21,8 @@ class TemporaryPatches:
     """The patches of `with` blocks and decorators that were in force at one moment."""
 
     def __init__(self, patchers: Iterable[object] = ()) -> None:
-        # The references are weak, since `patch.dict` is known to have ended only once it is gone.
+        # The only sign that a `patch.dict` has ended is that its patcher has been freed. These
+        # references are weak, so that they do not prevent that.
         self._patchers = [weakref.ref(patcher) for patcher in patchers]
 
     @classmethod
@@ -30,7 +31,8 @@ class TemporaryPatches:
 
         A patch that was begun with `.start()` is not temporary, and is left out.
         """
-        patcher_classes: list[type] = [GeneratorType]  # for `MonkeyPatch.context()`
+        # The patcher of `MonkeyPatch.context()` is a generator. `_is_in_force` rejects all others.
+        patcher_classes: list[type] = [GeneratorType]
         begun_with_start = []
         mock = sys.modules.get("unittest.mock")
         if mock:
@@ -40,13 +42,13 @@ class TemporaryPatches:
         return cls(patcher for patcher in in_force if patcher not in begun_with_start)
 
     def are_in_force(self) -> bool:
-        """Say whether there is at least one patch, and none has ended."""
+        """Say whether all the patches are still in force. If there were none, the answer is no."""
         return bool(self._patchers) and not self.have_ended()
 
     def have_ended(self) -> bool:
-        """Say whether any of the patches has ended."""
+        """Say whether at least one patch has ended. If there were none, the answer is no."""
         patchers = [weak_reference() for weak_reference in self._patchers]
-        return not all(_is_in_force(patcher) for patcher in patchers)
+        return any(not _is_in_force(patcher) for patcher in patchers)
 
 
 def _is_in_force(patcher: Any) -> bool:
@@ -57,8 +59,7 @@ def _is_in_force(patcher: Any) -> bool:
     if patcher is None:
         return False
     if isinstance(patcher, GeneratorType):
-        # The generator is suspended at its `yield` for as long as its `with` block runs.
-        return patcher.gi_code.co_qualname == "MonkeyPatch.context" and patcher.gi_suspended
+        return _is_open_monkeypatch_context(patcher)
     # A `mock.patch` has the attribute `is_local` from its start to its end.
     is_running_mock_patch = hasattr(patcher, "is_local")
     if is_running_mock_patch:
@@ -66,3 +67,10 @@ def _is_in_force(patcher: Any) -> bool:
     # A `mock.patch.dict` sets `_original` at its start.
     is_begun_patch_dict = getattr(patcher, "_original", None) is not None
     return is_begun_patch_dict
+
+
+def _is_open_monkeypatch_context(generator: Any) -> bool:
+    """Say whether a generator belongs to a `with MonkeyPatch.context()` that has not ended."""
+    is_monkeypatch_context = generator.gi_code.co_qualname == "MonkeyPatch.context"
+    # The generator is suspended at its `yield` for as long as its `with` block runs.
+    return bool(is_monkeypatch_context and generator.gi_suspended)

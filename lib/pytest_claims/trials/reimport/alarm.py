@@ -17,7 +17,11 @@ _MAX_REASON_BYTES = 4096  # one page of memory
 
 
 class Alarm:
-    """Remembers and reports the first thing that had to be stopped in this process or its forks."""
+    """Stops a harmful call by raising, and makes sure that the parent process learns of it.
+
+    The first reason for which it was tripped is remembered, even if that happened in a fork of this
+    process, or the user's code has caught the exception.
+    """
 
     def __init__(self, tell_parent: Callable[[Unavailable], object]) -> None:
         """`tell_parent` reports an error to the process that has started this interpreter.
@@ -31,15 +35,17 @@ class Alarm:
         self._shared_reason = mmap.mmap(-1, _MAX_REASON_BYTES)
 
     def trip(self, reason: str) -> NoReturn:
-        """Raise `Unavailable` for this reason. The first reason is kept for `first_error`.
+        """Raise `Unavailable` with this reason.
 
-        The parent is told of that first reason too, unless this is a fork, which has no pipe to it.
+        If this is the first time, the reason is also stored for `first_error` and sent to the
+        parent. A fork only stores it, since a fork has no pipe to the parent.
         """
         error = Unavailable(reason)
         if self.first_error() is None:
             encoded = reason.encode(errors="replace")[:_MAX_REASON_BYTES]
             self._shared_reason[: len(encoded)] = encoded
-            if os.getpid() == self._pid:
+            is_in_a_fork = os.getpid() != self._pid
+            if not is_in_a_fork:
                 self._tell_parent(error)
         raise error
 

@@ -9,15 +9,17 @@ from pytest_claims.trials.patches.mocks import MOCK_MODULES
 
 @dataclass(frozen=True)
 class Baseline:
-    """The modules that were loaded before any fixture ran, and what they were imported under.
+    """The loaded modules, `sys.argv` and the started patches, from before any fixture ran.
 
-    A new interpreter imports these modules with the same `sys.argv`, and without any patch that
-    a fixture or a claim has made since.
+    A new interpreter imports these modules with the same `sys.argv`, and without any patch that a
+    fixture or a claim has made since.
     """
 
     modules: frozenset[str]
     argv: list[str]
-    started_patchers: list[Any]  # of each `mock.patch(...).start()` so far, as in a conftest.py
+    # The `mock.patch` objects whose `.start()` had been called, as by a conftest.py. Unlike a
+    # fixture's patch, one of these may have been in force while `modules` were imported.
+    started_patchers: list[Any]
 
     @classmethod
     def take(cls) -> Self:

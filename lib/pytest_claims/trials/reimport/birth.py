@@ -27,9 +27,14 @@ def _birth_time_on_linux(path: str) -> float | None:
         return None
     answer = ctypes.create_string_buffer(_STATX_BYTES)
     has_failed = statx(_AT_FDCWD, os.fsencode(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, answer)
+    return None if has_failed else _birth_time_in_statx(answer.raw)
+
+
+def _birth_time_in_statx(answer: bytes) -> float | None:
+    """Read the time of birth from the bytes of a `struct statx`, or return None if it has none."""
     # The struct begins with a 32-bit mask of the fields that the file system has filled in.
     (filled_fields,) = struct.unpack_from("I", answer)
-    if has_failed or not filled_fields & _STATX_BTIME:
+    if not filled_fields & _STATX_BTIME:
         return None
     # The time is a 64-bit count of seconds ("q"), followed by a 32-bit one of nanoseconds ("I").
     seconds, nanoseconds = struct.unpack_from("qI", answer, _BTIME_OFFSET)

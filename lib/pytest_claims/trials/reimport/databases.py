@@ -12,7 +12,7 @@ import functools
 import sqlite3
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 _MODULES_WITH_CONNECT = ("sqlite3", "sqlite3.dbapi2", "_sqlite3")
 _HARM_BY_ACTION = {
@@ -53,19 +53,19 @@ class DatabaseGuard:
             vars(sys.modules[name])["connect"] = guarded_connect
 
     def _watch(self, connection: sqlite3.Connection) -> None:
-        """Give a new connection an authorizer, if its file has rows to lose.
+        """Have SQLite ask `_authorize` before each statement of a new connection.
 
-        The first connection to a file also notes which of its tables are protected from then on.
+        The tables to protect are those that had rows at the first connection to the same file. If
+        there are none, or the database is in memory and has no file, the connection is left alone.
         """
         cursor = sqlite3.Cursor(connection)
         try:
-            # Each row is (number, name, file), and the first is the connection's main database.
-            _, _, file = cursor.execute("PRAGMA database_list").fetchall()[0]
+            file = _file_of_main_database(cursor)
             if file not in self._protected_tables_by_file:
                 self._protected_tables_by_file[file] = _tables_with_rows(cursor)
         except sqlite3.Error:  # The file can't be read, as the import will find for itself.
             return
-        if file and self._protected_tables_by_file[file]:  # A database in memory has no file.
+        if file and self._protected_tables_by_file[file]:
             connection.set_authorizer(functools.partial(self._authorize, file))
 
     def _authorize(
@@ -77,21 +77,31 @@ class DatabaseGuard:
         database: str | None,
         trigger: str | None,
     ) -> int:
-        """Allow one step of a statement, unless it would destroy a protected table's rows.
+        """Answer SQLite's question whether it may do `action`, such as a delete, to `table`.
 
-        SQLite passes all the arguments after `file`. `_protect_file` raises if the file is the
-        user's, and SQLite takes any exception for a refusal.
+        SQLite passes all the arguments after `file`. This method says yes by returning, and no by
+        letting `_protect_file` raise, since SQLite takes any exception for a refusal.
         """
         is_protected = database == "main" and table in self._protected_tables_by_file[file]
         if action in _HARM_BY_ACTION and is_protected and self._is_guarding():
-            self._protect_file(file, f"{_HARM_BY_ACTION[action]} the table {table} of")
+            # The message goes on with the file: "... would then drop the table runs of results.db".
+            harm = f"{_HARM_BY_ACTION[action]} the table {table} of"
+            self._protect_file(file, harm)
         return sqlite3.SQLITE_OK
 
 
-def _tables_with_rows(cursor: sqlite3.Cursor) -> set[str]:
-    """Name the user's tables that have rows.
+def _file_of_main_database(cursor: sqlite3.Cursor) -> str:
+    """Return the path of the file that a connection has opened, or "" for a database in memory."""
+    # Each row is (number, name, file), and the first is the connection's main database.
+    _, _, file = cursor.execute("PRAGMA database_list").fetchall()[0]
+    return cast(str, file)
 
-    A *virtual* table, such as a full-text index, is taken to have some.
+
+def _tables_with_rows(cursor: sqlite3.Cursor) -> set[str]:
+    """Name the tables that have rows to lose, without those that SQLite keeps for itself.
+
+    A *virtual* table is one that an extension provides, such as a full-text index. It is always
+    included, without a look at its rows.
     """
     query = "SELECT name, rootpage FROM sqlite_master WHERE type = 'table'"
     first_page_by_table = dict(cursor.execute(query).fetchall())
@@ -103,9 +113,10 @@ def _tables_with_rows(cursor: sqlite3.Cursor) -> set[str]:
 
 
 def _is_internal(table: str, virtual_tables: set[str]) -> bool:
-    """Say whether a table is SQLite's own, or holds a virtual table's data, as "docs_idx" does.
+    """Say whether SQLite has made a table for its own use, as the prefix of its name shows.
 
-    Such a table must not be protected: SQLite prepares to delete from it even when it only reads.
+    Examples are "sqlite_sequence", and "docs_idx" if there is a virtual table "docs". Such a table
+    must not be protected: SQLite asks for leave to delete from it even for a query that only reads.
     """
     return any(table.startswith(f"{owner}_") for owner in ["sqlite", *virtual_tables])
 

@@ -48,7 +48,11 @@ class FileGuard:
     """
 
     def __init__(self, folders: Collection[str], modules: Collection[str], alarm: Alarm) -> None:
-        """`folders` hold the project. `modules` are its modules that the claim's process has."""
+        """Prepare to guard the user's files in `folders`, which hold the project.
+
+        `modules` names the project's modules that the claim's process has imported. Importing one
+        of those here repeats work that has been done once already.
+        """
         self._users_files = UsersFiles(folders)
         self._imported_before = modules
         self._alarm = alarm
@@ -81,14 +85,19 @@ class FileGuard:
         self._is_loading = False
 
     def _is_guarding(self) -> bool:
-        """Say whether the code that is running has to be kept from the user's files."""
+        """Say whether the code that is running now must be kept from destroying files.
+
+        That is all code while the experiment is being loaded. Once trials have begun, it is only
+        code that runs within the second import of a module.
+        """
         return self._is_loading or any(map(self._is_second_import, _calling_frames()))
 
     def _is_second_import(self, frame: FrameType) -> bool:
-        """Say whether a frame is importing a module whose work has been done once already.
+        """Say whether a frame runs the top-level code of a module that has been imported before.
 
-        That is a module which the claim's process has imported, or any module of a revision, whose
-        files are copies in one of the plugin's temporary folders.
+        "Before" means in the claim's process. A revision's modules all count too, since they are
+        other versions of the project's. They are known by their place in one of the plugin's
+        temporary folders.
         """
         if frame.f_code.co_name != "<module>":
             return False
@@ -110,14 +119,16 @@ class FileGuard:
     def _on_open(self, path: Any, mode: object, flags: int) -> None:
         """Note a file that is being created, and protect one that would be emptied."""
         is_descriptor = isinstance(path, int)
-        if is_descriptor:
+        if is_descriptor:  # The file is open already, and is neither created nor emptied now.
             return
         may_create_or_empty = flags & (os.O_CREAT | os.O_TRUNC)
         if not may_create_or_empty:
             return
+        # With O_EXCL, opening a file that exists fails, and so empties nothing.
+        empties_existing_file = flags & os.O_TRUNC and not flags & os.O_EXCL
         if not os.path.exists(path):
             self._created_files.add(_resolved_path(path))
-        elif flags & os.O_TRUNC and not flags & os.O_EXCL:  # With O_EXCL the call will fail.
+        elif empties_existing_file:
             self._protect_content(_resolved_path(path), "overwrite")
 
     def _on_truncate(self, path: Any, length: int) -> None:
@@ -130,17 +141,16 @@ class FileGuard:
         self._protect_tree(_path_without_following_link(path, dir_fd), "erase")
 
     def _on_rename(self, source: Any, target: Any, source_dir_fd: int, target_dir_fd: int) -> None:
-        """Protect both ends of a move.
+        """Protect the source of a move from being moved away, and its target from being replaced.
 
-        The source is protected from being moved away. An existing target is protected from being
-        replaced, and any other target is noted as a new file.
+        A target that does not exist yet is noted as a new file, which the import may later destroy.
         """
         source = _path_without_following_link(source, source_dir_fd)
         target = _path_without_following_link(target, target_dir_fd)
         self._protect_tree(source, "move")
         if not os.path.lexists(target):
             self._created_files.add(target)
-        elif not os.path.isdir(target):  # The system replaces a folder only if it is empty.
+        elif not os.path.isdir(target):  # A move onto a folder with files in it fails anyway.
             self._protect_tree(target, "replace")
 
     def _on_system(self, line: Any) -> None:
@@ -173,16 +183,21 @@ class FileGuard:
                 self._protect_file(os.path.join(folder, name), harm)
 
     def _protect_file(self, file: str, harm: str) -> None:
-        """Trip the alarm, unless the user would lose nothing with this file."""
+        """Trip the alarm if the file that is about to be harmed is one that the user would miss.
+
+        Exempt are an empty lock file, a file that is newer than this guard, and any file that a
+        tracker or a caching library is tidying up.
+        """
         if _is_empty_lock_file(file) or self._is_new(file):
             return
         frames = list(_calling_frames())
         code_owner = whose_code(frames[0])  # "project", "library", or a "tracker" such as MLflow
-        if code_owner == "tracker" or _is_keeping_a_cache(frames):
-            return  # It is tidying up its own files.
+        is_tidying_its_own_files = code_owner == "tracker" or _is_keeping_a_cache(frames)
+        if is_tidying_its_own_files:
+            return
         # A library, unlike the project, may also change its settings in a folder such as ~/.keras.
         if self._users_files.is_users_file(file, is_by_library=code_owner == "library"):
-            self._alarm.trip(_why_stopped(file, harm, frames))
+            self._alarm.trip(_message_for_stopped_import(file, harm, frames))
 
     def _is_new(self, file: str) -> bool:
         """Say whether a file was made after this guard was."""
@@ -211,8 +226,8 @@ class FileGuard:
         serialization.save = guarded_save
 
 
-def _why_stopped(file: str, harm: str, frames: list[FrameType]) -> str:
-    """Write the message that names the importing line in `frames`, and the file that it risked."""
+def _message_for_stopped_import(file: str, harm: str, frames: list[FrameType]) -> str:
+    """Tell the user which line of an import would have done `harm`, such as "erase", to a file."""
     line = describe_importing_line(frames) or "a thread that an import has started"
     working_directory_with_slash = os.path.join(os.getcwd(), "")
     shown_file = file.removeprefix(working_directory_with_slash)
@@ -228,9 +243,11 @@ def _is_empty_lock_file(file: str) -> bool:
 
 
 def describe_importing_line(frames: list[FrameType]) -> str | None:
-    """Name the line of the module that is being imported, or return None if none is.
+    """Name the running line of the module that is being imported, or return None if none is.
 
-    `frames` begin with the innermost. A module of the project is named before one of a library.
+    The result is like "line 12 of the module train (train.py)". `frames` begin with the innermost.
+    If imports are nested, the innermost module of the project is named, and only failing that the
+    innermost of a library.
     """
     module_frames = [
         frame
@@ -296,6 +313,7 @@ def _path_without_following_link(path: Any, dir_fd: int | None = None) -> str:
     A relative path starts at the folder that is open as `dir_fd`, as in `os.remove`. If that is
     None or negative, it starts at the working directory.
     """
-    start = os.curdir if dir_fd is None or dir_fd < 0 else _resolved_path(dir_fd)
-    parent, name = os.path.split(os.path.join(start, os.fsdecode(path)))
+    start_folder = os.curdir if dir_fd is None or dir_fd < 0 else _resolved_path(dir_fd)
+    parent, name = os.path.split(os.path.join(start_folder, os.fsdecode(path)))
+    # Links among the parent folders are followed. Only the last name is left as it is.
     return os.path.normpath(os.path.join(os.path.realpath(parent), name))

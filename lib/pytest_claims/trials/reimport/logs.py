@@ -16,12 +16,12 @@ def make_log_handlers_harmless(is_guarding: Callable[[], bool]) -> None:
     `is_guarding` says whether the running code is an import that must not destroy anything. At all
     other times the handlers work as usual.
     """
-    _append_while(is_guarding, logging.FileHandler)
-    _skip_rotation_while(is_guarding, logging.handlers.RotatingFileHandler)
-    _skip_rotation_while(is_guarding, logging.handlers.TimedRotatingFileHandler)
+    _patch_to_append(is_guarding, logging.FileHandler)
+    _patch_to_skip_rotation(is_guarding, logging.handlers.RotatingFileHandler)
+    _patch_to_skip_rotation(is_guarding, logging.handlers.TimedRotatingFileHandler)
 
 
-def _append_while(is_guarding: Callable[[], bool], handler_class: Any) -> None:
+def _patch_to_append(is_guarding: Callable[[], bool], handler_class: Any) -> None:
     """Make handlers of this class open their files for appending during a guarded import."""
     real_init = handler_class.__init__
 
@@ -37,7 +37,7 @@ def _append_while(is_guarding: Callable[[], bool], handler_class: Any) -> None:
     handler_class.__init__ = init_to_append
 
 
-def _skip_rotation_while(is_guarding: Callable[[], bool], handler_class: Any) -> None:
+def _patch_to_skip_rotation(is_guarding: Callable[[], bool], handler_class: Any) -> None:
     """Keep handlers of this class from rotating their files during a guarded import.
 
     Rotating would rename the log that the first import began, and erase the oldest one.

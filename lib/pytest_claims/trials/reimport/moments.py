@@ -23,7 +23,11 @@ IN_TRIALS = math.inf
 
 @dataclass(frozen=True)
 class ImportHistory:
-    """The modules that the claim's process has imported: the project's, and those of libraries."""
+    """Which modules the claim's process has imported, and in which order the project's came.
+
+    `moment_by_project_module` is like `{"config": 1, "model": 2}`. Libraries have no moments of
+    their own, so they are only named.
+    """
 
     moment_by_project_module: Mapping[str, int]
     library_modules: Collection[str]
@@ -32,9 +36,14 @@ class ImportHistory:
         return module in self.moment_by_project_module or module in self.library_modules
 
     def moment_to_import(self, spec: ModuleSpec, now: float) -> float:
-        """Return the moment at which to import a module that is asked for at the moment `now`."""
+        """Return the moment whose patches should be in force while a module is imported.
+
+        `now` is the moment at which the interpreter stands as the import begins. A module that the
+        claim's process has imported goes back to the patches that it saw there.
+        """
         if now == IN_TRIALS and threading.active_count() > 1:
-            return IN_TRIALS  # With a patch undone, another thread could make a real call.
+            # Going back undoes patches for all threads, so another could make a real call.
+            return IN_TRIALS
         if spec.name in self.moment_by_project_module:
             return self.moment_by_project_module[spec.name]
         if spec.name in self.library_modules:
@@ -43,15 +52,19 @@ class ImportHistory:
 
 
 def moment_for_libraries(now: float) -> float:
-    """Return the moment for importing a library: it sees at most the stubs that are in force."""
+    """Return the moment at which to import a library, so that it sees no patch except stubs.
+
+    That is `WITH_STUBS_ONLY`, unless `now` is earlier still, when not even the stubs are in force.
+    """
     return min(now, WITH_STUBS_ONLY)
 
 
 def _moment_for_new_module(spec: ModuleSpec, now: float) -> float:
-    """Return the moment for a module that the claim's process has not imported.
+    """Return the moment at which to import a module that the claim's process never imported.
 
-    There is no earlier import to copy, so the module sees the patches that are in force now. A
-    module of the project always sees the stubs too, since it may import one.
+    There is no earlier import to imitate, so the moment stays `now`. But if `now` is
+    `WITHOUT_PATCHES`, a module of the project moves on to `WITH_STUBS_ONLY`, since it may import a
+    stub.
     """
     is_project_file = spec.has_location and not is_library_file(spec.origin or "")
     if is_project_file:

@@ -45,7 +45,11 @@ class PatchApplier:
     def __init__(
         self, patches: list[SentPatch], values: Iterator[Any], history: ImportHistory, alarm: Alarm
     ) -> None:
-        """`patches` come earliest first. Each step of `values` unpickles the next one's value."""
+        """Begin with no patch in force, and with no value unpickled.
+
+        `patches` are sorted by their first moments. `values` is lazy and in the same order: each
+        `next(values)` unpickles the value of one more patch.
+        """
         self._patches = [RemadePatch(patch, alarm) for patch in patches]
         self._history = history
         self._moment: float = WITHOUT_PATCHES
@@ -75,17 +79,21 @@ class PatchApplier:
 
     @contextmanager
     def _importing(self, spec: ModuleSpec) -> Iterator[None]:
-        """Move to a module's moment for the `with` block in which the module is imported."""
+        """Put a module's patches in force for the `with` block in which the module is imported.
+
+        If the module is a package, then afterwards import any submodule that a patch will replace.
+        """
         with self._at(self._history.moment_to_import(spec, now=self._moment)):
             yield
             for patch in self._patches:
-                self._import_submodule_replaced_by(patch.sent, package=spec.name)
+                self._import_submodule_before_its_patch(patch.sent, package=spec.name)
 
-    def _import_submodule_replaced_by(self, patch: SentPatch, package: str) -> None:
-        """If this patch is going to replace a submodule of the package, import that one first.
+    def _import_submodule_before_its_patch(self, patch: SentPatch, package: str) -> None:
+        """If a patch replaces a submodule of `package`, import the real submodule now.
 
-        Say that it replaces `billing.client`. Importing that submodule sets the attribute `client`
-        of `billing`, and would overwrite the patch if it came later.
+        Say that the patch sets `billing.client`. Python also sets that attribute, when it first
+        imports the submodule `billing.client`. If that import came after the patch, it would
+        overwrite it.
         """
         submodule = f"{package}.{patch.name}"
         is_on_this_package = Route(package) in patch.routes
@@ -97,21 +105,20 @@ class PatchApplier:
 
     @contextmanager
     def _at(self, moment: float) -> Iterator[None]:
-        """Move to a moment for the length of a `with` block, and then back."""
+        """Move to a moment for a `with` block. Then move back, unless trials have started."""
         previous_moment = self._moment
         self._move_to(moment)
         try:
             yield
         finally:
-            if self._moment == IN_TRIALS:
-                # Another thread may have started the trials meanwhile. They need every patch.
-                self._move_to(IN_TRIALS)
-            else:
-                self._move_to(previous_moment)
+            # Another thread may have started the trials meanwhile, and they need every patch.
+            have_trials_started = self._moment == IN_TRIALS
+            self._move_to(IN_TRIALS if have_trials_started else previous_moment)
 
     def _move_to(self, moment: float) -> None:
         """Undo the patches that are not due at a moment, and make those that are."""
-        # Unpickling may import modules, and so make moves of its own. It comes before the lock.
+        # This is done before the lock is taken, since unpickling may import modules, and each of
+        # those imports calls this method again.
         self._unpickle_values_due_at(moment)
         with self._lock:
             self._moment = moment
@@ -126,12 +133,13 @@ class PatchApplier:
     # Unpickling the values
 
     def _unpickle_values_due_at(self, moment: float) -> None:
-        """Give its value to each patch that is due at this moment and still lacks it.
+        """Unpickle the values of the patches that are due at this moment, if not done yet.
 
-        Unpickling a value may import a module, whose move calls this method again. That inner call
-        does nothing, since one pickle can't be read from within itself.
+        All the values are in one pickle, so after one failure the remaining patches get none.
         """
         if self._is_unpickling:
+            # Unpickling a value has imported a module, and that import has led here again. The
+            # pickle is in the middle of being read, so no further value can be taken from it.
             return
         self._is_unpickling = True
         try:
@@ -143,12 +151,13 @@ class PatchApplier:
             self._is_unpickling = False
 
     def _unpickle_next_value(self) -> None:
-        """Give its value to the first patch that lacks one."""
+        """Unpickle one more value, and hand it to the first patch that is waiting for one."""
         patch = self._awaiting_values[0]
         with self._at(moment_for_libraries(self._moment)):  # Unpickling may import libraries.
             patch.set_value(next(self._values))
             self._awaiting_values.popleft()
-        # It may have been made already, with a trap for its value. The next move makes it anew.
+        # An import during the unpickling may have made this patch with a trap in place of its
+        # value. Remove that trap, so that the next `_move_to` makes the patch with the real value.
         patch.undo()
 
     def _give_up_unpickling(self, reason: str) -> None:

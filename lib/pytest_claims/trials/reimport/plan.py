@@ -45,6 +45,10 @@ class ArgvByPhase(NamedTuple):
 class ImportPlan:
     """Tells a new interpreter how to import the project, and which patches to make.
 
+    The patches' values can travel in two ways. `with_values` pickles them inside the plan, and
+    `run_imports` carries that plan out. `without_values` leaves them to the caller, who pickles
+    them beside the experiment, and later hands them to `run_imports_with`.
+
     Attributes:
         folders: The folders that hold the project.
         history: The modules that the claim's process has, with the order of the project's. That
@@ -72,9 +76,10 @@ class ImportPlan:
         patches: list[ActivePatch],
         needed_value_ids: Collection[int] = (),
     ) -> tuple[Self, list[Any]]:
-        """Return a plan that lacks the patches' values, and beside it the list of those values.
+        """Make a plan for these patches, and return the patches' values separately, in order.
 
-        The caller pickles them with the experiment, so that an object in both stays one object.
+        The caller is to put the values into the same pickle as the experiment. A mock that is both
+        a patch's value and an argument of the experiment then stays one object.
 
         Args:
             root: The project's root folder.
@@ -86,12 +91,13 @@ class ImportPlan:
         """
         project_files = {name: module_file(name) for name in list(sys.modules) if is_project(name)}
         moment_by_module = number_imports(project_files, baseline)
-        # Register before describing, which tries out whether each value can be pickled.
+        # Describing a patch tries to pickle its value, so `pickling` must know the patches first.
         register_patches(patches, pickling)
         describer = PatchDescriber(pickling, moment_by_module, baseline, needed_value_ids)
         described = describer.describe_all(patches)
-        # The libraries are named so that they load unpatched. With no patches, that is needless.
-        libraries = sys.modules.keys() - project_files if described else set()
+        # The libraries are listed only so that they can be imported without the patches.
+        has_patches = bool(described)
+        libraries = sys.modules.keys() - project_files if has_patches else set()
         plan = cls(
             folders=_project_folders(root, project_files.values()),
             history=ImportHistory(moment_by_module, frozenset(libraries)),
@@ -107,29 +113,33 @@ class ImportPlan:
     ) -> Self:
         """Make a plan for all the patches that are in force, with their values pickled inside it.
 
-        The parameters are those of `without_values`.
+        `root` is the project's folder, and `is_project` says whether a module's name is the
+        project's. `baseline` is this process's state before any fixture ran. `pickling` pickles the
+        values.
         """
+        # The modules that go by value, such as test files, are never imported again.
         importable_modules = project_modules().keys() - pickling.modules_by_value
         patches = active_patches(importable_modules)
         plan, values = cls.without_values(root, is_project, baseline, pickling, patches)
         return replace(plan, pickled_values=pickling.dump_each(values))
 
     def run_imports(self, load: Callable[[], T], alarm: Alarm) -> T:
-        """In the new interpreter: call `load`, which imports the project, and return its value.
+        """In the new interpreter, call `load` with files guarded and patches applied.
 
-        This is for a plan that `with_values` has made. `alarm` is tripped if an import would
-        destroy a file, or uses a patch that could not be sent. Afterwards the process is ready for
-        trials: all the patches are in force, and `sys.argv` is the claim's.
+        `load` imports the project, and its result is returned. The patches' values come from
+        `pickled_values`. `alarm` is tripped if an import would destroy a file, or uses a patch that
+        could not be sent. Afterwards the process is ready for trials: all the patches are in force,
+        and `sys.argv` is the claim's.
         """
         values = load_each(self.pickled_values, stand_ins_for(self.files_by_value))
         applier = PatchApplier(self.patches, values, self.history, alarm)
         return self._load_guarded_and_patched(load, applier, alarm)
 
     def run_imports_with(self, values: Iterator[Any], load: Callable[[], T], alarm: Alarm) -> T:
-        """Do as `run_imports` does, for a plan that `without_values` has made.
+        """Do as `run_imports` does, but with patches' values that were sent outside the plan.
 
-        Each step of `values` unpickles the next patch's value. All of those are read before `load`
-        is called, so `load` can go on to read what follows them in the same pickle.
+        Each `next(values)` unpickles the next patch's value. All the values are read before `load`
+        is called, so that `load` can read the experiment, which follows them in the same pickle.
         """
         applier = PatchApplier(self.patches, values, self.history, alarm)
 
@@ -175,18 +185,19 @@ def _project_folders(root: str, module_files: Iterable[str | None]) -> frozenset
 
 
 def _load_or_retry_without_arguments(load: Callable[[], T]) -> T:
-    """Call `load`. If that exits, call it once more without any arguments in `sys.argv`.
+    """Call `load`. If it raises SystemExit, clear the command line's arguments and try again.
 
-    A module may parse `sys.argv` as it is imported, and exit on pytest's arguments. The claim's
-    process can only have imported such a module with other arguments, most likely with none.
+    A module may run argparse as it is imported, which exits on pytest's arguments. The claim's
+    process did import that module, so it must have had other arguments at the time, most likely
+    none.
     """
     try:
         return load()
     except SystemExit:
         has_no_arguments = len(sys.argv) == 1
-        if has_no_arguments:
+        if has_no_arguments:  # Then the arguments were not the cause, and a retry can't help.
             raise
-    del sys.argv[1:]
+    del sys.argv[1:]  # Only the program's name is left.
     return load()
 
 

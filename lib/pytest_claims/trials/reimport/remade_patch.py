@@ -36,6 +36,7 @@ class RemadePatch:
         self.sent = sent
         self._alarm = alarm
         self._value: Any = None
+        # The reason that a trap gives for the missing value. It is None once `set_value` has run.
         self._why_not_unpickled: str | None = _STILL_UNPICKLING
         self._replaced: list[_Replaced] = []  # empty while the patch is not in force
 
@@ -53,19 +54,24 @@ class RemadePatch:
         self._why_not_unpickled = reason
 
     def make(self) -> None:
-        """Make the patch at each of its sites that exists so far, unless it is in force already.
+        """Put the patch in force, at those of its sites whose modules are imported by now.
 
-        If it belongs on an instance that this process lacks, the instance's class gets a trap.
+        This does nothing if the patch is in force already.
         """
-        if self._replaced:
+        is_in_force = bool(self._replaced)
+        if is_in_force:
             return
         sites = _existing_sites(self.sent)
         for site in sites:
             self._replace(site, self._value_or_trap(site))
         if not sites:
-            class_site = _class_site_for_missing_instance(self.sent)
-            if class_site is not None:
-                self._replace(class_site, self._trap(class_site, _NO_SUCH_INSTANCE))
+            self._trap_method_of_missing_instance()
+
+    def _trap_method_of_missing_instance(self) -> None:
+        """If the patch is for `client.ask` and there is no `client`, put a trap at `Client.ask`."""
+        class_site = _class_site_for_missing_instance(self.sent)
+        if class_site is not None:
+            self._replace(class_site, self._trap(class_site, _NO_SUCH_INSTANCE))
 
     def undo(self) -> None:
         """Put back what the patch has replaced, if it is in force."""
@@ -74,9 +80,9 @@ class RemadePatch:
             site.put(original)
 
     def _replace(self, site: Site, replacement: Any) -> None:
-        """Put a value or a trap at a site, and note how to undo that."""
+        """Put a value or a trap at a site, and note how to undo that. Skip a read-only site."""
         original = site.get()
-        # In a revision's code, the holder may be of a kind that can't be assigned to.
+        # What today's code lets a test assign to may be read-only in a revision's code.
         with suppress(AttributeError, TypeError):
             site.put(replacement)
             self._replaced.append(_Replaced(site, original))
@@ -99,10 +105,11 @@ class RemadePatch:
 
 @contextmanager
 def patched_with_copies(patches: list[SentPatch], copies: list[Any]) -> Iterator[None]:
-    """In the claim's process, replace each patch's value by its copy during a `with` block.
+    """For a `with` block, put a copy of each patch's value at the patch's sites.
 
-    A repeat runs there on a copy of the experiment. With copies of the mocks too, the repeat's
-    calls are not recorded on the test's own mocks.
+    `copies` has one copy for each of `patches`. This is for a repeat that runs in the claim's own
+    process. The repeat then calls the copies of the mocks, and the test's own mocks do not record
+    those calls.
     """
     with ExitStack() as undo:
         for patch, copy in zip(patches, copies, strict=True):
@@ -126,10 +133,11 @@ def _existing_sites(patch: SentPatch) -> list[Site]:
 
 
 def _class_site_for_missing_instance(patch: SentPatch) -> Site | None:
-    """Return where to put a trap for a patch such as `client.ask = fake`, if `client` is missing.
+    """Return the site `Client.ask` for a patch of `client.ask` whose `client` was not found.
 
-    A function may make `client` only on first use. A trap at `Client.ask`, on the class, still
-    prevents the real call. Return None for any other kind of patch, or if it is too early to tell.
+    The project may make `client` only on first use, and it would then be unpatched. A trap on the
+    class still prevents the real call. The result is None if the patch is not on an instance's
+    method, if the class is not imported yet, or if a later import may still make `client`.
     """
     class_route = patch.class_route  # It is None unless the patch is on an instance's method.
     if class_route is None or not class_route.is_loaded():

@@ -81,9 +81,10 @@ class PatchAndValue(NamedTuple):
 
 
 def number_imports(project: Collection[str], baseline: Baseline) -> dict[str, int]:
-    """Give each of the project's modules its moment: 1 for the first import that ended, and so on.
+    """Number the project's loaded modules in the order of their imports: `{"a": 1, "b": 2}`.
 
-    That is the order of `sys.modules`, except that the baseline's modules always come first.
+    A module's number is its moment. The order is that of `sys.modules`, in which imports have
+    ended, except that the baseline's modules always come first.
     """
     loaded = [name for name in list(sys.modules) if name in project]
     before_fixtures = [name for name in loaded if name in baseline.modules]
@@ -100,12 +101,18 @@ def register_patches(patches: list[ActivePatch], pickling: Pickling) -> None:
     """
     for patch in patches:
         pickling.note_patch_value(patch.value)
-        global_name = _importable_global_at(patch.site, pickling)
-        # With patches on top of each other, we can't tell which displaced value is the real one.
-        if global_name is not None and len(patch.originals) == 1:
-            (original,) = patch.originals
-            if _has_lost_the_name_it_needs(original):
-                pickling.note_original(global_name, original)
+        _register_original(patch, pickling)
+
+
+def _register_original(patch: ActivePatch, pickling: Pickling) -> None:
+    """Have the original that a patch has displaced from a global pickled by that global's name."""
+    global_name = _importable_global_at(patch.site, pickling)
+    # With patches on top of each other, we can't tell which displaced value is the real one.
+    if global_name is None or len(patch.originals) != 1:
+        return
+    (original,) = patch.originals
+    if _has_lost_the_name_it_needs(original):
+        pickling.note_original(global_name, original)
 
 
 def _importable_global_at(site: Site, pickling: Pickling) -> GlobalName | None:
@@ -117,10 +124,11 @@ def _importable_global_at(site: Site, pickling: Pickling) -> GlobalName | None:
 
 
 def _has_lost_the_name_it_needs(original: Any) -> bool:
-    """Say whether a value that a patch has replaced needs a name to be pickled, and has none left.
+    """Say whether an original can only be pickled by name, and its name now leads elsewhere.
 
-    A Python function can be sent as its code, and a mock as a copy. A class, or a callable that is
-    written in C, needs a name by which it can be imported.
+    That is so for the real class `Client` after `billing.Client = Fake`. A class depends on its
+    name, and so does a callable that is written in C. A Python function can be sent as its code,
+    and a mock as a copy.
     """
     needs_a_name = callable(original) and not isinstance(original, FunctionType)
     return needs_a_name and not is_mock(original) and not importable_name(original)
@@ -164,29 +172,35 @@ class PatchDescriber:
         return sorted(described, key=lambda entry: entry.patch.first_moment)
 
     def _describe(self, patch: ActivePatch, finder: RouteFinder) -> SentPatch | None:
-        """Describe one patch, or return None if a new interpreter could not find its site."""
+        """Work out where and when a patch applies, or return None if it is not to be sent."""
         site = patch.site
         if type(site.name) not in ATOMIC_TYPES:  # Only a plain key, such as a string, is sent.
             return None
         if is_mock(site.holder):  # A mock is pickled whole, with any patch inside it.
             return None
         routes = finder.routes(site.holder)
-        class_route = _class_route(site, finder, has_routes=bool(routes))
+        class_route = _class_route_for_trap(site, finder, has_routes=bool(routes))
         if not routes and not class_route:
-            return None  # Only a test holds it. If the experiment has it, it is pickled as patched.
+            # Only a test holds the patched object, so no import will make another. If the
+            # experiment uses the object, it is pickled with the experiment, patch and all.
+            return None
+        route_for_label = class_route or routes[0]  # Messages name a method by its class.
         sent = SentPatch(
-            label=_label(site, class_route or routes[0]),  # A method is named by its class.
+            label=_label(site, route_for_label),
             routes=routes,
             name=site.name,
             is_key=site.is_key,
             class_route=class_route,
             first_moment=self._first_moment(patch, routes),
-            why_unsent=self._why_unsent(patch.value),
+            why_unsent=self._why_unpicklable(patch.value),
         )
         return _with_global_as_attribute(sent)
 
-    def _why_unsent(self, value: Any) -> str | None:
-        """Try to pickle and unpickle a patch's value. Return why that fails, or else None."""
+    def _why_unpicklable(self, value: Any) -> str | None:
+        """Try to pickle and unpickle a patch's value. Return the error's text, or None if it works.
+
+        A value over the size limit fails too, unless it is one of the needed values.
+        """
         pickling = self._pickling
         max_bytes = math.inf if id(value) in self._needed_value_ids else MAX_BYTES_OF_A_GLOBAL
         try:
@@ -200,21 +214,30 @@ class PatchDescriber:
     def _first_moment(self, patch: ActivePatch, routes: list[Route]) -> int:
         """Return the first moment at which a patch may have been in force.
 
+        Nothing records when a patch was made, so this is the earliest that is possible. A patch
+        comes after the import that made its holder. Unless it was started before any fixture ran,
+        it also comes after all the imports of the baseline.
+
         Suppose that modules 1 to 5 are in the baseline, and that the patch is on module 2. If a
-        conftest.py has started it as it was imported, the answer is 3. For a fixture's, it is 6.
+        conftest.py has started it, the answer is 3. If a fixture has, it is 6.
         """
         if _is_stub(patch):
             return WITH_STUBS_ONLY
         after_holder = self._moment_of_holder(routes) + 1
-        if any(patcher in self._baseline.started_patchers for patcher in patch.patchers):
+        if self._was_started_before_fixtures(patch):
             return after_holder
         after_baseline = self._last_moment_of_baseline() + 1
         return max(after_holder, after_baseline)
 
-    def _moment_of_holder(self, routes: list[Route]) -> int:
-        """Return the moment of the first module that holds the object at the end of these routes.
+    def _was_started_before_fixtures(self, patch: ActivePatch) -> bool:
+        """Say whether a patch was in force when the baseline was taken, as a conftest.py's is."""
+        return any(patcher in self._baseline.started_patchers for patcher in patch.patchers)
 
-        A library counts as 0, since it may have been imported before all the project's modules.
+    def _moment_of_holder(self, routes: list[Route]) -> int:
+        """Return the earliest moment among the modules at which the routes to a holder start.
+
+        The holder existed once that module was imported. A library's module counts as 0, since it
+        may have been imported before all the project's. With no routes, the answer is 0 too.
         """
         moments = [self._moment_by_module.get(route.module, 0) for route in routes]
         return min(moments, default=0)
@@ -231,16 +254,18 @@ def _with_global_as_attribute(patch: SentPatch) -> SentPatch:
     Both replace the same global, but `SentPatch.replaced_globals` would miss the first form.
     """
     # If the holder is a module's dict, the first route says so. Any others lead to the same dict.
-    if patch.routes and patch.routes[0].steps == STEPS_TO_GLOBALS:
-        return replace(patch, routes=[Route(patch.routes[0].module)], is_key=False)
-    return patch
+    if not patch.routes or patch.routes[0].steps != STEPS_TO_GLOBALS:
+        return patch
+    route_to_module = Route(patch.routes[0].module)
+    return replace(patch, routes=[route_to_module], is_key=False)
 
 
-def _class_route(site: Site, finder: RouteFinder, *, has_routes: bool) -> Route | None:
-    """For a patch such as `client.ask = fake`, return the route to the class that may need a trap.
+def _class_route_for_trap(site: Site, finder: RouteFinder, *, has_routes: bool) -> Route | None:
+    """For a patch such as `client.ask = fake`, return the route to the class `Client`.
 
-    Return None for any other patch. Also do so if only a test holds `client`, since a trap would
-    then stop other instances for nothing. `has_routes` says whether a module leads to `client`.
+    A new interpreter that lacks `client` puts a trap at `Client.ask`. The result is None for any
+    other kind of patch. It is also None if only a test holds `client`, since the trap would then
+    stop other instances for nothing. `has_routes` says whether a route to `client` was found.
     """
     route_to_class = _route_to_class_of_method(site)
     if route_to_class is None:

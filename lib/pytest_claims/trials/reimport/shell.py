@@ -44,7 +44,7 @@ def _at_risk_from_shell_line(line: str, folder: str) -> Iterator[str]:
     for command in _split_into_commands(_tokens(line)):
         yield from _at_risk_from_redirections(command, folder)
         words = _program_and_arguments(command, folder)
-        folder = _folder_after(words, folder)
+        folder = _folder_after(words, folder)  # A `cd` affects all the later commands.
         yield from _at_risk_from_program(words, folder)
 
 
@@ -56,7 +56,11 @@ class _Word(NamedTuple):
 
 
 def _split_into_commands(tokens: list[str]) -> list[list[_Word]]:
-    """Split a line's tokens at each operator such as ";", "&&" or "|", which ends a command."""
+    """Split a line's tokens into commands, at each operator such as ";", "&&" or "|".
+
+    The tokens of "cd out; ls > log" give two commands, with the words "cd", "out" and "ls", "log".
+    The ">" is no word of its own, but becomes the `redirection` of "log".
+    """
     commands: list[list[_Word]] = [[]]
     redirection = None
     for token in tokens:
@@ -144,19 +148,23 @@ def _at_risk_from_program(words: list[str], folder: str) -> Iterator[str]:
     words = list(dropwhile(_precedes_a_program, words))
     if not words:
         return
-    call = _ProgramCall(os.path.basename(words[0]), words[1:], folder)
+    program, *arguments = words
+    yield from _at_risk_from_call(_ProgramCall(os.path.basename(program), arguments, folder))
 
+
+def _at_risk_from_call(call: _ProgramCall) -> Iterator[str]:
+    """Yield the paths that a call would destroy. A program that is not known here yields none."""
     if call.program in _SHELLS:
         yield from _at_risk_from_sh_c(call)
     elif _erases_its_paths(call):
         yield from call.paths
     elif _overwrites_its_paths(call):
-        yield from _existing_files(call.paths, folder)
-    elif call.program == "find" and call.has("-delete", "rm"):  # "rm" as in `-exec rm`
+        yield from _existing_files(call.paths, call.folder)
+    elif _is_find_that_erases(call):
         yield from _matches_of_find(call)
     elif call.program == "git" and _git_discards_work(call):
-        yield folder
-    elif call.program in ("mv", "cp", "rsync") and len(call.paths) > 1:
+        yield call.folder
+    elif _moves_or_copies(call):
         yield from _at_risk_from_move_or_copy(call)
     elif call.program in _OUTPUT_OPTIONS:
         yield from _at_risk_from_download(call)
@@ -195,6 +203,16 @@ def _overwrites_its_paths(call: _ProgramCall) -> bool:
     return call.program == "truncate"
 
 
+def _is_find_that_erases(call: _ProgramCall) -> bool:
+    """Say whether a call is `find ... -delete` or `find ... -exec rm`."""
+    return call.program == "find" and call.has("-delete", "rm")
+
+
+def _moves_or_copies(call: _ProgramCall) -> bool:
+    """Say whether a call is `mv`, `cp` or `rsync`, with at least a source and a target."""
+    return call.program in ("mv", "cp", "rsync") and len(call.paths) > 1
+
+
 def _git_discards_work(call: _ProgramCall) -> bool:
     """Say whether a call of git is one such as `git clean` or `git reset --hard`."""
     really_cleans = call.has("clean") and not call.has("-n", "--dry-run")
@@ -202,10 +220,10 @@ def _git_discards_work(call: _ProgramCall) -> bool:
 
 
 def _matches_of_find(call: _ProgramCall) -> list[str]:
-    """Return the paths that `find` could match.
+    """Return the paths that a call of `find` could match, erring towards too many.
 
-    If there is exactly one `-name`, and no "not" or "or", these are the paths with that name.
-    Otherwise any file may match, so the folder in which the search starts is returned.
+    For `find out -name "*.pt"`, these are the files of that pattern below `out`. For a search that
+    has no `-name`, several, or a "not" or an "or", the result is the whole folder `out`.
     """
     arguments = call.arguments
     # The first argument is the folder to search, unless it is an option already.
@@ -223,9 +241,10 @@ def _at_risk_from_move_or_copy(call: _ProgramCall) -> Iterator[str]:
     """Yield the paths that `mv`, `cp` or `rsync` would move away, erase or overwrite."""
     *sources, target = call.paths
     if call.program == "mv":
-        yield from sources
+        yield from sources  # These disappear from where they are.
 
-    deletes_extras = call.has("--delete")  # `rsync` erases all in the target that the sources lack.
+    # `rsync --delete` erases whatever the sources lack, so the whole target is at risk.
+    deletes_extras = call.has("--delete")
     keeps_existing = call.has("-n", "--no-clobber", "--ignore-existing")
     if deletes_extras:
         yield target
@@ -234,7 +253,11 @@ def _at_risk_from_move_or_copy(call: _ProgramCall) -> Iterator[str]:
 
 
 def _destinations(sources: list[str], target: str) -> Iterator[str]:
-    """Yield where each file arrives when these files and folders are copied to `target`."""
+    """Yield each path that is written to when these files and folders are copied to `target`.
+
+    If "out" is an existing folder, copying the folder "data" to it yields "out/data", and then a
+    path such as "out/data/raw/a.csv" for each file within.
+    """
     for source in sources:
         destination = target
         if os.path.isdir(target):

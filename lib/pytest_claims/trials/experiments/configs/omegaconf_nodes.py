@@ -1,8 +1,9 @@
 """Lets a placeholder be a value in an OmegaConf configuration.
 
 OmegaConf keeps each value in a node, which takes only a few built-in types and offers no way to add
-one. So, once a placeholder has been handed to OmegaConf, its check is wrapped to pass placeholders
-by. Every other value is checked as before, and so is the value that a trial then fills in.
+one. So, once a placeholder has been handed to OmegaConf, its validation is patched to let
+placeholders through. All other values are validated as before. The value that a trial later fills
+in is validated too, if its node has a declared type such as `int`.
 """
 
 import sys
@@ -17,43 +18,51 @@ def is_omegaconf(frame: FrameType) -> bool:
     return str(frame.f_globals.get("__name__")).startswith("omegaconf.")
 
 
-@cache  # so that the check is wrapped only once
+@cache  # so that OmegaConf is patched only once
 def accept_as_value(placeholder_class: type) -> None:
-    """Patch OmegaConf, for the rest of this process, to accept any value of this class as it is."""
+    """Make OmegaConf store instances of `placeholder_class` without validating them.
+
+    `config.seed = SEED` is then allowed. The patch lasts for the rest of this process.
+    """
     node_class = sys.modules["omegaconf"].ValueNode
-    original_check = node_class.validate_and_convert
+    original_validate = node_class.validate_and_convert
 
-    @wraps(original_check)
-    def check_unless_placeholder(node: Any, value: Any) -> Any:
-        return value if isinstance(value, placeholder_class) else original_check(node, value)
+    @wraps(original_validate)
+    def validate_unless_placeholder(node: Any, value: Any) -> Any:
+        return value if isinstance(value, placeholder_class) else original_validate(node, value)
 
-    node_class.validate_and_convert = check_unless_placeholder
+    node_class.validate_and_convert = validate_unless_placeholder
 
 
 def fill_nodes(
-    copies: Iterable[Any], placeholder_class: type, fill: Callable[[Any], object]
+    copied_objects: Iterable[Any], placeholder_class: type, fill: Callable[[Any], object]
 ) -> None:
-    """Replace the placeholder in each OmegaConf node among `copies` by `fill(placeholder)`.
+    """In each OmegaConf node that holds a placeholder, replace that by `fill(placeholder)`.
 
-    `copies` are all the objects that a deep copy has made. That copy fills in every other
-    placeholder on its way, but a node copies itself without copying its value.
+    A trial's placeholders are normally filled in while its arguments are deep-copied: the copy of
+    SEED is the trial's seed. A node copies itself without copying its value, so its placeholder is
+    missed. This function makes up for that afterwards. `copied_objects` are all the objects that
+    the deep copy has made, and those that are no nodes are ignored.
     """
     omegaconf = sys.modules.get("omegaconf")
     if omegaconf is None:
         return
-    for node in copies:
+    for node in copied_objects:
         # `_val` is the node's value, without OmegaConf's checks.
         if isinstance(node, omegaconf.ValueNode) and isinstance(node._val, placeholder_class):
-            node._val = _checked_by_node(node, fill(node._val), placeholder_class)
+            filled_value = fill(node._val)
+            node._val = _validated_if_typed(node, filled_value, placeholder_class)
 
 
-def _checked_by_node(node: Any, value: object, placeholder_class: type) -> object:
-    """Return a value as the node would store it: a node of type `int` checks and converts it.
+def _validated_if_typed(node: Any, value: object, placeholder_class: type) -> object:
+    """Have a node with a type, such as `int`, validate and convert the value that it is to hold.
 
-    A placeholder is returned as it is. That case arises when `trial` first copies its arguments.
+    The value is returned unchanged if the node has no type, or if the value is a placeholder.
     """
-    # An untyped node is not asked, since it would refuse a list of seeds or a whole example.
+    # An untyped node would refuse a list of seeds or a whole example.
     is_untyped = isinstance(node, sys.modules["omegaconf"].AnyNode)
-    if is_untyped or isinstance(value, placeholder_class):
+    # `trial` copies its arguments before any seed exists. In that copy, placeholders stay.
+    is_still_a_placeholder = isinstance(value, placeholder_class)
+    if is_untyped or is_still_a_placeholder:
         return value
     return node.validate_and_convert(value)
