@@ -34,12 +34,21 @@ class Trap:
         return self._trip()
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        """Where the trap replaces a method, give the plugin the original, bound as usual."""
+        """Answer `instance.method`, where the trap has replaced a method of the class.
+
+        The plugin's code gets the original method, bound as usual. All other code gets the trap
+        itself, which trips the alarm only if that code goes on to use it.
+        """
         if self._may_use_original() and hasattr(self._original, "__get__"):
             return self._original.__get__(instance, owner)
         return self
 
     def __getattr__(self, name: str) -> Any:
+        """Trip the alarm when an attribute is read, unless the plugin's code is the reader.
+
+        The plugin's code gets the original's attribute. A special name such as `__wrapped__` is
+        reported as missing, to any reader.
+        """
         if name.startswith("__"):  # `inspect`, `copy` and the like are only looking.
             raise AttributeError(name)
         if self._may_use_original():

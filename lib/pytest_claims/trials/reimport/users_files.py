@@ -32,10 +32,12 @@ class UsersFiles:
         """Say whether the file at this resolved path is the user's.
 
         Bytecode and the files of libraries never are. A file in a scratch folder is the user's only
-        if it is near the project. Any other file is.
+        if the project is in the same subfolder of it, as /tmp/work/data.csv is for a project in
+        /tmp/work/code. Any file outside the scratch folders is the user's.
 
-        `is_by_library` says that a library is about to change the file. A hidden folder at home,
-        such as ~/.keras, then counts as a scratch folder, since libraries keep settings there.
+        `is_by_library` says that the code which is about to change the file is a library's. A
+        hidden folder at home, such as ~/.keras, then counts as a scratch folder too, since
+        libraries keep their settings there.
         """
         if self._is_never_the_users(path):
             return False
@@ -47,7 +49,7 @@ class UsersFiles:
             return True
         # They may be nested, as a TMPDIR within /tmp is. The one nearest to the file decides.
         innermost = max(scratch_folders, key=lambda folder: len(folder.parts))
-        return self._is_near_the_project(file, innermost)
+        return self._shares_subfolder_with_project(file, innermost)
 
     def _is_never_the_users(self, path: str) -> bool:
         """Say whether a file is bytecode, or belongs to a library, its cache, or this plugin."""
@@ -64,11 +66,14 @@ class UsersFiles:
         return [folder for folder in self._scratch_folders if file.is_relative_to(folder)]
 
     def _hidden_home_folders_above(self, file: Path) -> list[Path]:
-        """List the folders such as ~/.keras that contain this file."""
-        hidden = [folder for folder in file.parents if folder.name.startswith(".")]
-        return [folder for folder in hidden if folder.parent == self._home]
+        """List the hidden folder of the user's home that contains this file, if there is one.
 
-    def _is_near_the_project(self, file: Path, scratch_folder: Path) -> bool:
+        ~/.keras/models/a.h5 gives [~/.keras], and ~/data/a.csv gives [].
+        """
+        folders_in_home = [folder for folder in file.parents if folder.parent == self._home]
+        return [folder for folder in folders_in_home if folder.name.startswith(".")]
+
+    def _shares_subfolder_with_project(self, file: Path, scratch_folder: Path) -> bool:
         """Say whether a file is in the same subfolder of a scratch folder as the project is.
 
         A project in /tmp/work/code makes all of /tmp/work the user's, with its ../data. A
@@ -76,8 +81,8 @@ class UsersFiles:
         """
         if scratch_folder in self._project_folders:
             return True
-        first_step = file.relative_to(scratch_folder).parts[:1]  # ("work",) in the example
-        subfolder = scratch_folder.joinpath(*first_step)
+        names_below = file.relative_to(scratch_folder).parts  # ("work", "data", "a.csv")
+        subfolder = scratch_folder.joinpath(*names_below[:1])  # /tmp/work
         return any(folder.is_relative_to(subfolder) for folder in self._project_folders)
 
 

@@ -38,24 +38,25 @@ __tracebackhide__ = True
 def checked_same(
     experiments: Sequence[Experiment], revision: str, same: Iterable[str]
 ) -> frozenset[str]:
-    """Check the author's `same=` for the experiments of one quantity, and return its names.
+    """Validate the `same=` of `.at(revision, same=...)`, and return the argument names in it.
 
-    This raises ClaimError if a name is no argument's, or if an argument is neither exempt nor
-    named. The experiments are taken together, so that one `same=` settles them all.
+    This raises ClaimError if `same=` has a name that no argument has, or if it lacks an argument
+    that is not exempt. `experiments` are all those of one quantity. They are judged together, so
+    that the error can offer one `same=` that suits them all.
     """
-    names = _as_names(same)
+    same_names = _as_names(same)
     arguments_by_experiment = {experiment: arguments_of(experiment) for experiment in experiments}
-    # A misspelt name also leaves an argument unnamed, so the spelling is reported first.
-    _refuse_unknown_names(names, chain.from_iterable(arguments_by_experiment.values()))
+    # A misspelt name also leaves its argument out of `same=`, so the spelling is reported first.
+    _refuse_unknown_names(same_names, chain.from_iterable(arguments_by_experiment.values()))
 
     missing_by_experiment = {}
     for experiment, arguments in arguments_by_experiment.items():
-        missing = _missing_names(arguments, names)
+        missing = _names_missing_from_same(arguments, same_names)
         if missing:
             missing_by_experiment[experiment] = missing
     if missing_by_experiment:
-        raise _missing_names_error(missing_by_experiment, revision, names)
-    return frozenset(names)
+        raise _missing_names_error(missing_by_experiment, revision, same_names)
+    return frozenset(same_names)
 
 
 def _refuse_unknown_names(same: list[str], arguments: Iterable[Argument]) -> None:
@@ -66,10 +67,13 @@ def _refuse_unknown_names(same: list[str], arguments: Iterable[Argument]) -> Non
             raise _unknown_name_error(name, known)
 
 
-def _missing_names(arguments: list[Argument], same: list[str]) -> list[str]:
-    """Name the arguments that are neither in `same=` nor exempt."""
-    unnamed = [argument for argument in arguments if argument.name not in same]
-    return [name for name, value, syntax in unnamed if not _is_exempt(value, syntax)]
+def _names_missing_from_same(arguments: list[Argument], same: list[str]) -> list[str]:
+    """Name the arguments that the author has to add to `same=`, since they are not exempt."""
+    return [
+        argument.name
+        for argument in arguments
+        if argument.name not in same and not _is_exempt(argument.value, argument.syntax)
+    ]
 
 
 def _is_exempt(value: Any, syntax: ast.expr | None) -> bool:
@@ -84,7 +88,9 @@ def _is_exempt(value: Any, syntax: ast.expr | None) -> bool:
     if isinstance(value, partial):
         return _is_exempt_partial(value, syntax)
     if isinstance(value, MethodType):
-        return is_top_level(value.__self__)  # as for a class method, whose object is its class
+        # `Model.load` is bound to a class, of which each side has its own version. `model.predict`
+        # is bound to an object, which today's code has built.
+        return is_top_level(value.__self__)
     if type(value) in (list, tuple):
         return _is_exempt_sequence(value, syntax)
     if type(value) is dict:
@@ -97,8 +103,9 @@ def _is_exempt_partial(value: "partial[Any]", syntax: ast.expr | None) -> bool:
 
     For `partial(model.predict, rate=0.1)`, the bound values are `model` and 0.1.
     """
-    calls_named_code = is_top_level(value.func) or isinstance(value.func, MethodType)
-    if not calls_named_code:
+    # The revision looks these up in its own code. A lambda would be today's on both sides.
+    is_found_by_name = is_top_level(value.func) or isinstance(value.func, MethodType)
+    if not is_found_by_name:
         return False
     return all(_is_exempt(bound.value, bound.syntax) for bound in bound_arguments(value, syntax))
 
@@ -149,23 +156,27 @@ def _unknown_name_error(name: str, known: list[str]) -> ClaimError:
 def _missing_names_error(
     missing_by_experiment: dict[Experiment, list[str]], revision: str, same: list[str]
 ) -> ClaimError:
-    """Make the error that names the arguments which `same=` lacks, and gives both ways out."""
+    """Make the error that lists the arguments which `same=` lacks.
+
+    It offers two remedies: to build the arguments inside the experiment, or to copy a line with the
+    complete `same=`.
+    """
     missing = _distinct(chain.from_iterable(missing_by_experiment.values()))
-    them, are = ("it", "is") if len(missing) == 1 else ("them", "are")
+    it_or_them, is_or_are = ("it", "is") if len(missing) == 1 else ("them", "are")
     # Each call is shown without its arguments, as in "train(...)".
-    calls = _distinct(experiment.text_with_only(set()) for experiment in missing_by_experiment)
+    calls = _distinct(experiment.text_with_only(names=()) for experiment in missing_by_experiment)
     sentences = [
         f"Both sides of .at({revision!r}) would get today's {_listed(missing)}, so a change that "
-        f"went into {them} would not be tested in {' and '.join(calls)}."
+        f"went into {it_or_them} would not be tested in {' and '.join(calls)}."
     ]
     if OWNER in missing:
         sentences.append(f"`{OWNER}` is the object that is called, or whose method is.")
-    is_all_source_known = all(map(possible_calls_of, missing_by_experiment))
+    is_all_source_known = all(possible_calls_of(experiment) for experiment in missing_by_experiment)
     if not is_all_source_known:
         sentences.append("The source of that call can't be read, so even a literal counts.")
     sentences.append(
-        f"Build {them} inside the experiment, so that each side builds its own. Or, if today's "
-        f"{are} meant for both sides, say so:"
+        f"Build {it_or_them} inside the experiment, so that each side builds its own. Or, if "
+        f"today's {is_or_are} meant for both sides, say so:"
     )
     line_to_copy = _text_of_at(revision, same=[*same, *missing])
     return ClaimError(f"{' '.join(sentences)}\n\n    {line_to_copy}")

@@ -29,7 +29,7 @@ _LOOKING_FOR_A_FILE = re.compile(
 _DOWNLOADS = ("models--", "datasets--")
 
 
-def code_may_keep_a_cache(reached: Iterable[Any]) -> bool:
+def code_may_use_a_cache(reached: Iterable[Any]) -> bool:
     """Say whether code has both halves of a cache: it saves a file, and looks whether one is there.
 
     `reached` are the values of the globals that an experiment reaches. A `try` counts as looking,
@@ -39,28 +39,35 @@ def code_may_keep_a_cache(reached: Iterable[Any]) -> bool:
     codes = _code_of(reached)
     names = _names_used_in(codes)
     saves_a_file = any(_SAVING.fullmatch(name) for name in names)
-    asks_for_a_file = any(_LOOKING_FOR_A_FILE.fullmatch(name) for name in names)
-    looks_for_a_file = asks_for_a_file or any(_has_a_try(code) for code in codes)
-    return saves_a_file and looks_for_a_file
+    return saves_a_file and _may_look_for_a_file(names, codes)
 
 
-def file_may_be_a_cache(path: PurePath, keeps_a_cache: bool) -> bool:
+def _may_look_for_a_file(names: set[str], codes: list[CodeType]) -> bool:
+    """Say whether code uses a function such as `exists` or `glob`, or has a `try`."""
+    if any(_LOOKING_FOR_A_FILE.fullmatch(name) for name in names):
+        return True
+    return any(_has_a_try(code) for code in codes)
+
+
+def file_may_be_a_cache(path: PurePath, code_uses_a_cache: bool) -> bool:
     """Say whether the project may have computed this file. `path` is relative to the checkout.
 
-    It may if the code `keeps_a_cache`, or if the path says "cache". A download never counts.
+    Any file may be a cache if `code_uses_a_cache`, which is what `code_may_use_a_cache` has said of
+    the experiment. Otherwise only a path with the word "cache" is suspected. A download from the
+    Hugging Face Hub never is.
     """
     if any(part.startswith(_DOWNLOADS) for part in path.parts):
         return False
-    return keeps_a_cache or "cache" in str(path).lower()
+    return code_uses_a_cache or "cache" in str(path).lower()
 
 
 def _code_of(reached: Iterable[Any]) -> list[CodeType]:
-    """List the code of these functions, and of the methods of these classes."""
+    """List the code of each function among these values, and of the methods of each class."""
     values = list(reached)
     classes = [value for value in values if isinstance(value, type)]
-    for class_ in classes:
-        values += vars(class_).values()
-    functions = [inspect.unwrap(value) for value in values if callable(value)]
+    members = [member for class_ in classes for member in vars(class_).values()]
+    # `unwrap` leads from a decorator's wrapper to the function that the user wrote.
+    functions = [inspect.unwrap(value) for value in values + members if callable(value)]
     return [function.__code__ for function in functions if isinstance(function, FunctionType)]
 
 

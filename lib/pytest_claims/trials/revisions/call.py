@@ -18,7 +18,9 @@ _copies: dict[git.Commit, TemporaryFolder] = {}
 
 @dataclass(frozen=True)
 class RevisionCall:
-    """A pickled experiment, and the commit whose code it is to run. All of it is in the key.
+    """A pickled experiment, and the commit whose code it is to run.
+
+    Every field enters the experiment's key, so results are shared only between equal calls.
 
     Attributes
     ----------
@@ -32,8 +34,8 @@ class RevisionCall:
         A digest of today's test files that the experiment names. They are used where the revision
         lacks them, so the key must change with them.
     patched
-        Digests of the globals that the claim's set-up has changed for today's side. `load` checks
-        that the revision has the same values.
+        The patched globals, as digests: those that the claim's set-up has changed, as by setting
+        `model.EPOCHS = 1`. `load` checks that the revision has the same values.
     keeps_a_cache
         Whether the experiment's code may save a result, and load it the next time.
     todays_paths
@@ -62,9 +64,11 @@ class RevisionCall:
         return file_may_be_a_cache(file.relative_to(self.layout.top), self.keeps_a_cache)
 
     def prepared(self) -> "RevisionCall":
-        """Copy the commit's files to this machine, and return this call with that copy's path.
+        """Copy the commit's files into a temporary folder, and return a call that leads there.
 
-        The process that starts the new interpreter calls this, which may be a Dask worker.
+        The result equals this call, except that its `layout.copy` is that folder. The copy has to
+        be on the machine of the new interpreter. So this is called by the process that starts the
+        interpreter, which may be a Dask worker.
         """
         folder = _copy_of(git.Commit(self.layout.top, self.commit))
         return replace(self, layout=replace(self.layout, copy=str(folder)))
@@ -72,8 +76,8 @@ class RevisionCall:
     def load(self) -> tuple[Experiment, dict[str, ModuleType]]:
         """In the new interpreter, import the revision's code, and return the experiment.
 
-        The second result is the modules that stand in for test files. It is always empty, since a
-        revision runs the test files themselves.
+        Loading any experiment in a new interpreter also returns the stand-ins for its test files.
+        A revision runs the test files themselves, so here that dict is empty.
 
         This raises ClaimError if the revision lacks a change that the set-up has made to a global.
         """
@@ -89,7 +93,7 @@ def _copy_of(commit: git.Commit) -> Path:
         folder = TemporaryFolder()
         try:
             with using_the_disk():
-                git.export(commit, folder.path)
+                git.make_copy(commit, folder.path)
         except BaseException:
             folder.remove()
             raise

@@ -34,7 +34,8 @@ def arguments_of(experiment: Experiment) -> list[Argument]:
     """List an experiment's arguments, once for each call of `trial` that may have made it.
 
     There is mostly one such call. But `assert trial(f, rate=0.1) > trial(f, rate=best)` has two
-    that can't be told apart, and `rate` is then listed with each of the two expressions.
+    that can't be told apart, and `rate` is then listed twice: with `0.1` and with `best`. The
+    caller can then check each of the possible expressions.
     """
     calls = possible_calls_of(experiment)
     if not calls:
@@ -46,7 +47,11 @@ def arguments_of(experiment: Experiment) -> list[Argument]:
 
 
 def possible_calls_of(experiment: Experiment) -> list[ast.Call]:
-    """Return the calls in the user's source that may be the `trial(...)` of this experiment."""
+    """Return the calls in the user's source that may be the `trial(...)` of this experiment.
+
+    As a rule there is one. Within an `assert`, there is each call that passes the same keywords as
+    the experiment has. The list is empty if the source can't be read.
+    """
     if experiment.call_site is None:
         return []
     return experiment.call_site.candidates(experiment.kwargs.keys())
@@ -68,33 +73,46 @@ def _arguments_in_call(experiment: Experiment, call: ast.Call | None) -> list[Ar
 
 
 def bound_arguments(function: Any, syntax: ast.expr | None) -> list[Argument]:
-    """List a partial's arguments, a method's object, or a callable object itself.
+    """List the values that a callable carries with it, apart from its code.
 
-    `syntax` is the expression that gave `function`, if it is known. An object without state is left
-    out, since today's code has put nothing into it.
+    - `partial(train, rate=0.1)` carries `rate`.
+    - `model.predict` carries `model`, and so does a callable `model`. The argument is named "self".
+    - A plain function or a class carries nothing.
+
+    `syntax` is the expression that gave `function`, if it is known.
     """
     if isinstance(function, partial):
         return list(_arguments_of_partial(function, syntax))
     if _is_only_code(function):
         return []
     owner = function.__self__ if isinstance(function, MethodType) else function
-    if _has_no_state(owner):
+    if _is_blank_instance(owner):  # Today's code has put nothing into it.
         return []
     return [Argument(OWNER, owner, syntax=None)]
 
 
 def _is_only_code(function: Any) -> bool:
-    """Say whether a callable is a function, a class, anything else with a name, or a command."""
+    """Say whether a callable is mere code, and not an object that may hold today's data.
+
+    Mere code is a function, a class, the launcher of a command, or a callable that the revision can
+    look up by its name, such as `np.tanh`.
+    """
     if inspect.isfunction(function) or inspect.isclass(function):
         return True
     return is_top_level(function) or isinstance(function, Launcher)
 
 
 def _arguments_of_partial(function: "partial[Any]", syntax: ast.expr | None) -> Iterator[Argument]:
-    """Yield a partial's arguments. They have syntax only if `partial(...)` is written in place."""
+    """Yield the values that a partial's function carries, and then the partial's arguments.
+
+    `partial(model.fit, data, rate=0.1)` gives `model`, `data` and `rate`. Their expressions are
+    known only if `syntax` is that very call of `partial`, and not a variable that holds it.
+    """
     call = as_call_of_partial(syntax)
     # In `partial(f, a, b)`, the first expression is the function's, and the rest are arguments.
-    syntax_of_func, *syntax_of_args = positional_syntax(call, [function.func, *function.args])
+    expressions = positional_syntax(call, [function.func, *function.args])
+    syntax_of_func = expressions[0]
+    syntax_of_args = expressions[1:]
     yield from bound_arguments(function.func, syntax_of_func)
     for position, value in enumerate(function.args):
         yield Argument(_parameter_name(function.func, position), value, syntax_of_args[position])
@@ -104,7 +122,11 @@ def _arguments_of_partial(function: "partial[Any]", syntax: ast.expr | None) -> 
 
 
 def _parameter_name(function: Any, position: int) -> str:
-    """Name the parameter that takes this positional argument, which may be the `*args`."""
+    """Name the parameter of `function` that takes the positional argument at this position.
+
+    For `def f(a, *rest)`, position 0 gives "a", and all later ones give "rest". If no such
+    parameter is known, as for some functions written in C, the name is "args".
+    """
     signature = signature_of(function)
     if signature is None:
         return "args"
@@ -120,13 +142,14 @@ def _parameter_name(function: Any, position: int) -> str:
     return names[-1]  # the `*args`, which takes all the further ones
 
 
-def _has_no_state(value: Any) -> bool:
-    """Say whether pickle would save nothing of an object but its class."""
+def _is_blank_instance(value: Any) -> bool:
+    """Say whether an object holds no data, so that pickle would save nothing but its class."""
     try:
-        # This is how pickle, in protocol 4, would save it: a call that builds it, and its state.
-        build, build_arguments, *state = value.__reduce_ex__(4)
-    except Exception:
+        # pickle, in protocol 4, saves an object as the call `build(*build_arguments)`, followed by
+        # the contents to fill in: its attributes, and its items if it is a list or a dict.
+        build, build_arguments, *contents = value.__reduce_ex__(4)
+    except Exception:  # It can't be pickled, so what it holds is not known.
         return False
-    # `copyreg.__newobj__(cls)` makes a blank instance of a class.
-    starts_blank = build is vars(copyreg)["__newobj__"] and build_arguments == (type(value),)
-    return starts_blank and all(part is None for part in state)
+    make_blank_instance = vars(copyreg)["__newobj__"]  # pickle's way to write `cls.__new__(cls)`
+    starts_blank = build is make_blank_instance and build_arguments == (type(value),)
+    return starts_blank and all(content is None for content in contents)

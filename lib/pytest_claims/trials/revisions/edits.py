@@ -21,9 +21,13 @@ from pytest_claims.trials.revisions import git
 
 
 class Edits:
-    """The top-level definitions of the project's loaded modules that differ from one commit's."""
+    """Finds the project's functions, classes and constants that were edited since one commit.
+
+    Only definitions at the top level of loaded modules are compared.
+    """
 
     def __init__(self, commit: git.Commit, is_project: Callable[[str], bool]) -> None:
+        """`is_project` takes a module's name, and says whether the module is the project's."""
         self._commit = commit
         self._is_project = is_project
 
@@ -43,24 +47,27 @@ class Edits:
     @cached_property
     def _edited(self) -> list[GlobalName]:
         """The globals that both the commit and the checkout define, but with other code."""
-        git_names = self._changed_files()
+        changed_files = self._changed_files()
         edited = []
         for module, file in project_modules().items():
             path = Path(file).resolve()
-            if path in git_names:
-                for name in self._names_edited_in(path, git_names[path]):
+            if path in changed_files:
+                for name in self._names_edited_in(path, path_from_top=changed_files[path]):
                     edited.append((module, name))
         return sorted(edited)
 
     def _changed_files(self) -> dict[Path, str]:
-        """Map the full path of each file that differs from the commit's to git's name for it."""
+        """Map the full path of each changed file to its path from the checkout's top folder.
+
+        An example is {Path("/home/ann/lab/src/net.py"): "src/net.py"}. git needs the short form.
+        """
         top = self._commit.top
         return {Path(top, name).resolve(): name for name in git.changed_files(self._commit)}
 
-    def _names_edited_in(self, path: Path, git_name: str) -> list[str]:
+    def _names_edited_in(self, path: Path, path_from_top: str) -> list[str]:
         """List the names that one file defines with other code today than in the commit."""
         try:
-            old = _definitions(git.file_text(self._commit, git_name))
+            old = _definitions(git.file_text(self._commit, path_from_top))
             new = _definitions(path.read_text("utf-8", "replace"))
         except (ClaimError, OSError, SyntaxError, ValueError):
             return []  # one of the two has no such file, or it is not Python
@@ -68,9 +75,11 @@ class Edits:
 
 
 def _is_reached(definition: GlobalName, reached_globals: dict[GlobalName, Any]) -> bool:
-    """Say whether a definition is among the reached globals, in whichever module.
+    """Say whether code reaches a definition, in its own module or through an import of its name.
 
-    After `from model import RATE` in `main`, the global `main.RATE` counts as `model.RATE`.
+    After `from model import RATE` in `main`, the code reaches `main.RATE` and not `model.RATE`. So
+    a reached global of any module counts, if it has the definition's name and holds the very same
+    object.
     """
     _, defined_name = definition
     defined_value = look_up_global(definition)
@@ -81,7 +90,11 @@ def _is_reached(definition: GlobalName, reached_globals: dict[GlobalName, Any]) 
 
 
 def _definitions(source: str) -> dict[str, list[str]]:
-    """Return, for each top-level name, the syntax of the statements that define it."""
+    """Map each top-level name of a module's source to the statements that define or change it.
+
+    `A = {}` followed by `A["x"] = 1` gives two statements for "A". Each is the text of its syntax
+    tree, from `ast.dump`, which has no comments or layout.
+    """
     tree = ast.parse(source)
     _remove_docstrings(tree)  # a docstring changes no result
     definitions = defaultdict(list)
@@ -110,14 +123,16 @@ def _names_set_by(statement: ast.stmt) -> set[str]:
         # Python marks each target of an assignment with the context `Store`.
         is_assigned_to = isinstance(getattr(node, "ctx", None), ast.Store)
         if is_assigned_to:
-            names.add(_root_name(node))
+            names.add(_leading_name(node))
     return names
 
 
-def _root_name(target: ast.AST) -> str:
-    """Return the name that a target begins with: "CONFIG" for `CONFIG["a"]` or `CONFIG.rate`.
+def _leading_name(target: ast.AST) -> str:
+    """Return the name that an assignment's target begins with: "CONFIG" for `CONFIG["a"]`.
 
-    A tuple such as `(a, b)` gives "". Its items are targets too, so their names are not lost.
+    The target `(a, b)` begins with a bracket, and gives "". That does no harm, since
+    `_names_set_by` also visits `a` and `b` by themselves.
     """
-    words = re.split(r"\W", ast.unparse(target))  # split at all that can't be part of a name
-    return words[0]
+    source = ast.unparse(target)
+    leading_name, *_ = re.split(r"\W", source)  # `\W` is any character that a name can't have
+    return leading_name

@@ -58,9 +58,11 @@ def tracked_files(commit: Commit) -> list[str]:
 
 def changed_files(commit: Commit) -> list[str]:
     """List the tracked files whose content in the checkout is not the commit's."""
-    # git would otherwise write to the user's index, to bring the files' times up to date.
+    # git notes each file's time of modification in the user's index (the staging area). A plain
+    # `git diff` rewrites those times, and we must not change the user's repository.
     leave_index_alone = ("-c", "diff.autoRefreshIndex=false")
-    # --numstat compares content. With old times in the index, --name-only would list too much.
+    # With the times left as they are, --name-only would also list files that were merely touched.
+    # --numstat compares their content.
     diff = ("diff", "--numstat", "--no-renames", "-z", commit.hash, "--")
     entries = _git_list(commit.top, *leave_index_alone, *diff)
     # Each entry is "lines added TAB lines removed TAB name".
@@ -72,7 +74,7 @@ def file_text(commit: Commit, name: str) -> str:
     return _git(commit.top, "cat-file", "blob", f"{commit.hash}:{name}")
 
 
-def export(commit: Commit, into: Path) -> None:
+def make_copy(commit: Commit, into: Path) -> None:
     """Copy the commit's files into an empty folder, and link in the checkout's untracked data.
 
     The caches in `_NEVER_LINKED` get no link, and no link replaces a file of the commit.
@@ -121,21 +123,22 @@ def _link(name: str, top: str, copy: Path) -> None:
         ) from None
 
 
-def _git_list(folder: str, *words: str) -> list[str]:
+def _git_list(folder: str, *arguments: str) -> list[str]:
     """Run a git command that has the option -z, and return the entries that it prints."""
-    return [entry for entry in _git(folder, *words).split("\0") if entry]
+    return [entry for entry in _git(folder, *arguments).split("\0") if entry]
 
 
-def _git(folder: str, *words: str, **variables: str) -> str:
-    """Run git in a folder, with these further environment variables, and return what it prints.
+def _git(folder: str, *arguments: str, **extra_environment: str) -> str:
+    """Run `git ARGUMENTS` in a folder, and return what it prints.
 
-    This raises ClaimError if git fails or can't be started.
+    Each keyword sets an environment variable for git, as in `GIT_INDEX_FILE=path`. This raises
+    ClaimError if git fails or can't be started.
     """
     try:
         process = subprocess.run(
-            ["git", "--no-optional-locks", "-C", folder, *words],
+            ["git", "--no-optional-locks", "-C", folder, *arguments],
             capture_output=True,
-            env=os.environ | variables,
+            env=os.environ | extra_environment,
         )
     except OSError as error:
         raise ClaimError(

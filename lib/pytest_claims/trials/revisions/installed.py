@@ -4,9 +4,11 @@ An installed copy holds today's code. If the revision's interpreter imported it,
 compare today with today. So for each installed module that may be the repository's, this finds the
 folder of the repository that it was installed from, and the revision imports it from there.
 
-A folder counts only if something confirms it: pip's own note of where the package came from, or a
-file with the same content. A name alone proves nothing, as a library may have the same. A module
-whose folder stays in doubt is called **unplaced**, and importing it at the revision is an error.
+Such a folder is the module's **origin**: src/ is a possible origin of `lab` if the repository has
+src/lab/net.py. The name alone proves nothing, as a library may have the same. So an origin has to
+be **confirmed**, by pip's own note of where the package came from, or by a file with the same
+content. A module whose origin stays in doubt is **unplaced**, and importing it at the revision is
+an error.
 """
 
 import json
@@ -28,11 +30,13 @@ from pytest_claims.trials.fingerprints.project import is_library_file
 class InstalledModules(NamedTuple):
     """The top-level modules that pip has installed, and that are or may be the repository's."""
 
-    folders: dict[str, str]  # by name: the folder that holds it, relative to the repository's top
-    unplaced: list[str]  # the names of those for which no single folder is confirmed
+    # Each module's origin, relative to the repository's top, as in {"lab": "src"}.
+    folders: dict[str, str]
+    # The names of the modules that may be the repository's, but have no single confirmed origin.
+    unplaced: list[str]
 
 
-class _Candidate(NamedTuple):
+class _Origin(NamedTuple):
     """A folder of the repository from which a top-level module could be imported."""
 
     folder: str  # relative to the repository's top, such as "src"
@@ -40,21 +44,24 @@ class _Candidate(NamedTuple):
 
 
 def find_installed_modules(top: str, tracked: list[str]) -> InstalledModules:
-    """Find the installed modules of the repository at `top`, which tracks these files.
+    """Find which installed modules come from the repository at `top`, and from which folders.
 
-    This raises ClaimError if an installed copy is what gets imported, and is out of date.
+    `tracked` lists the repository's files. An ordinary library is left out of the result. This
+    raises ClaimError if today's side would import an installed copy that is out of date.
     """
-    candidates_by_module = _candidates_by_module(tracked)
+    origins_by_module = _possible_origins_by_module(tracked)
     folders = {}
     unplaced = []
     for module, distribution in _modules_with_distributions():
         installation = _Installation(distribution, Path(top))
-        candidates = candidates_by_module.get(module, [])
-        confirmed = installation.confirmed_among(candidates)
+        origins = origins_by_module.get(module, [])
+        confirmed = installation.best_confirmed(origins)
         if len(confirmed) == 1:
-            folders[module] = confirmed[0].folder
-            _refuse_stale_copy(module, installation.changed_files(confirmed[0]))
-        elif len(confirmed) > 1 or installation.may_be_the_repositorys(candidates):
+            [origin] = confirmed
+            folders[module] = origin.folder
+            _refuse_stale_copy(module, installation.changed_files(origin))
+        elif confirmed or installation.may_come_from_repository(has_namesake=bool(origins)):
+            # Several origins are confirmed, or none is although the module may be the project's.
             unplaced.append(module)
     return InstalledModules(folders, unplaced)
 
@@ -74,78 +81,92 @@ class _Installation:
     def __init__(self, distribution: metadata.Distribution, top: Path) -> None:
         self._top = top
         self._site_packages = Path(str(distribution.locate_file("")))
-        # pip writes this note for a package from a folder, a file or git, but not from an index.
+        # pip writes this note for a package from a folder, a file or git, but not for one that is
+        # published in an index such as PyPI.
         pip_note = json.loads(distribution.read_text("direct_url.json") or "{}")
-        self._is_from_an_index = not pip_note
+        self._is_published = not pip_note
         self._source_in_repository = _source_folder(pip_note, top)
 
-    def confirmed_among(self, candidates: list[_Candidate]) -> list[_Candidate]:
-        """Return the candidates for which something shows that pip has installed from them."""
-        confirmed = list(filter(self._is_confirmed, candidates))
+    def best_confirmed(self, origins: list[_Origin]) -> list[_Origin]:
+        """Return the confirmed ones among a module's possible origins, narrowed to one if possible.
+
+        Several may be confirmed, as when old/lab/ is an earlier copy of src/lab/. If only one of
+        them equals the installed copy in all its files, that one alone is returned.
+        """
+        confirmed = list(filter(self._is_confirmed, origins))
         if len(confirmed) > 1:
-            # A single candidate that equals the installed copy in all its files beats the others.
-            unchanged = [candidate for candidate in confirmed if not self.changed_files(candidate)]
+            unchanged = [origin for origin in confirmed if not self.changed_files(origin)]
             if len(unchanged) == 1:
                 return unchanged
         return confirmed
 
-    def may_be_the_repositorys(self, candidates: list[_Candidate]) -> bool:
-        """Say whether a module may come from the repository, though no candidate is confirmed."""
-        if self._source_in_repository is not None:
-            return True
-        # The repository has a module of this name, and the installed one is no published library.
-        return bool(candidates) and not self._is_from_an_index
+    def may_come_from_repository(self, *, has_namesake: bool) -> bool:
+        """Say whether this distribution may be the repository's, though no origin is confirmed.
 
-    def changed_files(self, candidate: _Candidate) -> list[str]:
-        """List a candidate's files that differ from their installed copies, relative to `top`."""
+        It may if pip notes that it was installed from a folder of the repository. It also may if it
+        is no published library and `has_namesake`: the repository has a module of the same name as
+        the installed one.
+        """
+        was_installed_from_repository = self._source_in_repository is not None
+        return was_installed_from_repository or (has_namesake and not self._is_published)
+
+    def changed_files(self, origin: _Origin) -> list[str]:
+        """List an origin's files that differ from their installed copies, relative to `top`."""
         changed = []
-        for file in candidate.files:
+        for file in origin.files:
             with suppress(OSError):  # an editable install has no copy
-                in_repository = (self._top / candidate.folder / file).read_bytes()
+                in_repository = (self._top / origin.folder / file).read_bytes()
                 if in_repository != (self._site_packages / file).read_bytes():
-                    changed.append(os.path.normpath(os.path.join(candidate.folder, file)))
+                    changed.append(os.path.normpath(os.path.join(origin.folder, file)))
         return changed
 
-    def _is_confirmed(self, candidate: _Candidate) -> bool:
-        """Say whether a candidate lies where pip has installed from, or has an identical file."""
-        folder = self._top / candidate.folder
+    def _is_confirmed(self, origin: _Origin) -> bool:
+        """Say whether an origin lies where pip has installed from, or has an identical file."""
+        folder = self._top / origin.folder
         source = self._source_in_repository
         if source is not None and folder.is_relative_to(source):
             return True
-        return any(
-            _same_code(folder / file, self._site_packages / file) for file in candidate.files
-        )
+        return any(_same_code(folder / file, self._site_packages / file) for file in origin.files)
 
 
-def _candidates_by_module(tracked: list[str]) -> dict[str, list[_Candidate]]:
-    """Return, for each name of a top-level module, the folders that could provide it.
+def _possible_origins_by_module(tracked: list[str]) -> dict[str, list[_Origin]]:
+    """Map each name of a top-level module to the folders of the repository that could provide it.
 
-    The file src/lab/net.py gives the module `src` from the top, and `lab` from src/. It also gives
-    `net` from src/lab/, unless that folder is a package.
+    The tracked file src/lab/net.py makes the top folder a possible origin of `src`, and src/ one of
+    `lab`. It also makes src/lab/ one of `net`, unless that folder is a package.
+    """
+    origins = defaultdict(list)
+    for (module, folder), files in _files_by_module_and_folder(tracked).items():
+        origins[module].append(_Origin(folder, files))
+    return origins
+
+
+def _files_by_module_and_folder(tracked: list[str]) -> dict[tuple[str, str], list[str]]:
+    """Group the Python files by top-level module, and by the folder that it is imported from.
+
+    For src/lab/net.py, one of the entries is {("lab", "src"): ["lab/net.py"]}.
     """
     files = [PurePosixPath(name) for name in tracked if name.endswith(".py")]
     packages = {file.parent for file in files if file.name == "__init__.py"}
-    files_by_module_and_folder = defaultdict(list)
+    grouped = defaultdict(list)
     for file in files:
         for folder in _import_roots(file, packages):
             relative = file.relative_to(folder)
             module = relative.parts[0].removesuffix(".py")
-            files_by_module_and_folder[module, str(folder)].append(str(relative))
-
-    candidates = defaultdict(list)
-    for (module, folder_name), module_files in files_by_module_and_folder.items():
-        candidates[module].append(_Candidate(folder_name, module_files))
-    return candidates
+            grouped[module, str(folder)].append(str(relative))
+    return grouped
 
 
 def _import_roots(file: PurePosixPath, packages: set[PurePosixPath]) -> Iterator[PurePosixPath]:
-    """Yield the folders from which a file could be imported, from the repository's top down.
+    """Yield the folders that could be on `sys.path` in order to import a file.
 
-    They end above the first package, since all below a package is imported through it.
+    src/lab/net.py gives "." and "src" if lab is a package. A package and the folders within it are
+    left out, since their files are imported through the package. The repository's top folder, ".",
+    is always included.
     """
-    top, *folders_below_top = reversed(file.parents)
-    yield top
-    yield from takewhile(lambda folder: folder not in packages, folders_below_top)
+    outermost_first = list(reversed(file.parents))  # ".", "src", "src/lab"
+    yield outermost_first[0]
+    yield from takewhile(lambda folder: folder not in packages, outermost_first[1:])
 
 
 def _source_folder(pip_note: dict[str, Any], top: Path) -> Path | None:
@@ -170,17 +191,23 @@ def _same_code(first: Path, second: Path) -> bool:
 
 
 def _refuse_stale_copy(module: str, changed_files: list[str]) -> None:
-    """Raise if today's side would import an installed copy that lacks today's changes."""
-    if not changed_files:
-        return
-    spec = util.find_spec(module)
-    if spec is None:
-        return
-    # A package without an __init__.py has no file of its own, only folders.
-    locations = [spec.origin] if spec.origin else list(spec.submodule_search_locations or [])
-    if any(is_library_file(location) for location in locations):
+    """Raise if today's side would import an installed copy that lacks today's changes.
+
+    `changed_files` are the module's files that differ between the repository and that copy.
+    """
+    if changed_files and _is_imported_from_installed_copy(module):
         raise ClaimError(
             f"The module {module} is imported from an installed copy, and {changed_files[0]} has "
             "changed since it was installed. Today's side would not be today's code: install it "
             "again, or with pip install -e."
         )
+
+
+def _is_imported_from_installed_copy(module: str) -> bool:
+    """Say whether Python finds this module among the libraries, and not in the checkout."""
+    spec = util.find_spec(module)
+    if spec is None:
+        return False
+    # A package without an __init__.py has no file of its own, only folders.
+    locations = [spec.origin] if spec.origin else list(spec.submodule_search_locations or [])
+    return any(is_library_file(location) for location in locations)

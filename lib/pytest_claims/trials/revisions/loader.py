@@ -33,19 +33,38 @@ _PACKAGE_FOLDERS = ("", "src", "lib")
 
 @dataclass(frozen=True)
 class RevisionLayout:
-    """Where today's checkout is, and where the copy of a revision's files is."""
+    """Where today's checkout is, and where the copy of a revision's files is.
 
-    top: str  # the checkout's top folder
-    root: str  # pytest's root directory, in the checkout
-    cwd: str  # the claim's working directory
-    test_files: dict[str, str]  # today's test files that the experiment names, by module
-    # The project's modules that pip has installed. `folders` has the repository's folder for each
-    # module whose folder is known, and `unplaced` names the others.
+    Attributes
+    ----------
+    top
+        The checkout's top folder, which holds .git.
+    root
+        pytest's root directory, which is `top` or a folder within it.
+    cwd
+        The claim's working directory.
+    test_files
+        The path of each of today's test files that the experiment names, by the module's name.
+    installed
+        The project's modules that pip has installed. The revision must not import those copies.
+    copy
+        The top folder of the revision's copy. It is "" until that copy has been made, which is just
+        before the new interpreter starts. `path_in_copy` must not be called earlier.
+    """
+
+    top: str
+    root: str
+    cwd: str
+    test_files: dict[str, str]
     installed: InstalledModules
-    copy: str = ""  # the copy's top folder, once the copy has been made
+    copy: str = ""
 
-    def in_copy(self, path: str) -> str:
-        """Translate a path in the checkout to the same place in the copy. Any other path stays."""
+    def path_in_copy(self, path: str) -> str:
+        """Translate a path in the checkout to the same place in the revision's copy.
+
+        TOP/src/net.py becomes COPY/src/net.py. A path outside the checkout, or of a library's file,
+        is returned unchanged.
+        """
         real = Path(os.path.realpath(path))
         # A library may lie within the checkout, as in .venv/. Both sides use the same libraries.
         if not real.is_relative_to(self.top) or is_library_file(str(real)):
@@ -56,7 +75,7 @@ class RevisionLayout:
 def load_in_copy(layout: RevisionLayout, pickled: bytes) -> Experiment:
     """Move this process into the revision's copy, and unpickle the experiment there."""
     _redirect_imports(layout)
-    working_directory = layout.in_copy(layout.cwd)
+    working_directory = layout.path_in_copy(layout.cwd)
     os.makedirs(working_directory, exist_ok=True)
     os.chdir(working_directory)
     experiment: Experiment = _RevisionUnpickler(io.BytesIO(pickled), layout).load()
@@ -73,25 +92,30 @@ def installed_copy_error(module: str) -> ClaimError:
 
 def _redirect_imports(layout: RevisionLayout) -> None:
     """Make this process, and the Python programs that it starts, import from the copy."""
-    search_path = [layout.in_copy(entry) for entry in sys.path]
+    # This process searches the copy's folders, and has a hook for imports that get around those.
+    search_path = [layout.path_in_copy(entry) for entry in sys.path]
     project_folders = _project_folders_in_copy(layout, search_path)
     sys.path[:] = _inserted_before_site_packages(project_folders, search_path)
     sys.meta_path.insert(0, _RevisionFinder(layout))
 
+    # The programs that it starts have no such hook. They find the copy through PYTHONPATH.
     inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    redirected = [layout.in_copy(entry) for entry in inherited if entry]
+    redirected = [layout.path_in_copy(entry) for entry in inherited if entry]
     os.environ["PYTHONPATH"] = os.pathsep.join(project_folders + redirected)
 
 
-def _project_folders_in_copy(layout: RevisionLayout, redirected_path: list[str]) -> list[str]:
+def _project_folders_in_copy(layout: RevisionLayout, sys_path_in_copy: list[str]) -> list[str]:
     """List the copy's folders that may hold the project's modules, in the order to search them.
 
-    First come the folders that pip has installed from, then those on `redirected_path`, which is a
-    `sys.path` that already leads to the copy, and last the usual ones, such as src/.
+    First come the folders that pip has installed from, then those on `sys.path`, and last the usual
+    ones, such as src/. `sys_path_in_copy` is `sys.path` with each folder of the checkout already
+    translated to the copy's.
     """
-    installed_from = [os.path.join(layout.copy, name) for name in layout.installed.folders.values()]
-    on_sys_path = [entry for entry in redirected_path if entry.startswith(layout.copy)]
-    usual = [os.path.join(layout.in_copy(layout.root), name) for name in _PACKAGE_FOLDERS]
+    pip_folders = layout.installed.folders.values()  # relative ones, such as "src"
+    installed_from = [os.path.join(layout.copy, folder) for folder in pip_folders]
+    on_sys_path = [entry for entry in sys_path_in_copy if entry.startswith(layout.copy)]
+    root_in_copy = layout.path_in_copy(layout.root)
+    usual = [os.path.join(root_in_copy, folder) for folder in _PACKAGE_FOLDERS]
     return installed_from + on_sys_path + usual
 
 
@@ -118,37 +142,30 @@ class _RevisionFinder:
     ) -> ModuleSpec | None:
         """Find a module as Python would, and take it from the copy if it is in the checkout.
 
-        This raises ModuleNotFoundError if the revision lacks the module, and ClaimError if one of
-        the project's modules would come from site-packages, which has today's code.
+        Python calls this for each import, with the parameters of any import hook. It raises
+        ModuleNotFoundError if the revision lacks the module, and ClaimError if one of the
+        project's modules would come from site-packages, which has today's code.
         """
         spec = self._find_as_usual(name, path)
         if spec is None or not spec.has_location or not spec.origin:
             return spec  # there is no file to swap, as for a built-in module
         if name.startswith("pytest_claims."):
             return spec  # the plugin stays today's, even if it lies within the checkout
-        file_in_copy = self._replacement_for(name, spec.origin)
-        if file_in_copy is None:
+        if self._is_revisions_file(spec.origin):
             return spec
-        if not os.path.exists(file_in_copy):
+        replacement = self._layout.path_in_copy(spec.origin)
+        is_outside_project = replacement == spec.origin  # Only the project's files are translated.
+        if is_outside_project:
+            self._refuse_installed_copy(name)
+            return spec
+        if not os.path.exists(replacement):
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
-        return importlib.util.spec_from_file_location(name, file_in_copy)
+        return importlib.util.spec_from_file_location(name, replacement)
 
-    def _replacement_for(self, name: str, file: str) -> str | None:
-        """Return the path in the copy to import in place of `file`, or None to import `file`.
-
-        A file needs no replacement if it is in the copy already, or if it is a library's. This
-        raises ClaimError if that library is an installed copy of the project.
-        """
+    def _is_revisions_file(self, file: str) -> bool:
+        """Say whether a file lies in the revision's copy already."""
         # Links are resolved, since one in the copy may lead back to a file of today's.
-        is_in_copy = os.path.realpath(file).startswith(self._layout.copy + os.sep)
-        if is_in_copy:
-            return None
-        file_in_copy = self._layout.in_copy(file)
-        if file_in_copy != file:
-            return file_in_copy
-        # `in_copy` has left the path as it is, so it is outside the checkout or is a library's.
-        self._refuse_installed_copy(name)
-        return None
+        return os.path.realpath(file).startswith(self._layout.copy + os.sep)
 
     def _refuse_installed_copy(self, name: str) -> None:
         """Raise if this module, which was found outside the checkout, may be the project's own."""
@@ -180,32 +197,39 @@ class _RevisionUnpickler(pickle.Unpickler):
         `marked_path` is `PATH_MARK` or `TEXT_MARK`, followed by the path.
         """
         mark = marked_path[:1]
-        path = self._layout.in_copy(os.fsdecode(marked_path[1:]))
+        path = self._layout.path_in_copy(os.fsdecode(marked_path[1:]))
         return Path(path) if mark == PATH_MARK else path
 
     def find_class(self, module: str, name: str) -> Any:
         """Look up a function or a class. pickle calls this for each one that it has by name."""
         if module in self._layout.test_files:
-            self._load_test_file(module, needed=name.partition(".")[0])
+            top_level_name = name.partition(".")[0]  # "Model" for "Model.load"
+            self._load_test_file(module, needed_name=top_level_name)
         try:
             return super().find_class(module, name)
         except AttributeError:
-            # The caller puts this clause into a sentence, in which "its" means the revision's.
+            # The user reads "... can't be loaded at that revision: its model has no train."
             raise ClaimError(f"its {module} has no {name}") from None
 
-    def _load_test_file(self, module: str, needed: str) -> None:
-        """Load a test file's module, unless it is loaded and has the `needed` name.
+    def _load_test_file(self, module: str, needed_name: str) -> None:
+        """Load a test file's module, unless it is loaded and defines `needed_name`.
 
         The revision's version of the file is tried first, and then today's. Today's is needed in
         the pull request that adds a gate, since the revision does not have the gate yet.
         """
         todays_file = self._layout.test_files[module]
-        file_in_copy = self._layout.in_copy(todays_file)
-        for version in (file_in_copy, todays_file):
-            has_needed_name = hasattr(sys.modules.get(module), needed)
-            if not has_needed_name and os.path.exists(version):
-                # Even today's text runs as the copy's file, so that `__file__` leads to the copy.
-                _run_as_module(module, Path(version).read_bytes(), file_in_copy)
+        revisions_file = self._layout.path_in_copy(todays_file)
+        if not _is_defined(module, needed_name) and os.path.exists(revisions_file):
+            _run_as_module(module, Path(revisions_file).read_bytes(), revisions_file)
+        if not _is_defined(module, needed_name) and os.path.exists(todays_file):
+            # This replaces the module from above. Even today's text runs as the revision's file,
+            # so that `__file__` leads to the copy.
+            _run_as_module(module, Path(todays_file).read_bytes(), revisions_file)
+
+
+def _is_defined(module: str, name: str) -> bool:
+    """Say whether a module is loaded, and has this name at its top level."""
+    return hasattr(sys.modules.get(module), name)
 
 
 def _run_as_module(name: str, source: bytes, file: str) -> None:

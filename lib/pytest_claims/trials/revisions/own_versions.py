@@ -15,9 +15,10 @@ from pytest_claims.trials.fingerprints.names import importable_name, look_up_glo
 
 
 def is_path(value: Any) -> bool:
-    """Say whether a value is a `Path` or the like, or text with a full path into a git checkout.
+    """Say whether a value is surely meant as a path.
 
-    Other text, such as "data" or "/v1/chat", may not be meant as a path at all.
+    A `Path` or the like always is. Text such as "data" or "/v1/chat" may mean something else, so
+    text counts only if it is a full path into a git checkout, which can hardly be chance.
     """
     if isinstance(value, PurePath):
         return True
@@ -31,14 +32,18 @@ def is_top_level(value: Any) -> bool:
     """Say whether a value is a function or class that can be looked up by its name."""
     if isinstance(value, np.ufunc):  # such as `np.tanh`, which may not tell its module
         return True
-    return callable(value) and importable_name(uncopied_wrapper(value)) is not None
+    if not callable(value):
+        return False
+    original = original_if_copied(value)  # A copy of a decorated function has no name of its own.
+    return importable_name(original) is not None
 
 
-def uncopied_wrapper(value: Any) -> Any:
-    """Return the wrapper in its module if `value` is a copy of that, and otherwise `value`.
+def original_if_copied(value: Any) -> Any:
+    """If `value` is a copy of a decorated function, return the original. Otherwise return `value`.
 
-    Say that `@Timed` is a class, and so turns `def train` into an object. `trial` copies that
-    object, as it does any argument. Only the original can be looked up by the name `train`.
+    Say that `Timed` is a class, so that `@Timed` turns `def train` into a wrapping object. `trial`
+    copies that object, as it does any argument. But a revision looks functions up by name, and the
+    name `train` leads only to the original object in its module.
     """
     is_wrapping_object = not inspect.isroutine(value) and hasattr(value, "__wrapped__")
     if not is_wrapping_object:

@@ -44,13 +44,18 @@ Digests = dict[GlobalName, str]
 class GlobalDigests:
     """The digests that some globals have in the claim's process, to be compared in another process.
 
+    This object is pickled and sent to that process, which digests its own values of the same
+    globals. The other process is either a new interpreter with today's code, which shows what the
+    unpatched values are, or the revision's process, which has to have the patched values.
+
     Attributes
     ----------
     digests
         The digest of each global.
-    project, exact
-        What the other process needs in order to digest them alike: the names of the project's
-        modules, and whether large values are read in full.
+    project
+        The names of the project's modules. The other process needs them to digest values alike.
+    exact
+        Whether large values are read in full, which also has to be alike in both processes.
     """
 
     digests: Digests
@@ -58,11 +63,15 @@ class GlobalDigests:
     exact: bool
 
     def import_and_digest(self) -> Digests:
-        """In the other process, import and digest the same globals. Skip those that fail."""
+        """Import the globals' modules into the calling process, and digest the values found there.
+
+        A global is left out if its module can't be imported, or if its value can't be read.
+        """
         for module in sorted({module for module, _ in self.digests}):
             with suppress(Exception):
                 import_module(module)
-        return _digest_globals(self.digests, lambda module: module in self.project, self.exact)
+        global_names = self.digests.keys()
+        return _digest_globals(global_names, lambda module: module in self.project, self.exact)
 
     def digests_in_new_interpreter(self, plan: ImportPlan) -> Digests:
         """Digest the same globals in a new interpreter, which imports today's code by this plan.
@@ -81,7 +90,11 @@ class GlobalDigests:
         return dict(pickle.loads(process.stdout))
 
     def refuse_if_different_here(self) -> None:
-        """In the revision's process, raise unless it has the same values for these globals."""
+        """Raise ClaimError if a global has another value here than in the claim's process.
+
+        The revision's process calls this with the patched globals, to make sure that both sides of
+        the gate have the patches.
+        """
         own_digests = self.import_and_digest()
         different = [
             ".".join(name)
@@ -100,21 +113,23 @@ class GlobalDigests:
 class PatchFinder:
     """Finds the patched globals that an experiment reads. Make it before any fixture has run."""
 
-    def __init__(self, keys: KeyMaker, test_patterns: list[str]) -> None:
-        """`keys` makes the run's keys. `test_patterns` match the file names of test files."""
-        self._key_maker = keys
+    def __init__(self, key_maker: KeyMaker, test_patterns: list[str]) -> None:
+        """`test_patterns` match the names of test files, as "test_*.py" does."""
+        self._key_maker = key_maker
         self._test_patterns = test_patterns
         self._baseline = Baseline.take()  # the modules and the mocks from before any fixture
-        self._patched: dict[str, GlobalDigests] = {}  # by the experiment's digest
-        # A test file is never imported a second time, so its globals have to be noted now. That
-        # takes time, which a project without gates is spared.
-        self._test_file_digests = self._digest_test_files() if _project_has_a_gate() else {}
+        # What `patched_globals` has answered for each experiment, since an import is slow.
+        self._answers_by_digest: dict[str, GlobalDigests] = {}
+        # The new interpreter does not import test files, so their unpatched globals have to be
+        # digested now, before fixtures change them. That takes time, so it is done only if the
+        # project has a gate.
+        self._unpatched_in_test_files = self._digest_test_files() if _project_has_a_gate() else {}
 
     def patched_globals(self, todays_side: KeyedExperiment) -> GlobalDigests:
         """Return the globals that this experiment reads, and that differ from a new import's."""
-        if todays_side.digest not in self._patched:
-            self._patched[todays_side.digest] = self._find_patched(todays_side)
-        return self._patched[todays_side.digest]
+        if todays_side.digest not in self._answers_by_digest:
+            self._answers_by_digest[todays_side.digest] = self._find_patched(todays_side)
+        return self._answers_by_digest[todays_side.digest]
 
     def _find_patched(self, todays_side: KeyedExperiment) -> GlobalDigests:
         """Return the digests of the experiment's globals that differ from their unpatched ones.
@@ -123,16 +138,18 @@ class PatchFinder:
         """
         current = self._current_digests(todays_side)
         module_names = self._project_module_names(todays_side)
-        unpatched = self._unpatched_digests(current, module_names) | self._test_file_digests
+        unpatched_in_modules = self._digests_after_import(current, module_names)
+        unpatched = unpatched_in_modules | self._unpatched_in_test_files
         patched = {
             name: digest
             for name, digest in sorted(current.items())
             if name in unpatched and unpatched[name] != digest
         }
-        # The answer enters the experiment's key, which should not vary with the modules that happen
-        # to be loaded. So they are named only if there is something to digest.
-        needed_modules = module_names if patched else frozenset()
-        return GlobalDigests(patched, needed_modules, self._key_maker.exact)
+        if not patched:
+            # With nothing to digest, the revision needs no names of modules. They are left out,
+            # since they would enter the key, and make it vary with what happens to be loaded.
+            return GlobalDigests({}, project=frozenset(), exact=self._key_maker.exact)
+        return GlobalDigests(patched, project=module_names, exact=self._key_maker.exact)
 
     def _current_digests(self, todays_side: KeyedExperiment) -> Digests:
         """Return the digests of the experiment's globals, except those that trials have changed."""
@@ -149,29 +166,33 @@ class PatchFinder:
         reached = [name for name in todays_side.reached_modules if self._key_maker.is_project(name)]
         return frozenset([*project_modules(), *reached])
 
-    def _unpatched_digests(self, current: Digests, module_names: frozenset[str]) -> Digests:
+    def _digests_after_import(self, current: Digests, module_names: frozenset[str]) -> Digests:
         """Return the digests that the globals of `current` have right after an import.
 
         `module_names` are the project's. A global of a test file is left out, since such a file is
         never imported again. So is a global that differs on every import, as a time does.
         """
         test_modules = self._test_modules()
-        importable = _outside_modules(current, test_modules)
+        importable = _without_globals_of(current, test_modules)
         if not importable:
             return {}
-        wanted = GlobalDigests(importable, module_names, self._key_maker.exact)
+        request = GlobalDigests(importable, module_names, self._key_maker.exact)
         plan = self._safe_import_plan(test_modules)
-        first = wanted.digests_in_new_interpreter(plan)
-        if all(current[name] == digest for name, digest in first.items()):
-            return first
-        # Something differs. A second import shows whether two imports even agree with each other.
-        second = wanted.digests_in_new_interpreter(plan)
-        return {name: digest for name, digest in first.items() if second.get(name) == digest}
+        imported = request.digests_in_new_interpreter(plan)
+        if all(current[name] == digest for name, digest in imported.items()):
+            return imported
+        # A global that differs may be patched, or may be one like `STARTED = time.time()`. To tell
+        # these apart, import once more, and drop the globals on which the two imports disagree.
+        imported_again = request.digests_in_new_interpreter(plan)
+        return {
+            name: digest for name, digest in imported.items() if imported_again.get(name) == digest
+        }
 
     def _safe_import_plan(self, test_modules: set[str]) -> ImportPlan:
         """Plan an import of the project that harms no file of the user's and runs no test file.
 
-        Any mocks that are in force here go along, so that the import makes no real call.
+        The plan carries the mocks that are in force here, with their values pickled inside it. The
+        new interpreter applies them too, so that its import makes no call that a mock prevents.
         """
         return ImportPlan.with_values(
             root=self._key_maker.initial_folder,
@@ -200,7 +221,7 @@ class PatchFinder:
         }
 
 
-def _outside_modules(digests: Digests, modules: set[str]) -> Digests:
+def _without_globals_of(digests: Digests, modules: set[str]) -> Digests:
     """Return the digests of the globals that belong to none of these modules."""
     return {
         (module, variable): digest
@@ -236,16 +257,18 @@ def _digest_globals(
 
 
 def main() -> None:
-    """In the new interpreter: import the wanted globals, and send back their digests.
+    """In the new interpreter: import the requested globals, and send back their digests.
 
-    The request is a pickle on standard input, and the reply is a pickle on standard output.
+    This is the other end of `GlobalDigests.digests_in_new_interpreter`. Standard input has a
+    pickled `GlobalDigests` and an `ImportPlan`. The reply is a pickle on standard output.
     """
-    replies = _reserve_standard_output()
-    wanted, plan = pickle.load(sys.stdin.buffer)
+    reply_file = _reserve_standard_output()
+    request, plan = pickle.load(sys.stdin.buffer)
     # The alarm goes off if an import is about to destroy a file, or uses a mock that was not sent.
-    digests = plan.run_imports(wanted.import_and_digest, Alarm(_exit_with_reason))
-    with replies:
-        pickle.dump(digests, replies)
+    alarm = Alarm(_exit_with_reason)
+    digests = plan.run_imports(load=request.import_and_digest, alarm=alarm)
+    with reply_file:
+        pickle.dump(digests, reply_file)
     os._exit(0)  # without waiting for any thread that an import has started
 
 

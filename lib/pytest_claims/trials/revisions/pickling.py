@@ -23,7 +23,7 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.fingerprints.names import GlobalName, importable_name
 from pytest_claims.trials.revisions.loader import PATH_MARK, TEXT_MARK
-from pytest_claims.trials.revisions.own_versions import is_top_level, uncopied_wrapper
+from pytest_claims.trials.revisions.own_versions import is_top_level, original_if_copied
 
 
 class PickledExperiment(NamedTuple):
@@ -38,14 +38,16 @@ def pickle_for_revision(
 ) -> PickledExperiment:
     """Pickle an experiment for a revision of the checkout whose top folder is `top`.
 
-    `todays_paths` has the path arguments that the author has named in `.at(..., same=)`, each as a
-    full path under the argument's name. They are sent in place of those arguments, and are not led
-    to the copy. This raises ClaimError if the revision could not look the experiment up.
+    `todays_paths` has the path arguments that the author has named in `.at(..., same=)`, as in
+    {"data": "/home/ann/lab/data"}. These full paths replace the arguments, and the pickler does not
+    mark them, so the revision reads them from today's checkout.
+
+    This raises ClaimError if the revision could not look the experiment up.
     """
     buffer = io.BytesIO()
     pickler = _RevisionPickler(buffer, top, todays_paths.values())
     try:
-        _dump_by_name(pickler, experiment, todays_paths)
+        _dump_if_revision_can_load(pickler, experiment, todays_paths)
     except Exception as error:
         raise ClaimError(
             f"{experiment.text} can't be looked up at that revision: {error}. Define it, and the "
@@ -55,12 +57,12 @@ def pickle_for_revision(
     return PickledExperiment(buffer.getvalue(), pickler.modules)
 
 
-def _dump_by_name(
+def _dump_if_revision_can_load(
     pickler: "_RevisionPickler", experiment: Experiment, todays_paths: dict[str, Any]
 ) -> None:
-    """Pickle the experiment, with `todays_paths` in place of the arguments of those names.
+    """Pickle the experiment, or raise PicklingError if a revision could not look its code up.
 
-    If its code has no name that a revision could look up, raise PicklingError with the reason.
+    `todays_paths` replace the experiment's arguments of the same names.
     """
     if not is_top_level(_code_behind(experiment.fn)):
         raise pickle.PicklingError("it is a lambda, or is defined inside a function")
@@ -68,6 +70,7 @@ def _dump_by_name(
     # revision's process has no use for the set `same`, so that is emptied.
     sent = replace(experiment, kwargs=experiment.kwargs | todays_paths, same=frozenset())
     pickler.dump(sent)
+    # Only now is it known in which modules the revision would have to look something up.
     if "__main__" in pickler.modules:
         raise pickle.PicklingError("it is defined in the running script or notebook")
 
@@ -87,41 +90,49 @@ class _RevisionPickler(cloudpickle.Pickler):  # type: ignore[misc]
         pickle calls this for each object.
         """
         if callable(value):
-            original = uncopied_wrapper(value)
-            if original is not value:  # `trial` has copied a decorator's object, which has no name
-                return _pickled_as(original)
+            original = original_if_copied(value)
+            if original is not value:
+                # `trial` has copied a decorated function. Only the original can be found by name.
+                return _save_instead(original)
             global_name = importable_name(value)
             if global_name is not None:
-                return self._pickled_by_name(value, global_name)
+                return self._save_as_name(value, global_name)
         return super().reducer_override(value)
 
-    def _pickled_by_name(self, value: Any, global_name: GlobalName) -> Any:
-        """Note a callable's module, and give the answer that makes pickle save only its name."""
+    def _save_as_name(self, value: Any, global_name: GlobalName) -> Any:
+        """Note a callable's module, and tell pickle to save the callable as its name alone.
+
+        The result is for `reducer_override` to return, and follows pickle's protocol for that.
+        """
         module, name = global_name
         self.modules.add(module)
         if isinstance(value, type):
             return NotImplemented  # This asks for pickle's default, which saves a class by name.
-        return name
+        return name  # To pickle, a string means "save the global of this name".
 
     def persistent_id(self, value: Any) -> bytes | None:
-        """Return a marked form of a full path into the checkout, and None for any other value.
+        """Mark a value if it is a path that the revision is to read from its own copy.
 
-        pickle saves the marked form in the value's place, for `loader` to lead to the copy. A path
-        that both sides are to share is not marked.
+        pickle calls this for each value. It saves any bytes that are returned in the value's place,
+        and saves the value as usual after None. `Path("/lab/data")` in the checkout becomes
+        b"P/lab/data", which `loader` later turns into the same path in the copy.
         """
         # A subclass of `str`, such as an enum, is left alone, as it would come back as plain text.
         if not isinstance(value, Path) and type(value) is not str:
             return None
-        text = str(value)
-        # Text with a line break or a zero byte is not taken for a path, even if it begins with "/".
-        looks_like_a_full_path = os.path.isabs(text) and text.isprintable()
-        if not looks_like_a_full_path or self._stays_todays(value):
-            return None
-        is_in_checkout = Path(os.path.realpath(text)).is_relative_to(self._top)
-        if not is_in_checkout:
+        if not self._needs_redirecting(value):
             return None
         mark = PATH_MARK if isinstance(value, Path) else TEXT_MARK
-        return mark + os.fsencode(text)
+        return mark + os.fsencode(str(value))
+
+    def _needs_redirecting(self, path: Path | str) -> bool:
+        """Say whether this is a full path into the checkout, which the sides are not to share."""
+        text = str(path)
+        # Text with a line break or a zero byte is not taken for a path, even if it begins with "/".
+        looks_like_a_full_path = os.path.isabs(text) and text.isprintable()
+        if not looks_like_a_full_path or self._stays_todays(path):
+            return False
+        return Path(os.path.realpath(text)).is_relative_to(self._top)
 
     def _stays_todays(self, path: Path | str) -> bool:
         """Say whether both sides use this path: it is Python's own, or is named in `same=`."""
@@ -131,16 +142,18 @@ class _RevisionPickler(cloudpickle.Pickler):  # type: ignore[misc]
         return any(path is named for named in self._todays_paths)
 
 
-def _pickled_as(replacement: Any) -> tuple[Any, ...]:
+def _save_instead(replacement: Any) -> tuple[Any, ...]:
     """Return the answer of `reducer_override` that saves `replacement` in a value's place."""
-    # pickle wants a function and its arguments. This call is `[replacement][0]`.
+    # pickle does not accept another object as the answer, only a call that will build one. So it
+    # gets a call that simply returns the replacement: `[replacement][0]`.
     return operator.getitem, ([replacement], 0)
 
 
 def _code_behind(function: Any) -> Any:
     """Return the function or class that the revision has to supply for this callable.
 
-    For a partial, that is what it calls. For a method or a callable object, it is the class.
+    `partial(train, 0.1)` gives `train`. The method `model.fit` gives the class of `model`, and so
+    do a class method of that class and a callable `model` itself.
     """
     if isinstance(function, partial):
         return _code_behind(function.func)

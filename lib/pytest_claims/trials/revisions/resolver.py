@@ -19,7 +19,7 @@ from pytest_claims.trials.experiments.launcher import Launcher
 from pytest_claims.trials.fingerprints.contents import path_state
 from pytest_claims.trials.fingerprints.project import is_test_file, module_file
 from pytest_claims.trials.revisions import git
-from pytest_claims.trials.revisions.caches import code_may_keep_a_cache
+from pytest_claims.trials.revisions.caches import code_may_use_a_cache
 from pytest_claims.trials.revisions.call import RevisionCall
 from pytest_claims.trials.revisions.edits import Edits
 from pytest_claims.trials.revisions.installed import InstalledModules, find_installed_modules
@@ -58,25 +58,32 @@ class RevisionResolver:
         """
         commit = self._commit(revision)
         installed = self._installed_modules(commit)
-        _refuse_program_with_unplaced_modules(experiment, installed)
-        todays_paths = _todays_paths(experiment)
+        _refuse_command_that_may_import_todays_code(experiment, installed)
+
+        todays_paths = _paths_named_in_same(experiment)
         pickled = pickle_for_revision(experiment, commit.top, todays_paths)
         layout = self._layout(commit, installed, pickled.modules)
+
         # Keying the same experiment without a revision shows which globals today's code reads.
         todays_side = self._keys.key_experiment(replace(experiment, revision=None))
-
-        edits = Edits(commit, self._keys.is_project)
-        _refuse_edited_mapping(experiment, mapping_functions, edits)
-        _refuse_edited_same(experiment, edits)
+        self._refuse_edits_to_shared_code(experiment, commit, mapping_functions)
         return RevisionCall(
             commit=commit.hash,
             pickled=pickled.data,
             layout=layout,
-            test_files_digest=sha([path_state(file) for file in layout.test_files.values()]),
+            test_files_digest=_digest_of_contents(layout.test_files.values()),
             patched=self._patch_finder.patched_globals(todays_side),
-            keeps_a_cache=code_may_keep_a_cache(todays_side.global_values.values()),
+            keeps_a_cache=code_may_use_a_cache(todays_side.global_values.values()),
             todays_paths=tuple(os.path.realpath(path) for path in todays_paths.values()),
         )
+
+    def _refuse_edits_to_shared_code(
+        self, experiment: Experiment, commit: git.Commit, mapping_functions: Collection[Any]
+    ) -> None:
+        """Refuse the gate if code that both sides are meant to share differs from the commit's."""
+        edits = Edits(commit, self._keys.is_project)
+        _refuse_edited_mapping(experiment, mapping_functions, edits)
+        _refuse_edited_function_in_same(experiment, edits)
 
     def note_on_equal_sides(self, revision: str) -> str:
         """Write the note for a gate whose sides gave the same results.
@@ -107,7 +114,7 @@ class RevisionResolver:
     def _layout(
         self, commit: git.Commit, installed: InstalledModules, pickled_modules: Collection[str]
     ) -> RevisionLayout:
-        """Tell the revision's interpreter where today's files are, so that it can use its copy's.
+        """Describe where today's files are, for the revision's interpreter to find its own.
 
         `pickled_modules` are the modules in which the experiment's pickle looks something up.
         """
@@ -130,13 +137,19 @@ class RevisionResolver:
         return test_files
 
 
-def _refuse_program_with_unplaced_modules(
+def _digest_of_contents(files: Collection[str]) -> str:
+    """Return one digest that changes with the content of any of these files."""
+    return sha([path_state(file) for file in files])
+
+
+def _refuse_command_that_may_import_todays_code(
     experiment: Experiment, installed: InstalledModules
 ) -> None:
     """Refuse a command if pip has installed a module whose folder in the repository is unknown.
 
     A program such as `python train.py` finds the revision's modules by their folders, which are put
-    on PYTHONPATH. For a module without one, it would silently import today's installed copy.
+    on PYTHONPATH. A module whose folder is unknown is called unplaced. For such a module, the
+    program would silently import today's installed copy.
     """
     runs_another_program = isinstance(experiment.fn, Launcher)  # as one made by `command` does
     if installed.unplaced and runs_another_program:
@@ -156,11 +169,12 @@ def _refuse_edited_mapping(
         )
 
 
-def _refuse_edited_same(experiment: Experiment, edits: Edits) -> None:
-    """Refuse an edit to a function or class in `same=`, since each side would run its own.
+def _refuse_edited_function_in_same(experiment: Experiment, edits: Edits) -> None:
+    """Refuse a function or class in `same=` if it has been edited since the revision.
 
-    `same=` can't give both sides today's version of a function or class at the top level of a
-    module. It is pickled by name, and the revision finds its own version under that name.
+    With `same=["judge"]`, the author asks for today's `judge` on both sides. But a top-level
+    function or class is pickled by name, so the revision runs its own version. That is what the
+    author asked for only if the two versions are equal.
     """
     for name, value in experiment.kwargs.items():
         if name not in experiment.same or not is_top_level(value):
@@ -175,7 +189,7 @@ def _refuse_edited_same(experiment: Experiment, edits: Edits) -> None:
             )
 
 
-def _todays_paths(experiment: Experiment) -> dict[str, Any]:
+def _paths_named_in_same(experiment: Experiment) -> dict[str, Any]:
     """Return the arguments in `same=` that are paths, as full paths into today's checkout."""
     paths = {}
     for name, value in experiment.kwargs.items():

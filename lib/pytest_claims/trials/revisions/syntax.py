@@ -30,7 +30,11 @@ def is_literal(syntax: ast.expr | None) -> bool:
 
 
 def keywords_in(call: ast.Call | None) -> dict[str, ast.expr]:
-    """Return a call's keyword arguments by name, with those of a `**{...}` that is written out."""
+    """Return the expression of each of a call's keyword arguments, by the keyword.
+
+    `f(a=1, **{"b": x})` gives entries for "a" and "b". The keywords in `**options` can't be read
+    from the source, and are left out.
+    """
     if call is None:
         return {}
     written = {}
@@ -38,7 +42,9 @@ def keywords_in(call: ast.Call | None) -> dict[str, ast.expr]:
         if keyword.arg is not None:
             written[keyword.arg] = keyword.value
         else:  # `**something`
-            written |= dict_entries(keyword.value) or {}
+            entries = dict_entries(keyword.value)
+            if entries is not None:
+                written.update(entries)
     return written
 
 
@@ -66,7 +72,11 @@ def as_call_of_partial(syntax: ast.expr | None) -> ast.Call | None:
 
 
 def positional_syntax(call: ast.Call | None, values: list[Any]) -> Sequence[ast.expr | None]:
-    """Return the expression of each of a call's positional values, or a None for each if unsure."""
+    """Return the expression that gave each of a call's positional values.
+
+    `f(a, 2)` gives the nodes of `a` and `2`. If the call's source is unknown, or does not match the
+    values one to one, as `f(*items)` doesn't, the result has None for each value.
+    """
     if call and match_one_to_one(call.args, values):
         return call.args
     return [None] * len(values)

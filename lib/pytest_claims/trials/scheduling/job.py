@@ -19,8 +19,12 @@ class Job:
     Each trial of a check's sample is a job by itself. Only a repeat has several draws. A job that
     fails or is interrupted may be started again, from its first draw.
 
+    The fields come in three groups: what to run, how far it has got, and how it was last started.
+
     Attributes
     ----------
+    keyed, draws
+        The experiment, and the draws to run it on.
     process_kind
         Which kind of process it needs.
     is_outside_sample
@@ -37,9 +41,9 @@ class Job:
         Where its experiment was then known to write files, which decided the locks that it took.
     locks
         The locks that it holds while it runs. Closing the stack releases them.
-    ran_in_parallel
-        Whether it ran beside another job, or before it was needed. If it fails, other jobs may be
-        to blame, so it gets a second try alone.
+    may_retry_alone
+        Whether it gets a second try, with no other job running, if it fails. That is so if it ran
+        beside another job or before it was needed, since other jobs may then be to blame.
     """
 
     keyed: KeyedExperiment
@@ -47,13 +51,16 @@ class Job:
     process_kind: ProcessKind = ProcessKind.REUSABLE
     is_outside_sample: bool = False
     without_caches: bool = False
+
     results: list[TrialResult] = field(default_factory=list)
     error: BaseException | None = None
+
     backend: Backend | None = None
     start_time: float = 0.0
     write_pattern: WritePattern = WritePattern.NO_WRITES
     locks: ExitStack = field(default_factory=ExitStack)
-    ran_in_parallel: bool = False
+    may_retry_alone: bool = False
+
     _results_by_seed: list[TrialResult] = field(default_factory=list)  # filled by `result_on`
 
     @property
@@ -68,15 +75,17 @@ class Job:
     def result_on(self, seed: int) -> TrialResult:
         """Return one seed's result, from a finished job that has a single draw.
 
-        That draw may be a batch of seeds. Its result is then split only once, for all of them.
+        That draw may be a batch of seeds, as with `SEEDS(4)`, and its one result then has a value
+        for each. The first call splits it into a result for each seed, and later calls use those.
         """
+        only_draw = self.draws[0]
         if not self._results_by_seed:
-            self._results_by_seed = self.results[0].split_by_seed()
-        index = self.draws[0].index_in_batch(seed)
-        return self._results_by_seed[index]
+            only_result = self.results[0]
+            self._results_by_seed = only_result.split_by_seed()
+        return self._results_by_seed[only_draw.index_in_batch(seed)]
 
     def reset(self) -> None:
         """Forget a failed start, so that the job is started again."""
         self.error = None
         self.results = []
-        self.ran_in_parallel = False
+        self.may_retry_alone = False

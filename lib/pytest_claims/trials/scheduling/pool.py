@@ -1,5 +1,6 @@
 """Supplying one experiment's processes in one check, from the first backend that can run it."""
 
+from collections import deque
 from collections.abc import Callable
 from enum import Enum, auto
 
@@ -32,7 +33,8 @@ class ProcessKind(Enum):
 
     # A process that has run earlier trials will do. A check's own trials use this kind.
     REUSABLE = auto()
-    # One with all of the claim's set-up, for the repeat: a new fork, or else the claim's process.
+    # A process for the repeat, which must have all of the claim's set-up. That is a new fork where
+    # the backend can make one, and otherwise the claim's own process.
     REPEAT = auto()
     # One in which no trial has run, to explain why a repeat has differed.
     FRESH = auto()
@@ -55,7 +57,7 @@ class Pool:
         self._backends = backends
         self._local = local
         self._warn = warn
-        self._idle: list[Process] = []  # the last has been idle for longest
+        self._idle: deque[Process] = deque()  # in the order in which they became idle
         self._refusals: list[Unavailable] = []  # why each backend so far could not run it
         self._latest_trial_seconds = 0.0
         self._total_trial_seconds = 0.0
@@ -69,7 +71,7 @@ class Pool:
     def take(self, kind: ProcessKind) -> Process:
         """Return a process of this kind. Raises `Unavailable` if the backend can't start it."""
         if kind is ProcessKind.REUSABLE:
-            return self._idle.pop() if self._idle else self.backend.start()
+            return self._idle.popleft() if self._idle else self.backend.start()
         if kind is ProcessKind.REPEAT:
             return self.backend.start_repeat()
         if kind is ProcessKind.REHASHED:
@@ -78,13 +80,14 @@ class Pool:
 
     def give_back(self, process: Process) -> None:
         """Keep a process that has finished its trial, for a later trial of the sample."""
-        self._idle.insert(0, process)
+        self._idle.append(process)
 
     def note_time(self, trial_seconds: float, waited: float = 0.0) -> None:
-        """Note how long a trial took, for `is_worth_running_ahead`.
+        """Note how long a trial took, and how long its process took to start.
 
-        `waited` is the seconds from asking for a process to getting the result. It is 0 for a
-        borrowed result.
+        `is_worth_running_ahead` weighs the two. `waited` is the seconds from asking for a process
+        to getting the result. If that is 3 for a trial of 1 second, the start took 2. A result that
+        was borrowed from the store had no process, and `waited` is then 0.
         """
         self._latest_trial_seconds = trial_seconds
         self._total_trial_seconds += trial_seconds
@@ -108,15 +111,17 @@ class Pool:
         """
         self.close()
         self._refusals.append(refusal)
-        runs_todays_code = self._keyed.revision_call is None  # as the claim's process does
-        if isinstance(refusal, WantsDebugger) and runs_todays_code:
+        is_at_revision = self._keyed.revision_call is not None
+        has_another_backend = len(self._backends) > 1
+        # The debugger needs the claim's process, but that has today's code and not a revision's.
+        if isinstance(refusal, WantsDebugger) and not is_at_revision:
             self._backends = [self._local]
-        elif len(self._backends) > 1:
+        elif has_another_backend:
             self._drop_first_backend(refusal)
-        elif runs_todays_code:
-            raise self._error_of_no_backend()
-        else:
+        elif is_at_revision:
             raise self._error_at_revision(refusal)
+        else:
+            raise self._error_of_no_backend()
 
     def _drop_first_backend(self, refusal: Unavailable) -> None:
         """Move on to the next backend, with a warning if the trials thereby leave the cluster."""
@@ -148,5 +153,5 @@ class Pool:
     def close(self) -> None:
         """End the idle processes, and let the backend clean up. The pool can still be used."""
         while self._idle:
-            self._idle.pop().end()
+            self._idle.popleft().end()
         self.backend.close()

@@ -25,8 +25,10 @@ class ResultBuffer:
     """Holds results by keyed experiment and seed, pickled one after another in a temporary file."""
 
     def __init__(self) -> None:
+        # This file stays in memory until it outgrows `max_size`, and then moves to the disk.
         self._file = SpooledTemporaryFile(max_size=_MAX_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
+        # For each experiment and seed, the position in the file at which its result begins.
         self._offsets: dict[_ExperimentId, dict[int, int]] = {}
 
     def add(self, keyed: KeyedExperiment, seed: int, result: TrialResult) -> None:

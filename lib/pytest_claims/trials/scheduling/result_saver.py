@@ -36,8 +36,9 @@ class ResultSaver:
     def is_worth_storing(self, keyed: KeyedExperiment) -> bool:
         """Say whether an experiment's results go into the store, and are looked for there.
 
-        Results on examples always do. Others do if the key is shared, unless its latest trial was
-        too quick to be worth it.
+        Results on examples are always stored. Results on seeds are stored if another check could
+        borrow them, which takes a shared key, and if borrowing would be quicker than running the
+        trial. An experiment that has not run yet is taken to be slow.
         """
         if keyed.is_on_examples:
             return True  # even a quick result may have cost money, as a remote model's answer does
@@ -60,27 +61,36 @@ class ResultSaver:
         self._latest_seconds_by_key[keyed.key] = result.seconds
         is_first_in_process = result.turn == 0
         is_stored = self.is_worth_storing(keyed)
-        # A first trial is tracked even if it is not stored. It may have loaded files that later
-        # trials, which may be stored, then find in memory.
-        needs_tracking = is_stored or (keyed.is_shared and is_first_in_process)
-        if not needs_tracking:
+        # The dependencies of a process's first trial are noted even if its result is not stored. It
+        # may have loaded files that later trials, which may be stored, then find in memory.
+        if not is_stored and not (keyed.is_shared and is_first_in_process):
             return
 
-        dependencies = self._track_dependencies(keyed, reply, is_first_in_process)
-        may_have_unseen_reads = _may_have_unseen_reads(keyed, backend)
-        if may_have_unseen_reads:
-            self._warn_of_filled_cache(keyed)
+        dependencies, are_all_known = self._find_dependencies(
+            keyed, reply, backend, is_first_in_process
+        )
         if is_stored:
-            are_all_known = dependencies is not None and not may_have_unseen_reads
+            # A later run can't find a private key. And a backend forbids keeping a result that this
+            # machine might not have got, such as one from a worker with another kind of CPU.
             keep = are_all_known and keyed.is_shared and reply.may_keep
-            self._store.save(keyed.trial_name(draw), result, dependencies or {}, keep=keep)
+            self._store.save(keyed.trial_name(draw), result, dependencies, keep=keep)
 
-    def _track_dependencies(
+    def _find_dependencies(
+        self, keyed: KeyedExperiment, reply: Reply, backend: Backend, is_first_in_process: bool
+    ) -> tuple[Dependencies, bool]:
+        """Return a trial's known dependencies, and whether those are all. Warn if they are not."""
+        seen = self._dependencies_seen(keyed, reply, is_first_in_process)
+        if _may_have_unseen_reads(keyed, backend):
+            self._warn_of_filled_cache(keyed)
+            return seen or {}, False
+        return seen or {}, seen is not None
+
+    def _dependencies_seen(
         self, keyed: KeyedExperiment, reply: Reply, is_first_in_process: bool
     ) -> Dependencies | None:
-        """Show a trial to the tracker, and return its dependencies.
+        """Note what a trial has read, and return the dependencies of its result.
 
-        If the tracker can't tell what they are, warn and return None.
+        If the state of one of them can't be identified, warn and return None.
         """
         try:
             return self._dependency_tracker.dependencies_of(
@@ -102,6 +112,8 @@ def _may_have_unseen_reads(keyed: KeyedExperiment, backend: Backend) -> bool:
     """Say whether a `functools` cache may have hidden a file that a shared experiment depends on.
 
     Say that an earlier claim has filled the cache of `load_data()`. A fork inherits that entry, so
-    its trial is never seen to open the data's file. That does no harm if the key covers the entry.
+    its trial is never seen to open the data's file. The file is then missing from the result's
+    dependencies. That does no harm if all that the caches hold has gone into the key, since other
+    data then gives another key.
     """
     return keyed.is_shared and backend.inherits_memory and not keyed.caches.is_all_in_key

@@ -52,15 +52,28 @@ class _SeedJobs(NamedTuple):
 
 
 class _SeedQueue:
-    """The seeds that are planned and not yet read, in order, with their jobs."""
+    """The seeds that are planned and not yet read, in order, with their jobs.
+
+    To plan a seed is to make its jobs, without starting them.
+
+    Attributes
+    ----------
+    planned
+        Each of those seeds with its jobs. The check will read the first one next.
+    jobs
+        All their jobs in one collection, in order and each only once, though a job for a batch
+        serves several seeds. Only the dict's keys matter.
+    """
 
     def __init__(self, seeds: Iterable[int], keyed_experiments: Sequence[KeyedExperiment]) -> None:
         """`seeds` is consumed only as far as seeds are planned."""
         self._unplanned = iter(seeds)
         self._keyed_experiments = keyed_experiments
-        self._latest_jobs: dict[str, Job] = {}  # each experiment's latest, by its key
+        # By key, each experiment's job for the seed that was planned last. If that job runs a batch
+        # of seeds, it may serve the next seed too.
+        self._latest_jobs: dict[str, Job] = {}
         self.planned: deque[_SeedJobs] = deque()
-        self.jobs: dict[Job, None] = {}  # those of the planned seeds, as an ordered set
+        self.jobs: dict[Job, None] = {}
 
     def plan_next(self) -> bool:
         """Queue the next seed, with a job for each experiment. Return False if none is left."""
@@ -74,8 +87,8 @@ class _SeedQueue:
         self.jobs.update(dict.fromkeys(jobs))
         return True
 
-    def plan_if_empty(self) -> bool:
-        """Make sure that at least one seed is planned. Return False if none is left."""
+    def ensure_one_is_planned(self) -> bool:
+        """Plan a seed if the queue is empty, and tell whether the queue now has one."""
         return bool(self.planned) or self.plan_next()
 
     def _job_for(self, keyed: KeyedExperiment, seed: int) -> Job:
@@ -103,12 +116,17 @@ class Runner:
     def __init__(
         self, engine: Engine, keyed_experiments: Sequence[KeyedExperiment], producer: str
     ) -> None:
-        """`producer` is the random id of this call of a verb, which marks the computed results."""
+        """Set up a pool of processes for each experiment, and a scheduler for all their jobs.
+
+        `producer` identifies this call of a verb, and marks the results that are computed here.
+        """
         self._engine = engine
         self._keyed_experiments = keyed_experiments
         self._pools = {keyed.key: engine.make_pool(keyed) for keyed in keyed_experiments}
+        # How many examples may run before they are needed, or None for a check on seeds.
         self._examples_ahead = _examples_ahead(keyed_experiments)
         runs_examples_ahead = self._examples_ahead is not None and self._examples_ahead > 0
+        # Trials can overlap under xdist or Dask, and also when examples run ahead.
         self._is_parallel = engine.is_parallel or runs_examples_ahead
         self._running = RunningJobs(engine, self._pools, producer, is_parallel=self._is_parallel)
         self._scheduler = Scheduler(engine, self._pools, self._running, self._examples_ahead)
@@ -117,11 +135,13 @@ class Runner:
     def __enter__(self) -> Self:
         """Prepare the claim's process for running trials, until the `with` block ends."""
         experiments = [keyed.experiment for keyed in self._keyed_experiments]
-        # The guard refuses an experiment whose files have changed since `trial` was called. This
-        # tells it that changes from here on are made by trials, and are allowed.
+        # It is an error if the user's code changes an experiment's files after `trial` was called.
+        # From here on, changes are made by trials, so the guard must allow them.
         self._cleanup.enter_context(self._engine.change_guard.running_trials(experiments))
-        if not any(pool.backend.is_local for pool in self._pools.values()):
-            # A fork loses its parent's threads, so this process should have as few as possible.
+        runs_trials_itself = any(pool.backend.is_local for pool in self._pools.values())
+        if not runs_trials_itself:
+            # This process then only starts others. A fork loses its parent's threads, so the
+            # numerical libraries here should run as few as possible.
             self._cleanup.enter_context(limited_threads(1))
         return self
 
@@ -143,14 +163,19 @@ class Runner:
             if position == 0:  # The first trials may download data or fill a cache.
                 self._finish_one_by_one(needed)
             else:
-                self._scheduler.finish(needed, later=list(queue.jobs))
+                jobs_of_later_seeds = list(queue.jobs)
+                self._scheduler.finish(needed, later=jobs_of_later_seeds)
             yield seed, [job.result_on(seed) for job in needed]
 
     def _take_seeds(self, queue: _SeedQueue) -> Iterator[_SeedJobs]:
-        """Take each seed from the queue in turn. From the second on, plan later ones behind it."""
-        if queue.plan_if_empty():
+        """Take each seed with its jobs from the queue, leaving there the seeds that may run ahead.
+
+        Nothing is planned behind the first seed. Its trials run alone, and their times then show
+        whether running ahead pays.
+        """
+        if queue.ensure_one_is_planned():
             yield queue.pop_first()
-        while queue.plan_if_empty():
+        while queue.ensure_one_is_planned():
             self._plan_ahead(queue)
             yield queue.pop_first()
 
@@ -166,21 +191,19 @@ class Runner:
                 return
 
     def _may_plan_another(self, queue: _SeedQueue) -> bool:
-        """Tell whether to plan one more seed. On examples, the author's `ahead=` alone decides."""
-        if self._examples_ahead is not None:
+        """Tell whether to add one more seed or example to the queue."""
+        if self._examples_ahead is not None:  # On examples, the author's `ahead=` alone decides.
             planned_ahead = len(queue.planned) - 1  # The first in the queue is needed now.
             return planned_ahead < self._examples_ahead
-        return self._may_plan_another_seed(queue)
-
-    def _may_plan_another_seed(self, queue: _SeedQueue) -> bool:
-        """For a check on seeds, tell whether running ahead pays, and the queue has room."""
         capacity = self._scheduler.capacity()  # how many jobs the backends can run at once
+        max_jobs = _MAX_TRIALS_AHEAD * len(self._keyed_experiments) + capacity
+        return self._running_ahead_pays(capacity) and len(queue.jobs) < max_jobs
+
+    def _running_ahead_pays(self, capacity: int) -> bool:
+        """Tell whether a later seed could get a process of its own, and would be worth one."""
         # Even at a capacity of 1, a slow trial may get the slot of a worker that has finished.
         has_slow_trials = any(pool.is_worth_running_ahead() for pool in self._pools.values())
-        is_worth_it = capacity > 1 or has_slow_trials
-        max_jobs = _MAX_TRIALS_AHEAD * len(self._keyed_experiments) + capacity
-        has_room = len(queue.jobs) < max_jobs
-        return self._is_parallel and is_worth_it and has_room
+        return self._is_parallel and (capacity > 1 or has_slow_trials)
 
     def run_outside_sample(
         self,
@@ -211,7 +234,8 @@ class Runner:
 
     def end_processes(self) -> None:
         """Interrupt the trials that run ahead, and end all processes. New ones start as needed."""
-        # The callbacks run from the last to the first, and each runs even if another raises.
+        # The stack makes each step run even if another raises. It runs them from the bottom up:
+        # interrupt the running jobs, end the idle processes, and only then give back the slots.
         with ExitStack() as ending:
             ending.callback(self._scheduler.release_slots)
             for pool in self._pools.values():
@@ -228,7 +252,7 @@ class Runner:
 
     @property
     def repeats_started(self) -> int:
-        """How many trials have been started outside the sample."""
+        """How many trials have been started to verify the sample, or to explain a difference."""
         return self._running.repeats_started
 
     @property

@@ -99,14 +99,16 @@ class RunningJobs:
         If another worker has just saved the job's result, the job is finished with that instead.
         """
         pattern = self.write_pattern_of(job)
-        others_may_compute_it = self._uses_store(job) and self._engine.is_parallel
+        has_other_workers = self._engine.is_parallel
+        others_may_compute_it = self._uses_store(job) and has_other_workers
+        # Leaving this block releases the locks, unless `_start` has handed them to the job.
         with ExitStack() as locks:
             if others_may_compute_it:
-                if not self._lock_trial(job, locks):
+                if not self._try_lock_trial(job, locks):  # Another worker is computing it now.
                     return
                 if self.try_borrow(job):  # The lock's last holder has saved the result.
                     return
-            if self._lock_writes(job, pattern, locks):
+            if self._try_lock_writes(job, pattern, locks):
                 self._start(job, pattern, locks)
 
     def _start(self, job: Job, pattern: WritePattern, locks: ExitStack) -> None:
@@ -124,22 +126,25 @@ class RunningJobs:
             job.error = refusal
             return
         job.locks = locks.pop_all()  # They are now held until the job ends.
-        self._mark_jobs_in_parallel()
+        self._allow_retries_if_side_by_side()
         self._submit_current_draw(job)
 
-    def _mark_jobs_in_parallel(self) -> None:
+    def _allow_retries_if_side_by_side(self) -> None:
         """If several jobs are running, mark each, so that one that fails is tried again alone."""
         if len(self._processes) > 1:
             for job in self._processes:
-                job.ran_in_parallel = True
+                job.may_retry_alone = True
 
-    def _lock_trial(self, job: Job, locks: ExitStack) -> bool:
+    def _try_lock_trial(self, job: Job, locks: ExitStack) -> bool:
         """Add the trial's own lock to `locks`. Return False if another worker is computing it."""
         trial_name = job.keyed.trial_name(job.draws[0])
         return locks.enter_context(self._store.try_lock(trial_name))
 
-    def _lock_writes(self, job: Job, pattern: WritePattern, locks: ExitStack) -> bool:
-        """Add the lock that the pattern calls for to `locks`, and tell whether the job may run."""
+    def _try_lock_writes(self, job: Job, pattern: WritePattern, locks: ExitStack) -> bool:
+        """Try to take the lock that keeps clashing writers away, and tell whether the job may run.
+
+        The job's write `pattern` decides which lock that is. It is added to `locks`.
+        """
         function_id = job.keyed.experiment.function_id
         lock = self._write_locks.try_lock(pattern, function_id, job.draws[0].seed)
         may_run = locks.enter_context(lock)
@@ -160,8 +165,9 @@ class RunningJobs:
         """Make the request for the job's next trial."""
         draw = job.current_draw
         if job.is_outside_sample:
-            # A result may leave out the slow properties of a dataclass that the trial returns. A
-            # repeat must not, since the check may have read any of them.
+            # If a trial returns a dataclass, its properties are part of the result, but slow ones
+            # may be skipped to save time. A repeat computes them all, since it has to match
+            # whichever of them the check has read.
             draw = draw.with_all_properties()
         return Request(
             draw,
@@ -171,7 +177,10 @@ class RunningJobs:
         )
 
     def _needs_scan(self, job: Job) -> bool:
-        """Tell whether to scan folders for the files that the job's next trial writes from C."""
+        """Tell whether to scan folders around the job's next trial, to find the files it writes.
+
+        Writes by Python code are seen anyway. Only a scan finds those of a library written in C.
+        """
         is_among_first = self._trials_started[job.keyed.key] < _TRIALS_SCANNED
         # After one trial has written, the next one's writes decide the pattern. None may be missed.
         decides_pattern = job.write_pattern is WritePattern.WROTE_ONCE
@@ -187,16 +196,24 @@ class RunningJobs:
                 self._take_in_reply(job, reply)
 
     def _take_in_reply(self, job: Job, reply: Reply) -> None:
-        """Learn from the files that a trial has used, and give its job the result or the error."""
+        """Learn from the files that a finished trial has used, and then move its job on.
+
+        The job fails if the trial has failed, or has read a file that another trial left behind.
+        The job is run again if its writes may have clashed with another trial's. Otherwise the
+        result is accepted.
+        """
         self._engine.trials_computed += 1
         self._note_paths_written(job, reply)
+        # This is an error if the trial has read another trial's file, and otherwise None.
         state_error = self._engine.file_state.note_and_find_state(
             job.keyed, job.current_draw, reply.accesses
         )
         self._learn_write_pattern(job, reply)
 
         if reply.result is None:
-            job.error = self._error_of_failed_trial(job, reply)
+            # A job that ends with neither a result nor an error is started again by the scheduler.
+            deserves_retry = self._may_have_failed_by_clash(job, reply)
+            job.error = None if deserves_retry else _error_of_failed_trial(job, reply)
             self._end_job(job, trial_returned=False)
         elif state_error is not None:
             job.error = state_error
@@ -215,16 +232,11 @@ class RunningJobs:
         else:
             self._submit_current_draw(job)
 
-    def _error_of_failed_trial(self, job: Job, reply: Reply) -> BaseException | None:
-        """Return the error of a trial that died or raised, or None to have it simply run again."""
-        if reply.how_it_died:
-            call = job.keyed.experiment.text
-            return ClaimError(f"On {job.current_draw.label}, {call} {reply.how_it_died}.")
-        error: BaseException = reply.error
-        # An ordinary exception may be due to another trial's writes. An exit or a skip is not.
-        if isinstance(error, Exception) and self._may_have_clashed(job, reply):
-            return None
-        return error
+    def _may_have_failed_by_clash(self, job: Job, reply: Reply) -> bool:
+        """Tell whether another trial's writes may be to blame for this trial's failure."""
+        # They may cause an ordinary exception, but not the death of a process, an exit or a skip.
+        raised_ordinary_error = not reply.how_it_died and isinstance(reply.error, Exception)
+        return raised_ordinary_error and self._may_have_clashed(job, reply)
 
     def _note_paths_written(self, job: Job, reply: Reply) -> None:
         """Add to `paths_written` the files that a trial has left, and the folders that it made."""
@@ -244,12 +256,13 @@ class RunningJobs:
         return wrote_unexpectedly and self._is_parallel and not job.is_outside_sample
 
     def _accept_result(self, job: Job, result: TrialResult, reply: Reply) -> None:
-        """Add a result to its job.
+        """Mark a result as computed by this run and producer, and add it to its job.
 
         For a trial of the sample, also tell the pool how long it took, and offer it to the store.
         """
         draw = job.current_draw
-        result = self._with_origin(result, reply)
+        result = self._with_inputs_if_first(result, reply)
+        result = replace(result, run=self._engine.settings.run_id, producer=self._producer)
         job.results.append(result)
         if not job.is_outside_sample:
             pool = self._pools[job.keyed.key]
@@ -257,17 +270,17 @@ class RunningJobs:
             pool.note_time(result.seconds, waited)
             self._saver.save(job.keyed, draw, result, reply, pool.backend)
 
-    def _with_origin(self, result: TrialResult, reply: Reply) -> TrialResult:
-        """Mark a result with this run and producer.
+    def _with_inputs_if_first(self, result: TrialResult, reply: Reply) -> TrialResult:
+        """Add to a process's first result the states of the files and variables that it has read.
 
-        A process's first result also gets the state of the files and variables that it has read,
-        for the history. Later trials may find those in memory, and so not be seen to read them.
+        The history uses them to show which inputs have changed. Later results are left as they are,
+        since their trials may find those inputs in memory, and so not be seen to read them.
         """
-        settings = self._engine.settings
         is_first_in_process = result.turn == 0
-        if is_first_in_process:
-            result = replace(result, read_states=states_for_record(reply.accesses, settings.root))
-        return replace(result, run=settings.run_id, producer=self._producer)
+        if not is_first_in_process:
+            return result
+        read_states = states_for_record(reply.accesses, self._engine.settings.root)
+        return replace(result, read_states=read_states)
 
     # Ending
 
@@ -286,11 +299,13 @@ class RunningJobs:
     def _may_keep_process(self, job: Job) -> bool:
         """Tell whether the job's process may wait for its experiment's next trial."""
         backend = self._pools[job.keyed.key].backend
-        if job.process_kind is not ProcessKind.REUSABLE:
+        if job.process_kind is not ProcessKind.REUSABLE:  # It was started for this job alone.
             return False
         if job.backend is not backend:  # The pool has moved on to another backend since.
             return False
-        return backend.is_local or not self._must_free_gpu_memory()
+        if backend.is_local:  # The claim's own process can't be ended to free anything.
+            return True
+        return not self._must_free_gpu_memory()
 
     def _must_free_gpu_memory(self) -> bool:
         """Tell whether `--claims-one-at-a-time` is on, and another experiment could run next.
@@ -302,21 +317,35 @@ class RunningJobs:
 
     def interrupt_all(self) -> None:
         """End every running job's process, and release its locks. The jobs can be started again."""
-        # The stack unwinds in reverse, so each process ends before its locks are released.
+        # The stack makes each step run even if another raises. It runs them in reverse order, so
+        # each process has ended, and has stopped writing, before its locks are released.
         with ExitStack() as ending:
             while self._processes:
                 job, process = self._processes.popitem()
                 job.results = []
-                ending.push(job.locks)
+                ending.push(job.locks)  # releases the locks
                 ending.callback(process.end)
 
-    def show_where_interrupted(self, jobs: list[Job], error: BaseException) -> None:
-        """End these jobs' processes, and make an error such as Ctrl-C show where they were."""
+    def end_and_note_where_interrupted(self, jobs: list[Job], error: BaseException) -> None:
+        """End these jobs' processes after an interruption such as Ctrl-C, and say where they were.
+
+        `error` is the interruption. It gets a note that names each running trial, and that trial's
+        traceback if the process can still send it.
+        """
         for job in jobs:
             if job in self._processes:
                 call = job.keyed.experiment.text
                 error.add_note(f"{call} was running on {job.current_draw.label}.")
                 _interrupt_and_copy_traceback(self._processes[job], to=error)
+
+
+def _error_of_failed_trial(job: Job, reply: Reply) -> BaseException:
+    """Return what a trial has raised, or make an error that says how its process died."""
+    if reply.how_it_died:
+        call = job.keyed.experiment.text
+        return ClaimError(f"On {job.current_draw.label}, {call} {reply.how_it_died}.")
+    error: BaseException = reply.error
+    return error
 
 
 def _interrupt_and_copy_traceback(process: Process, to: BaseException) -> None:

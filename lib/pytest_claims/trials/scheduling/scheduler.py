@@ -46,7 +46,11 @@ class Scheduler:
         self._runs_one_at_a_time = False  # set once a job has failed beside others
 
     def capacity(self) -> int:
-        """Return how many jobs may run at once without another worker's slot."""
+        """Return how many jobs may run at once without another worker's slot.
+
+        That is as many as the largest backend can run: 1 on this machine, or the number of workers
+        on a cluster. It is more if the author has asked for more with `ahead=`.
+        """
         capacities = [pool.backend.capacity() for pool in self._pools.values()]
         return max(self._examples_ahead or 1, *capacities)
 
@@ -80,8 +84,9 @@ class Scheduler:
             if not any(job.error for job in needed):
                 reply_may_be_ready.wait(_POLL_SECONDS)
         except BaseException as error:  # Ctrl-C, or pytest-timeout's limit
-            self._running.show_where_interrupted(needed, error)
-            raise error from None
+            self._running.end_and_note_where_interrupted(needed, error)
+            raise error from None  # It may now have the trial's traceback.
+        # A process sets this event when it replies. Clear it, so that the next call sleeps again.
         reply_may_be_ready.clear()
 
     def _start_jobs(self, needed: list[Job], later: list[Job]) -> None:
@@ -91,8 +96,10 @@ class Scheduler:
         """
         capacity = self.capacity()
         all_had_room = self._start_needed(needed, capacity)
-        # If the needed results could be borrowed, the check may well want no more.
-        if all_had_room and not _are_done(needed) and not self._runs_one_at_a_time:
+        # If all needed results were in the store, the check gets them at once and may stop. So
+        # later jobs are started only while it has to wait anyway.
+        check_must_wait = not _are_done(needed)
+        if all_had_room and check_must_wait and not self._runs_one_at_a_time:
             self._run_ahead(later, capacity)
         slots_in_use = max(len(self._running) - capacity, 0)
         self._slots.keep_at_most(slots_in_use)
@@ -103,8 +110,8 @@ class Scheduler:
             if self._running.try_borrow(job):
                 continue
             # One needed job may always run, so that a later one that hangs can't block the check.
-            is_first_to_run = not any(other in self._running for other in needed)
-            has_room = is_first_to_run or self._try_make_room(job, capacity)
+            no_needed_job_is_running = not any(other in self._running for other in needed)
+            has_room = no_needed_job_is_running or self._has_room_or_takes_slot(job, capacity)
             if not has_room:
                 return False
             self._running.try_start(job)
@@ -116,11 +123,11 @@ class Scheduler:
             if self._running.try_borrow(job):
                 continue
             if not self._may_run_ahead(job, capacity):
-                continue
-            if not self._try_make_room(job, capacity):
+                continue  # A job of another experiment may still be fit to run ahead.
+            if not self._has_room_or_takes_slot(job, capacity):
                 return
             self._running.try_start(job)
-            job.ran_in_parallel = True
+            job.may_retry_alone = True  # Running early must not be what fails the check.
 
     def _is_waiting_to_start(self, job: Job) -> bool:
         """Tell whether a job has neither finished nor failed, and is not running."""
@@ -129,17 +136,25 @@ class Scheduler:
     def _may_run_ahead(self, job: Job, capacity: int) -> bool:
         """Tell whether it is both useful and safe to start a job before it is needed."""
         pool = self._pools[job.keyed.key]
+        # Spare capacity is there to be used. Another worker's slot pays only for slow trials.
         is_worth_it = capacity > 1 or pool.is_worth_running_ahead()
-        if not is_worth_it or pool.backend.is_local:
+        if not is_worth_it:
+            return False
+        if pool.backend.is_local:  # It would occupy the claim's process, and delay the check.
             return False
         # It is safe once the experiment's seeds are known not to write to the same files.
         return self._running.write_pattern_of(job).allows_parallel
 
-    def _try_make_room(self, job: Job, capacity: int) -> bool:
-        """Tell whether one more job can run. Takes a finished worker's slot for it if need be."""
+    def _has_room_or_takes_slot(self, job: Job, capacity: int) -> bool:
+        """Tell whether one more job can run. If there is no room, try to take a slot for the job.
+
+        The check has room for `capacity` jobs, and for one more with each slot that it has taken
+        from an xdist worker that has run out of tests.
+        """
         if self._runs_one_at_a_time:
             return False
-        if len(self._running) < capacity + len(self._slots):
+        max_running = capacity + len(self._slots)
+        if len(self._running) < max_running:
             return True
         is_worth_a_slot = self._pools[job.keyed.key].is_worth_running_ahead()
         return self._engine.is_parallel and is_worth_a_slot and self._slots.try_take()
@@ -151,7 +166,7 @@ class Scheduler:
         """
         if isinstance(error, Unavailable):
             self._leave_backend_of(job, error)
-        elif job.ran_in_parallel and isinstance(error, Exception):
+        elif job.may_retry_alone and isinstance(error, Exception):
             # It may have lacked memory, a port or a quota that other jobs had.
             self._running.interrupt_all()
             self._runs_one_at_a_time = True

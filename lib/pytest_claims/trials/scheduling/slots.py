@@ -25,11 +25,14 @@ class Slots:
         return any(self._try_take_slot_of(worker) for worker in candidates)
 
     def _try_take_slot_of(self, worker: str) -> bool:
-        """Take an idle worker's slot and return True, unless another check has it."""
+        """Try to take an idle worker's slot, and tell whether that has worked.
+
+        It fails if another check has the slot, or if the store can't make locks.
+        """
         with ExitStack() as lock:
-            is_locked = lock.enter_context(self._store.try_lock(worker))
+            got_lock = lock.enter_context(self._store.try_lock(worker))
             # A store that can't write to its folder grants every lock, even a taken one.
-            is_ours = is_locked and self._store.is_working
+            is_ours = got_lock and self._store.is_working
             if is_ours:
                 self._locks[worker] = lock.pop_all()  # so it outlasts this block
             return is_ours

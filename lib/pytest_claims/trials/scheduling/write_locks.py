@@ -42,7 +42,9 @@ class WritePattern(StrEnum):
     """Where an experiment's trials have been seen to write."""
 
     UNKNOWN = "unknown"  # none has been watched yet
-    WROTE_ONCE = "wrote once"  # one has written, but perhaps it only filled a cache
+    # One has written, but perhaps it only filled a cache. The next trials run alone to find out.
+    # An experiment also starts with this if a tracker is loaded, since it is expected to write.
+    WROTE_ONCE = "wrote once"
     NO_WRITES = "no writes"
     BY_SEED = "by seed"  # each seed to its own paths, which another experiment may also use
     SAME_PLACE = "same place"  # all seeds to the same paths
@@ -55,7 +57,7 @@ class WritePattern(StrEnum):
     @property
     def expects_writes(self) -> bool:
         """Whether a trial with this pattern is locked so that it can write safely."""
-        return self not in (WritePattern.UNKNOWN, WritePattern.NO_WRITES)
+        return self in (WritePattern.WROTE_ONCE, WritePattern.BY_SEED, WritePattern.SAME_PLACE)
 
     @property
     def is_final(self) -> bool:
@@ -101,8 +103,12 @@ class WriteLocks:
     def try_lock(self, pattern: WritePattern, function_id: str, seed: int) -> Iterator[bool]:
         """Take the lock for one trial without waiting, and yield whether the trial may run now.
 
-        A trial needs no lock, the lock for running alone, or one of the side-by-side locks. It is
-        held until the `with` block ends. `function_id` names the experiment's function.
+        - NO_WRITES needs no lock.
+        - WROTE_ONCE and SAME_PLACE need the lock for running alone.
+        - BY_SEED and UNKNOWN need one of the side-by-side locks. Which one depends on the `seed`,
+          or on `function_id`, which names the experiment's function.
+
+        The lock is held until the `with` block ends.
         """
         if pattern is WritePattern.NO_WRITES:
             yield True
@@ -113,19 +119,25 @@ class WriteLocks:
         else:
             lock = _side_by_side_lock(pattern, function_id, seed)
             must_be_free = [_ALONE_LOCK]
-        with self._store.try_lock(lock) as is_locked:
-            yield is_locked and all(self._is_free(other) for other in must_be_free)
+        with self._store.try_lock(lock) as got_lock:
+            yield got_lock and all(self._is_free(other) for other in must_be_free)
 
     def learn(self, digest: str, assumed: WritePattern, seed: int, accesses: Accesses) -> None:
-        """Update an experiment's pattern from a trial that has run under the `assumed` pattern."""
+        """Update an experiment's pattern from what one trial has written.
+
+        `assumed` is the pattern by which that trial was locked. The module's docstring lists the
+        steps from one pattern to the next.
+        """
         if assumed.is_final:
             return
         if not accesses.written:
-            if assumed is not WritePattern.NO_WRITES:
+            pattern_changes = assumed is not WritePattern.NO_WRITES
+            if pattern_changes:  # Any earlier write has only filled a cache.
                 self._set_pattern(digest, WritePattern.NO_WRITES)
-        elif assumed is WritePattern.WROTE_ONCE:  # It has written again, so it fills no mere cache.
+            return
+        if assumed is WritePattern.WROTE_ONCE:  # It has written again, so it fills no mere cache.
             self._compare_with_first_seed(digest, seed, accesses)
-        else:
+        else:  # The write was unexpected, so the next trial has to run alone.
             self._set_pattern(digest, WritePattern.WROTE_ONCE)
 
     def _compare_with_first_seed(self, digest: str, seed: int, accesses: Accesses) -> None:
@@ -134,10 +146,12 @@ class WriteLocks:
         If this is the first seed that has written, its paths are only remembered.
         """
         paths = accesses.written | accesses.listed_output_folders
-        first = self._first_writes.setdefault(digest, _FirstWrites(seed, paths))
-        if first.seed == seed:
+        if digest not in self._first_writes:
+            self._first_writes[digest] = _FirstWrites(seed, paths)
+        first = self._first_writes[digest]
+        if first.seed == seed:  # There is no other seed to compare with yet.
             return
-        are_apart = _names_paths_by_seed(accesses, seed) and paths.isdisjoint(first.paths)
+        are_apart = _seed_is_in_paths_read_back(accesses, seed) and paths.isdisjoint(first.paths)
         self._set_pattern(digest, WritePattern.BY_SEED if are_apart else WritePattern.SAME_PLACE)
 
     def _set_pattern(self, digest: str, pattern: WritePattern) -> None:
@@ -147,8 +161,8 @@ class WriteLocks:
 
     def _is_free(self, lock: str) -> bool:
         """Tell whether nobody holds this lock, by taking it for a moment."""
-        with self._store.try_lock(lock) as is_locked:
-            return is_locked
+        with self._store.try_lock(lock) as got_lock:
+            return got_lock
 
 
 def _initial_pattern() -> WritePattern:
@@ -157,8 +171,9 @@ def _initial_pattern() -> WritePattern:
     That is UNKNOWN, unless a tracker is loaded, which is a library that logs training runs. Then
     the experiment is expected to write, and starts as WROTE_ONCE, so its first trial runs alone.
     """
-    # Under UNKNOWN, two trials could take the same version number for their logs. And each would be
-    # run again for having written, and so be logged twice.
+    # With a tracker, UNKNOWN would do harm in two ways. Two trials that start together could both
+    # choose the folder "version_0" for their logs. And a trial that writes unexpectedly is run
+    # again, so the tracker would log it twice.
     has_a_tracker = any(module in sys.modules for module in TRACKERS)
     return WritePattern.WROTE_ONCE if has_a_tracker else WritePattern.UNKNOWN
 
@@ -166,14 +181,25 @@ def _initial_pattern() -> WritePattern:
 def _side_by_side_lock(pattern: WritePattern, function_id: str, seed: int) -> str:
     """Name a trial's side-by-side lock, so that trials which may clash get the same one.
 
-    With BY_SEED, the trials of one seed may clash. With UNKNOWN, all those of one function may.
+    With BY_SEED, trials may clash if they have the same seed. With UNKNOWN, they may if they have
+    the same function. There are only so many locks, so unrelated trials sometimes get the same one,
+    as seeds 0 and 32 do. One of them then merely waits.
     """
-    number = seed if pattern is WritePattern.BY_SEED else int(sha(function_id), 16)
+    if pattern is WritePattern.BY_SEED:
+        number = seed
+    else:
+        hexadecimal_digest = sha(function_id)
+        number = int(hexadecimal_digest, 16)
     return _SIDE_BY_SIDE_LOCKS[number % len(_SIDE_BY_SIDE_LOCKS)]
 
 
-def _names_paths_by_seed(accesses: Accesses, seed: int) -> bool:
-    """Tell whether each file that a trial read back, and each folder it listed, names the seed."""
+def _seed_is_in_paths_read_back(accesses: Accesses, seed: int) -> bool:
+    """Tell whether the seed is in the path of all that a trial wrote and then looked at again.
+
+    On seed 3, that is so for "runs/3/model.pt", and not for "runs/12-05-59/model.pt". Only files
+    that the trial read back, and output folders that it listed, are tested. Those are where another
+    trial's writes could change its result.
+    """
     # Paths that merely differ are not enough. A name that is made from the time or from a folder's
     # listing differs from seed to seed, but not between two trials that run at once.
     paths = accesses.read_back | accesses.listed_output_folders

@@ -66,7 +66,11 @@ class ProcessSetting(NamedTuple):
             return None
 
     def put(self, value: object) -> None:
-        """Set a value that `get` has returned. None leaves the setting as it is."""
+        """Give the setting a value that `get` has returned, unless it has that value already.
+
+        None means that `get` could not read the setting, which is then left as it is. Use `get` and
+        `put` rather than `getter` and `setter`, which are the library's own and may raise.
+        """
         if value is not None and self.get() != value:
             with suppress(RuntimeError):  # `torch.backends.disable_global_flags()` forbids it.
                 self.setter(value)
@@ -104,10 +108,12 @@ def _torch_settings(torch: Any) -> Iterator[ProcessSetting]:
 
 
 def _torch_precisions_and_flags(torch: Any) -> Iterator[ProcessSetting]:
-    """Yield the newer TF32 attributes, then the other flags, and then the newer attributes again.
+    """Yield the settings of `torch.backends`, in the order in which they have to be put back.
 
-    Putting the settings back in this order avoids setting an older TF32 flag where possible. To set
-    one has a side effect: the newer attributes stop inheriting from each other.
+    The newer TF32 attributes are yielded twice on purpose, before and after the older flags.
+    Setting an older flag has a lasting side effect: the newer attributes stop inheriting from each
+    other. So the first round tries to make that unnecessary, and the second round repairs what an
+    older flag has overwritten.
     """
     # 1. The newer attributes. Putting them back usually gives the older flags their values too.
     yield from _torch_backend_attributes(torch, _TORCH_PRECISIONS)
@@ -189,7 +195,7 @@ def _has_backend_attribute(torch: Any, path: str) -> bool:
     except (AttributeError, AssertionError):  # An older release raises either if it lacks it.
         return False
     except RuntimeError:  # It exists, but can't be read while the newer TF32 interface is used.
-        return True
+        pass
     return True
 
 

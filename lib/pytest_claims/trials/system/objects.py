@@ -12,15 +12,15 @@ _MAX_ITEMS_OF_A_LIST = 1000
 
 
 def instances_of(classes: Collection[type]) -> list[Any]:
-    """List the objects whose class is exactly one of these, apart from any that `gc` has frozen.
+    """List this process's objects whose class is exactly one of these, and not a subclass.
 
-    With torch loaded there are several hundred thousand objects to look at, so the loop is
-    written with `map` and `compress`, which run in C.
+    Objects that existed at a call of `gc.freeze()` are not found, since `gc` no longer lists them.
     """
     all_objects = gc.get_objects()
     is_wanted_class = set(classes).__contains__
     try:
-        # These two lines mean `[value for value in all_objects if type(value) in classes]`.
+        # These two lines mean `[value for value in all_objects if type(value) in classes]`. They
+        # loop in C, which matters for the several hundred thousand objects that torch brings.
         is_wanted = map(is_wanted_class, map(type, all_objects))
         return list(compress(all_objects, is_wanted))
     except TypeError:  # A metaclass has made its classes unhashable.
@@ -38,6 +38,7 @@ def parts_of(value: Any) -> Mapping[Any, Any]:
         return cast(dict[Any, Any], value)
     if type(value) is list:
         return dict(enumerate(value[:_MAX_ITEMS_OF_A_LIST]))
-    with suppress(Exception):
+    with suppress(Exception):  # Some objects, such as numbers, have no `__dict__`.
+        # This is `vars(value)`, without running any look-up code of the value's own class.
         return dict(object.__getattribute__(value, "__dict__"))
     return {}

@@ -31,10 +31,11 @@ _pipes_kept_from_forks: "weakref.WeakSet[IO[bytes]]" = weakref.WeakSet()
 
 
 def keep_from_forks(pipe: IO[bytes]) -> None:
-    """Have every later fork of this process let go of its copy of this pipe.
+    """Make every later fork of this process disconnect its copy of this pipe.
 
-    The other end of a pipe sees it close only once all its copies have closed. A fork that lives
-    on, such as a DataLoader's worker, would otherwise hide that this process has ended.
+    A fork inherits a copy of each open pipe, and the other end sees the pipe close only once all
+    copies have closed. A fork that lives on, such as a DataLoader's worker, would otherwise hide
+    that this process has ended.
     """
     _pipes_kept_from_forks.add(pipe)
 
@@ -95,7 +96,8 @@ class ProcessGroup:
         if watchdog is None:
             return
         self._watchdog = None
-        # Leaving `with watchdog` closes its pipe, and waits until it has gone.
+        # The watchdog leads the group, so its pid is the group's id, and it is killed too. As for
+        # any `Popen`, leaving the `with` block closes its pipe and waits for its end.
         with watchdog, suppress(ProcessLookupError, PermissionError):
             os.killpg(watchdog.pid, signal.SIGKILL)
 
@@ -131,5 +133,5 @@ def _end_program(process: "subprocess.Popen[bytes]", group: ProcessGroup) -> Non
                 process.wait(_GRACE_SECONDS)
     finally:
         group.kill()
-        process.kill()
+        process.kill()  # in case the program has left the group
         process.wait()

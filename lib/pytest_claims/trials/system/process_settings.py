@@ -29,13 +29,22 @@ INCIDENTAL_VARIABLES = ("PYTEST_", "COV_CORE_", "COVERAGE_", "KMP_", "TORCHINDUC
 set_by_imports: dict[str, str] = {}
 
 
+# Libraries' settings
+
+
 def current() -> dict[str, object]:
-    """Return the value of each setting of the libraries that are loaded, by the setting's name."""
+    """Read the process-wide settings of numpy, scikit-learn and torch, as far as they are loaded.
+
+    The result has entries such as {"torch's default dtype": "float32"}. `apply` takes it.
+    """
     return {setting.name: setting.get() for setting in _settings_of_loaded_libraries()}
 
 
 def apply(values: Mapping[str, object]) -> None:
-    """Give the settings the values that `current` has returned, in this process or in another."""
+    """Set the loaded libraries' settings to `values`, which `current` has returned.
+
+    `current` may have run in another process. A setting that `values` lacks is left as it is.
+    """
     for setting in _settings_of_loaded_libraries():
         setting.put(values.get(setting.name))
 
@@ -68,22 +77,32 @@ def _settings_of(library: ModuleType) -> list[ProcessSetting]:
     return list(list_settings(library))
 
 
+# Environment variables
+
+
 def is_set_by_import(name: str) -> bool:
-    """Say whether an environment variable still has the text that an import in a trial gave it."""
+    """Say whether an environment variable's present value was set by an import during a trial.
+
+    That is False if other code has changed or removed the variable since that import.
+    """
     return name in set_by_imports and os.environ.get(name) == set_by_imports[name]
 
 
 def variables() -> dict[str, str]:
-    """Return the environment variables, without the `INCIDENTAL_VARIABLES` of tools."""
+    """Return a copy of the environment, without the variables that tools set by themselves.
+
+    Those are the `INCIDENTAL_VARIABLES`, such as PYTEST_CURRENT_TEST.
+    """
     return {
         name: text for name, text in os.environ.items() if not name.startswith(INCIDENTAL_VARIABLES)
     }
 
 
 def changes(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str | None]:
-    """Return the variables that differ between two environments, each with its new text.
+    """Return the environment variables that differ from `old` to `new`, for `set_variables`.
 
-    None stands for a variable that the new environment lacks.
+    From {"A": "1", "B": "2"} to {"A": "3"}, the changes are {"A": "3", "B": None}. None means that
+    the variable was removed.
     """
     names = sorted(old.keys() | new.keys())
     return {name: new.get(name) for name in names if old.get(name) != new.get(name)}

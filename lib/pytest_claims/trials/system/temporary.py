@@ -25,7 +25,10 @@ _FOLDER_IN_PATH = re.compile(r"[/\\]claims-\d+-[0-9a-f]{8}([/\\]|$)")
 
 @contextmanager
 def using_the_disk() -> Iterator[None]:
-    """Turn an `OSError` from writing temporary files into a `ClaimError` that says what to do."""
+    """Wrap code that writes temporary files, to explain a full or unwritable disk to the user.
+
+    An `OSError` within the `with` block becomes a `ClaimError` that says what to do.
+    """
     try:
         yield
     except OSError as error:
@@ -43,12 +46,16 @@ class TemporaryFolder:
     """
 
     def __init__(self) -> None:
+        """Take the lock that marks the folder as in use, and then create the folder."""
         name = f"claims-{os.getpid()}-{os.urandom(4).hex()}"
         with using_the_disk():
             self.path = Path(tempfile.gettempdir(), name).resolve()
-            # A "soft" lock is a mere file, which the system would not release if this process died.
-            # Without `thread_local`, any thread may release the lock.
-            self._lock = FileLock(f"{self.path}.lock", fallback_to_soft=False, thread_local=False)
+            self._lock = FileLock(
+                f"{self.path}.lock",
+                # A "soft" lock is a mere file, which would stay locked if this process died.
+                fallback_to_soft=False,
+                thread_local=False,  # so that any thread may release the lock
+            )
             # On a file system without locks the folder still works, but no later run removes it.
             with suppress(OSError):
                 self._lock.acquire()
@@ -87,7 +94,8 @@ def remove_abandoned() -> None:
 def _remove_if_unlocked(lock_file: Path) -> None:
     """Remove a lock file that nobody holds, and its folder unless that was kept on purpose."""
     folder = lock_file.with_suffix("")
-    # The lock of a living process raises a `Timeout`, which is an `OSError`.
+    # If a living process holds the lock, taking it raises a `Timeout`. That is an `OSError`, so it
+    # is suppressed, and the block is skipped.
     with suppress(OSError), FileLock(lock_file, timeout=0, fallback_to_soft=False):
         if not (folder / _KEPT_MARK).exists():
             shutil.rmtree(folder, ignore_errors=True)

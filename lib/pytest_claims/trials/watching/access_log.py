@@ -17,11 +17,13 @@ _KINDS_WITHOUT_A_PATH = ("pattern", "module", "uncached")
 
 @dataclass
 class LogEntry:
-    """One entry of the log.
+    """One thing that a trial did, such as opening a file for reading.
 
     Attributes
     ----------
     kind
+        What was done:
+
         - "read", "write", "append" or "update" (for reading and writing): a file was opened.
         - "list": a folder was listed. "folder": `mkdir` was called.
         - "temporary": `tempfile` made this path.
@@ -34,6 +36,8 @@ class LogEntry:
         library such as MLflow.
     status
         The file's time and size just before the access. Both are 0 if nothing was there.
+    path
+        The file or folder. The kinds "pattern", "module" and "uncached" have no real path here.
     """
 
     kind: str
@@ -53,7 +57,7 @@ class LogEntry:
 
 
 class PathFilter:
-    """Tells the paths that can carry anything from the user, or from one trial to another."""
+    """Picks out the paths that may be a trial's input, or may pass state between trials."""
 
     def __init__(self, temporary_paths: set[str], own_folder: Path | None) -> None:
         """`own_folder` is the trial's `FOLDER`, if it has one.
@@ -69,7 +73,11 @@ class PathFilter:
         self._temporary_paths |= {entry.path, entry.real_path}
 
     def matters(self, path: str) -> bool:
-        """Say whether a path is other than bookkeeping, a device, a library's, or temporary."""
+        """Say whether an access to this path is worth noting, which it is for most paths.
+
+        It is not for bytecode, the plugin's store, any file whose name ends in .lock, a device, a
+        file of an installed library, or a temporary file.
+        """
         is_bookkeeping = "__pycache__" in path or ".claims_cache" in path or path.endswith(".lock")
         # /dev/shm is an exception, since it holds ordinary files.
         is_device = path.startswith(("/dev/", "/proc/", "/sys/")) and "/shm/" not in path
@@ -100,8 +108,11 @@ def entries_that_matter(log: bytes, paths: PathFilter) -> list[LogEntry]:
 
 def _parse(log: bytes) -> Iterator[LogEntry]:
     """Yield each distinct entry of a log, in the order in which they were first written."""
-    # An entry is "kind caller time size path" and a zero byte. Only the path may contain spaces.
+    # Each entry ends in a zero byte, so whatever follows the last one is not a whole entry.
     *whole_entries, _unfinished = log.split(b"\0")
-    for text in dict.fromkeys(whole_entries):
+    # A loop that opens one file again and again writes equal entries, which say nothing new.
+    distinct_entries = dict.fromkeys(whole_entries)
+    for text in distinct_entries:
+        # An entry is "kind caller time size path". Only the path may contain spaces.
         kind, caller, modified, size, path = os.fsdecode(text).split(" ", 4)
         yield LogEntry(kind, caller, FileStatus(int(modified), int(size)), path)

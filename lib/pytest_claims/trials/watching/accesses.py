@@ -10,8 +10,8 @@ class Accesses:
     """The files and environment variables that one trial touched.
 
     Libraries' own files and the trial's temporary files are left out. A file's status is its time
-    of modification and its size. The paths of files have their symbolic links resolved, and `read`
-    has them both ways.
+    of modification and its size. The paths of files have their symbolic links resolved. For a
+    file that was opened through a link, `read` has the link's path as well.
 
     Attributes
     ----------
@@ -20,15 +20,18 @@ class Accesses:
     variables
         A digest of each environment variable that it read, by name. None stands for an unset one.
     imported, imported_project_files
-        The modules that it was the first in its process to import, and the project's files of them.
+        The modules that it was the first in its process to import, and the files of those
+        among them that are the project's.
     ran_program
-        Whether it started another program on a file or a module. Its imports can't be seen.
+        Whether it started a program such as `python train.py` or `python -m train`. What that
+        program imports can't be seen.
     older_files_read
         The files that it read with content from before the trial, each with its status then.
     written
         The files that it created or changed, other than by appending as to a log.
     changed
-        The files that it wrote or appended to, each with its status at the trial's end.
+        All the files of `written`, and also those that it only appended to. Each has its status at
+        the trial's end.
     read_back
         The files that it wrote first and then read.
     made_folders
@@ -36,8 +39,9 @@ class Accesses:
     listed_output_folders
         The folders that it both listed and wrote in.
     lookalikes
-        The files that a listing could have given it in place of its own. If it wrote "best-0.91.pt"
-        and then listed that folder, this may map "best-0.91.pt" to "best-0.87.pt" and its status.
+        The files that it could have mistaken for its own. Say that it wrote "best-0.91.pt", and
+        listed the folder to find that file again. If "best-0.87.pt" was there too, this may be
+        {"best-0.91.pt": {"best-0.87.pt": status}}.
     had_cache_off
         Whether the cache of Hugging Face's `datasets` was turned off for it.
     started, ended

@@ -2,6 +2,9 @@
 
 An error offers that line, so it has to cover the next seed's file too. But all that it covers goes
 unwatched, so it must not take in a folder that holds other things, such as the project's code.
+
+An entry of `claims_data` *covers* the file or folder that it names, and all that lies below it. A
+covered file is *exempt*: one trial may read it though another trial has written it.
 """
 
 import os
@@ -70,19 +73,23 @@ class DataPaths:
         self._root = Path(settings.root).resolve()
 
     def without_exempt(self, paths: Collection[str]) -> list[str]:
-        """Sort these resolved paths, and drop those in `claims_data` or in a library's cache."""
+        """Return the paths that trials may not share, sorted. The paths must have no links in them.
+
+        Those are all but the ones in `claims_data` or in a library's cache.
+        """
         if not paths:
             return []
-        is_data = _pattern_for_all_inside([*self._listed, *library_caches()]).match
-        return sorted(path for path in paths if not is_data(path))
+        is_exempt = _pattern_for_all_inside([*self._listed, *library_caches()]).match
+        return sorted(path for path in paths if not is_exempt(path))
 
     def line_to_exempt(
         self, paths: Collection[str], seed: int, touched: Collection[str] = ()
     ) -> str:
-        """Write the `claims_data` line that adds these files, and their like on other seeds.
+        """Write the `claims_data` line that lets trials share `paths`, on this seed and others.
 
-        The line repeats the entries that the user has already. `touched` are all the files that
-        the trial on this seed has read or changed.
+        For "features/3.npy" on seed 3, that is "claims_data = features/", after any entries that
+        the user has already. `touched` are all the files that the trial has read or changed. They
+        are not added, and only show whether a folder holds anything but this trial's files.
         """
         chooser = _EntryChooser(self._root, seed, touched=[*paths, *touched])
         entries = [chooser.entry_for(Path(path)) for path in sorted(paths)]
@@ -92,14 +99,20 @@ class DataPaths:
         return f"claims_data = {' '.join(words)}"
 
     def shown(self, path: str) -> str:
-        """Write a path as a user would: from the project's root, or else from the home folder."""
-        shown = Path(os.path.realpath(path))
-        if shown.is_relative_to(self._root):
-            shown = shown.relative_to(self._root)
-        elif shown.is_relative_to(_home()):
-            shown = Path("~", shown.relative_to(_home()))
+        """Shorten a path for a message, as to "data/a.npy" or "~/models/".
+
+        It starts from the project's root if it can, or else from the home folder. A folder ends in
+        a slash.
+        """
+        real = Path(os.path.realpath(path))
+        if real.is_relative_to(self._root):
+            short = real.relative_to(self._root)
+        elif real.is_relative_to(_home()):
+            short = Path("~", real.relative_to(_home()))
+        else:
+            short = real
         ending = "/" if os.path.isdir(path) else ""
-        return shown.as_posix() + ending
+        return short.as_posix() + ending
 
 
 class _EntryChooser:
@@ -110,12 +123,12 @@ class _EntryChooser:
         self._root = root
         self._touched = _with_all_parents(touched)
         # This matches the parts of a name that change with the seed: a digest, or the seed itself
-        # where it is no part of a longer number.
+        # where it is no part of a longer number. Seed 3 is found in "run-3", but not in "run-13".
         self._varies_with_seed = rf"{_DIGEST}|(?<!\d){seed}(?!\d)"
-        # A folder that contains one of these would cover far too much.
-        code = [Path(file).resolve() for file in project_modules().values()]
+        code_files = [Path(file).resolve() for file in project_modules().values()]
         temporary = Path(tempfile.gettempdir()).resolve()
-        self._never_covered = [root, _home(), _user_cache(), temporary, *code]
+        # No entry may cover one of these whole folders, or any of the project's code.
+        self._must_stay_watched = [root, _home(), _user_cache(), temporary, *code_files]
 
     def entry_for(self, file: Path) -> str:
         """Choose the entry for one file: a folder if one will do, or else a pattern of names.
@@ -124,29 +137,40 @@ class _EntryChooser:
         """
         folder = self._folder_to_cover(file)
         if folder is None:
-            return _with_wildcards(file, f"{_DIGEST}|{_NUMBER}")  # any number is taken to vary
+            # The entry has to match the file's own name on other seeds. Any number in that name may
+            # differ there, and not only the seed.
+            return _with_wildcards(file, f"{_DIGEST}|{_NUMBER}")
+        # The folder's own name may have the seed in it: "run-3" becomes "run-*".
         return _with_wildcards(folder, self._varies_with_seed)
 
     def _folder_to_cover(self, file: Path) -> Path | None:
-        """Return the file's folder, or one above that, or None if each would cover too much.
+        """Choose the folder around a file that is to be the entry, or None if each is too wide.
 
-        It climbs past a folder that is named after the seed, and into any that is harmless.
+        A wider folder is more likely to hold the other seeds' files too. So this starts at the
+        file's own folder and moves outwards, for as long as the present folder is only one seed's,
+        or the next may be offered whole. It never reaches a folder that must stay watched.
         """
-        candidates = list(takewhile(self._may_be_covered, file.parents))  # the innermost first
-        if not candidates:
+        innermost_first = list(takewhile(self._spares_what_must_stay_watched, file.parents))
+        if not innermost_first:
             return None
-        for folder, parent in pairwise(candidates):
+        for folder, parent in pairwise(innermost_first):
             is_named_after_seed = re.search(self._varies_with_seed, folder.name) is not None
-            should_climb = is_named_after_seed or self._is_harmless_to_cover(parent)
-            if not should_climb:
+            should_move_outwards = is_named_after_seed or self._may_be_offered_whole(parent)
+            if not should_move_outwards:
                 return folder
-        return candidates[-1]
+        return innermost_first[-1]
 
-    def _may_be_covered(self, folder: Path) -> bool:
-        return not any(path.is_relative_to(folder) for path in self._never_covered)
+    def _spares_what_must_stay_watched(self, folder: Path) -> bool:
+        """Say whether a folder contains none of the project's code, and no folder such as home."""
+        return not any(path.is_relative_to(folder) for path in self._must_stay_watched)
 
-    def _is_harmless_to_cover(self, folder: Path) -> bool:
-        """Say whether a folder is in the project or `~/.cache`, or holds only the trial's files."""
+    def _may_be_offered_whole(self, folder: Path) -> bool:
+        """Say whether a folder can be taken to hold only data, so that an entry may cover it all.
+
+        This is asked only of folders without loaded code of the project. One within the project or
+        `~/.cache`, such as features/, is taken to be for data. One elsewhere, such as /scratch/ann,
+        may hold unrelated work, so it must have nothing but this trial's files.
+        """
         if folder.is_relative_to(self._root) or folder.is_relative_to(_user_cache()):
             return True
         return _holds_only(folder, self._touched)
@@ -172,11 +196,16 @@ def _pattern_for_all_inside(paths: Collection[str]) -> re.Pattern[str]:
 
     "/data/run-*" accepts "/data/run-3" and "/data/run-3/a.npy". "/data" does not accept "/dataset".
     """
-    separator = re.escape(os.sep)
-    alternatives = "|".join(re.escape(os.path.realpath(path)) for path in paths)
-    # Each `*`, which has just been escaped, stands for any characters within one name.
-    with_wildcards = alternatives.replace(r"\*", f"[^{separator}]*")
-    return re.compile(f"(?:{with_wildcards})(?:{separator}|$)")
+    alternatives = "|".join(_regex_for_path(os.path.realpath(path)) for path in paths)
+    end_of_a_name = f"(?:{re.escape(os.sep)}|$)"
+    return re.compile(f"(?:{alternatives}){end_of_a_name}")
+
+
+def _regex_for_path(path: str) -> str:
+    """Write a path as a regular expression. Each `*` stands for any characters within one name."""
+    any_characters_of_a_name = f"[^{re.escape(os.sep)}]*"
+    literal_pieces = [re.escape(piece) for piece in path.split("*")]
+    return any_characters_of_a_name.join(literal_pieces)
 
 
 def library_caches() -> Iterator[str]:

@@ -28,7 +28,10 @@ _CALLER_OF_TRIALS = "pytest_claims.trials.backends.isolation"
 
 
 def variable_state(name: str) -> str | None:
-    """Return a digest of an environment variable, or None if it is not set."""
+    """Return a digest of an environment variable's present value, or None if it is not set.
+
+    Comparing it with the digest that `watching` has noted shows whether the variable has changed.
+    """
     return _digest(os.environ.get(name))
 
 
@@ -39,15 +42,18 @@ def _digest(text: str | None) -> str | None:
 
 @contextmanager
 def watching(read: dict[str, str | None]) -> Iterator[None]:
-    """Enter in `read` the digest of each variable that the project's code reads in this block.
+    """Note the environment variables that the project's code reads within the `with` block.
 
-    A variable that the trial sets before it reads it is no input, and is left out. Nothing is noted
-    if a test has replaced `os.environ`, as with a dict.
+    The caller's dict `read` is filled in: `os.getenv("MODEL")` adds "MODEL" with a digest of its
+    value, or with None if it is not set. A variable that the trial sets before it reads it is no
+    input, and is left out.
     """
     if type(os.environ) is not os._Environ:
+        # A test has replaced `os.environ`, as with a dict, so there is nothing that can be watched.
         yield
         return
-    # Changing an object's class runs no `__init__`, so the subclass's attributes are set here.
+    # Turn the one `os.environ` object into a `_WatchedEnviron`, which notes each look-up. Changing
+    # an object's class runs no `__init__`, so the subclass's attributes are set here.
     environ: Any = os.environ
     environ.__class__ = _WatchedEnviron
     environ.read = read
@@ -85,15 +91,18 @@ class _WatchedEnviron(os._Environ):  # type: ignore[type-arg]
         try:
             text = super().__getitem__(name)
             return text
-        finally:  # An unset variable raises KeyError, and is noted as None.
+        finally:
+            # This also runs if the variable is unset and the look-up raises KeyError. The trial may
+            # depend on its being unset, so it is then noted with None.
             if self._is_an_input(name) and _is_read_by_the_project(sys._getframe(1)):
                 self.read.setdefault(name, _digest(text))
 
     def __setitem__(self, name: str, text: str) -> None:
         """Set a variable, and note it in `assigned`, so that a later read of it is no input.
 
-        The environment is put back after each trial, apart from what is in `set_by_imports`. A
-        variable that an import sets goes in there, since the module may go on needing it.
+        The environment is restored after each trial. But if a module sets a variable as it is
+        imported, the module stays loaded and may go on needing it. Such a variable is therefore
+        entered in `process_settings.set_by_imports`, which lists those that are not restored.
         """
         self.assigned.add(name)
         super().__setitem__(name, text)
