@@ -78,42 +78,40 @@ nav:
       - tutorials/first-claim.md
       - tutorials/check-your-own-lesson.md
   - Recipes:
-      - Everyday work:
+      - Everyday claims:
           - recipes/margins-and-budgets.md
           - recipes/debug-a-claim.md
           - recipes/scripts-and-notebooks.md
-      - Experiments:
-          - recipes/training-script.md
           - recipes/test-set.md
           - recipes/latency.md
+      - The code that you already have:
+          - recipes/training-script.md
           - recipes/model-from-a-fixture.md
           - recipes/hydra.md
           - recipes/trackers.md
           - recipes/cache-for-each-seed.md
-      - Continuous integration:
-          - recipes/gate-a-pull-request.md
-          - recipes/gate-a-trained-model.md
-          - recipes/nightly.md
-      - Results for a paper:
-          - recipes/tuning.md
-          - recipes/scaling-laws.md
-          - recipes/diverged-runs.md
-          - recipes/curves.md
-          - recipes/figures.md
-          - recipes/tables.md
-          - recipes/ranks.md
-          - recipes/metrics.md
-          - recipes/several-tasks.md
       - Results that you already have:
           - recipes/recorded-runs.md
           - recipes/logs.md
           - recipes/results-of-other-tools.md
           - recipes/groups-and-folds.md
-      - Claims on a text:
+          - recipes/metrics.md
+          - recipes/several-tasks.md
+      - A paper:
+          - recipes/tuning.md
+          - recipes/tables.md
+          - recipes/ranks.md
+          - recipes/curves.md
+          - recipes/figures.md
+          - recipes/scaling-laws.md
+          - recipes/diverged-runs.md
           - recipes/cite-a-text.md
           - recipes/fill-in-numbers.md
-          - recipes/add-a-claim-to-the-lesson.md
-      - More hardware:
+      - Continuous integration:
+          - recipes/gate-a-pull-request.md
+          - recipes/gate-a-trained-model.md
+          - recipes/nightly.md
+      - Speed:
           - recipes/batches.md
           - recipes/gpus.md
           - recipes/dask.md

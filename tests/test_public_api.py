@@ -113,7 +113,7 @@ def test_what_is_returned_has_the_exported_types(claim):
 
 def test_a_misspelt_keyword_is_an_error_of_the_claim_even_if_it_is_caught(session):
     claim = session.claim("It holds.")
-    with pytest.raises(TypeError, match="no keyword 'alhpa', only alpha, min_seeds"):
+    with pytest.raises(TypeError, match="no keyword 'alhpa', only a, b, by, alpha, min_seeds"):
         claim.greater(trial(lambda seed: seed), 0, alhpa=0.05)
     session.close()
     assert session.record.claims[0].verdict == "error"
