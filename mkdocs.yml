@@ -137,6 +137,7 @@ nav:
   - The lesson:
       - lesson.md
       - lesson-claims.md
+      - recipes/add-a-claim-to-the-lesson.md
   - The project:
       - README: repository/README.md
       - Examples: repository/examples.md
