@@ -20,7 +20,7 @@ from pytest_claims.checks.on_rows.streaks import thinned
 from pytest_claims.frames.groups.periods import periods_of
 from pytest_claims.rules.estimate import Estimate
 from pytest_claims.rules.fixed import BinomialTest, TTest
-from pytest_claims.rules.ranges import binomial_ends
+from pytest_claims.rules.ranges import exact_share_interval
 
 ALPHA = 0.001
 LEVEL = 0.95
@@ -67,7 +67,7 @@ def judge_mean(values: np.ndarray, periods: np.ndarray | None, truth: float) -> 
 def judge_exactly(hits: int, count: int, share: float) -> Outcome:
     values = (np.arange(count) < hits).astype(float)
     found = BinomialTest(share, ALPHA).conclude(values, 0.0)
-    return Outcome(found.verdict == "supported", binomial_ends(hits, count, (1 - LEVEL) / 2))
+    return Outcome(found.verdict == "supported", exact_share_interval(hits, count, (1 - LEVEL) / 2))
 
 
 def judge_share(values: np.ndarray, periods: np.ndarray, share: float) -> Outcome:

@@ -25,7 +25,7 @@ from pytest_claims import ClaimError, Quantity, Session, metric, recorded
 from pytest_claims.checks.on_rows.smoothness import is_moved_by_too_few_rows
 from pytest_claims.rules.estimate import Estimate, LeaveOutShifts, freedom_of
 from pytest_claims.rules.fixed import TTest
-from pytest_claims.rules.jackknife import lots_of
+from pytest_claims.rules.jackknife import lot_of_each_row
 from pytest_claims.rules.medians import estimate_from_halves, random_halves
 from pytest_claims.rules.scores import Score
 
@@ -48,7 +48,7 @@ class DataSet(NamedTuple):
 @cache
 def layout_of(rows: int) -> tuple[np.ndarray, float, np.ndarray, np.ndarray]:
     """Return each row's lot, the degrees of freedom, and both rows of each pair within a lot."""
-    lots = lots_of(rows, None)
+    lots = lot_of_each_row(rows, None)
     own, other = np.nonzero(lots[:, None] == lots)
     return lots, freedom_of(lots), own[own != other], other[own != other]
 
@@ -128,7 +128,7 @@ def tasks(runs: int, dominance: float) -> DataSet:
 @cache
 def subsets_of(rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the numbers of the rows that are kept without each lot, and those in each half."""
-    lots = lots_of(rows, None)
+    lots = lot_of_each_row(rows, None)
     count = lots.max() + 1
     without_each = [np.flatnonzero(lots != lot) for lot in range(count)]
     in_halves = [np.flatnonzero(half[lots]) for half in random_halves(count)]
@@ -215,7 +215,7 @@ def row_of(draw: Callable[[], DataSet]) -> str:
             continue
         judged += 1
         # No interval is narrower than the estimate's reach, so most data sets need no test.
-        below, above = estimate.reach(ALPHA)
+        below, above = estimate.distances_to_ends(ALPHA)
         needs_comparing = judged <= COMPARED_WITH_A_CHECK
         if needs_comparing or not estimate.value - below < truth < estimate.value + above:
             greater = TTest((truth, math.inf), ALPHA).conclude_estimate(estimate, ROUNDING)

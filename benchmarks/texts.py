@@ -28,7 +28,7 @@ def work(path: Path) -> None:
     with Session(source=path) as session:
         phrases = [f"in run {number}." for number in range(20)]
         session.claim("It gains.", cites=phrases).measure(recorded([1, 2, 4]), label="gain")
-    fill.fill(session.record, [path])
+    fill.filled_files(session.record, [path])
     pages.source_page(session.record, SourceText(path))
 
 

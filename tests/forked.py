@@ -35,7 +35,7 @@ PRELOADED = [
     "xdist.newhooks",
     "xdist.remote",
     "pytest_claims.plugin.running",
-    "pytest_claims.plugin.tracker",
+    "pytest_claims.plugin.run_keeper",
     "distributed",
     "matplotlib.figure",
     "scipy.special",

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_claims.rules.sequences import t_width
+from pytest_claims.rules.sequences import t_half_width
 from pytest_claims.seeds import _STRIDE, MAX_SEEDS, SEED_LIMIT, block_seeds
 
 
@@ -28,7 +28,7 @@ def test_a_thousand_blocks_have_room_for_their_budgets():
 def test_folds_derived_from_the_seed_overlap_only_on_block_zero():
     """1,000 checks at their boundary, each on the mean of score(seed + fold) over 10 folds."""
     n = np.arange(1, 65)
-    widths = np.array([min(t_width(k, 0.001), 1e9) for k in n])
+    widths = np.array([min(t_half_width(k, 0.001), 1e9) for k in n])
 
     def supported(block):
         folds = np.array(list(block_seeds(block, 64)))[:, None] + np.arange(10)

@@ -44,5 +44,5 @@ def test_a_report_that_is_open_takes_no_other_with_it(tmp_path, monkeypatch):
 def test_a_command_has_double_quotes(project, monkeypatch):
     (item,) = project.pytester.inline_genitems(project.write(HOLDS, "my tests/test_it.py"))[0]
     monkeypatch.setattr(commands, "sys", SimpleNamespace(platform="win32"))
-    command = commands.ClaimCommands(item, new_settings(project.path)).base
+    command = commands.ClaimCommands(item, new_settings(project.path)).start_of_command
     assert command == 'pytest "my tests/test_it.py::test_holds"'

@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         exit_code: int = arguments.run(arguments)
-    except files.InTheWay as error:
+    except files.UsersFileInTheWay as error:
         # The output would overwrite a file that the user has written.
         option = _output_option(arguments)
         _print_error(f"{error} Choose another place with {option}, or give your file another name.")
@@ -268,7 +268,7 @@ def _run_fill(arguments: argparse.Namespace) -> int:
     A marker is stale if its text differs from the record's value. With `--check`, nothing is
     written, and the exit code is 1 if any marker is stale.
     """
-    filled_files = fill.fill(load(arguments.record), arguments.files)  # only in memory so far
+    filled_files = fill.filled_files(load(arguments.record), arguments.files)
     if not arguments.check:
         fill.write(filled_files)
     for file in filled_files:

@@ -468,7 +468,7 @@ def _start_new_code_section() -> None:
 
     The module's docstring says what code sections are for.
     """
-    code_sections.end_script()  # despite its name, this also starts the new section
+    code_sections.start_next_script_section()  # despite its name, this also starts the new section
 
 
 def _start_code_section_of_claim(claim_run: ClaimRun) -> None:

@@ -22,7 +22,7 @@ from pytest_claims import (
     trial,
 )
 from pytest_claims.errors import StateError
-from pytest_claims.reports.choices import in_full
+from pytest_claims.reports.choices import describe_with_scores
 from pytest_claims.seeds import (
     MAX_SEEDS,
     SEED_LIMIT,
@@ -81,8 +81,9 @@ def test_without_on_the_candidate_itself_is_scored_and_lends_its_name_and_unit(c
     named = {rate: run["val"].named(f"{rate} accuracy", "%") for rate, run in candidates().items()}
     check = claim.greater(best_of(named), 0.85)
     assert (check.verdict, check.names[0], check.unit) == ("supported", "tuned accuracy", "%")
-    assert "chose 0.01, for the highest mean accuracy on 5 seeds that no check" in in_full(
-        check.choices[0]
+    assert (
+        "chose 0.01, for the highest mean accuracy on 5 seeds that no check"
+        in describe_with_scores(check.choices[0])
     )
 
 

@@ -8,7 +8,7 @@ import pytest
 from experiments import normal, returns
 from pytest_claims import combine, recorded, sampled_from, trial
 from pytest_claims.reports import advice, methods, sentences
-from pytest_claims.rules.sequences import t_width
+from pytest_claims.rules.sequences import t_half_width
 
 
 def noisy(*, seed, mean):
@@ -63,7 +63,9 @@ def test_refutations_and_bounds_do_not_wait(by_default):
     against_a_number = by_default.less(trial(normal, mean=2), 0)
     x = np.array(against_a_number.values)
     assert against_a_number.verdict == "refuted"
-    assert against_a_number.interval[0] == pytest.approx(x.mean() - x.std() * t_width(len(x), 1e-3))
+    assert against_a_number.interval[0] == pytest.approx(
+        x.mean() - x.std() * t_half_width(len(x), 1e-3)
+    )
     assert by_default.greater(HIGH, LOW, bounds=(-0.45, 0.45)).size < 15
 
 
@@ -79,7 +81,7 @@ def test_a_change_that_collapses_one_run_in_ten_is_not_harmless(by_default):
 def test_a_plain_number_or_a_side_that_never_varies_widens_the_interval(by_default, other):
     check = by_default.greater(HIGH, other)
     x, extra = np.array(check.values), 0 if other is LOW else 20 / 30
-    assert check.interval[0] == pytest.approx(x.mean() - x.std() * (t_width(30, 1e-3) + extra))
+    assert check.interval[0] == pytest.approx(x.mean() - x.std() * (t_half_width(30, 1e-3) + extra))
     says_so = "base never varied with the seed" in sentences.brief(check)
     assert says_so == (getattr(other, "name", None) == "base")
 
@@ -165,7 +167,7 @@ def at_a_ceiling(*, seed):
 def test_values_on_a_ceiling_count_as_one_in_the_allowance(by_default):
     check = by_default.greater(trial(at_a_ceiling), 0.9)
     x = np.array(check.values)
-    width = t_width(30, 1e-3) + 20 / (1 + (x < x.max()).sum())
+    width = t_half_width(30, 1e-3) + 20 / (1 + (x < x.max()).sum())
     assert check.interval[0] == pytest.approx(x.mean() - x.std() * width)
     assert check.sequential_rule().sequence.running_intervals(x[None], 1e-3)[0][
         0, -1

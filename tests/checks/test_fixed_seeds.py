@@ -25,7 +25,7 @@ def test_exactly_so_many_seeds_and_a_t_test(claim, n):
     expected = stats.ttest_1samp(check.values, 0).confidence_interval(0.9)
     assert (check.verdict, check.seeds, check.test) == ("supported", list(range(n)), "t")
     assert (check.interval, check.verified) == (pytest.approx(expected), True)
-    assert "<img" in pages.notebook_cell(check)
+    assert "<img" in pages.notebook_check(check)
 
 
 def test_a_share_is_an_exact_binomial(claim):

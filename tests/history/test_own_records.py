@@ -43,7 +43,9 @@ def test_an_edited_bar_moves_the_boundary_and_no_value(folder, command, same_see
     assert drawn(overview, "value")[0] == pytest.approx([90] * 3, abs=1)
     assert drawn(overview, "boundary")[0] == pytest.approx([80, 95], abs=0.1)
     assert "Effects that moved" not in overview.notes
-    assert "margin: above 80% -> above 95%" in overview.texts.readings(overview.trends[0])[2].text
+    assert (
+        "margin: above 80% -> above 95%" in overview.texts.night_notes(overview.trends[0])[2].text
+    )
     text = command("compare", *sorted((folder / "history").glob("*.json"))[1:])[1]
     assert ("got worse" in text, "moved:" in text, "experiments" in text) == (True, False, False)
 
@@ -105,7 +107,7 @@ def test_changes_count_from_a_claims_last_result(tmp_path, command, gap):
     told = [
         notes[0][1] for notes in (overview.notes["Red now"], overview.notes["Effects that moved"])
     ]
-    for text in [*told, overview.texts.readings(trend)[2].text, compared]:
+    for text in [*told, overview.texts.night_notes(trend)[2].text, compared]:
         assert ("commit: good -> bad" in text, text.count(": 1 -> 2")) == (True, 9)
     assert (code, "supported -> refuted" in compared, "Effects that moved" in compared) == (1, 1, 1)
 
@@ -120,7 +122,7 @@ def test_a_refuted_claim_that_later_crashes():
     assert check.text.endswith(
         "): refuted. It was not reached while red, from 2026-01-03 03:00 UTC."
     )
-    assert overview.texts.readings(check.trend)[2].text.startswith("not reached")
+    assert overview.texts.night_notes(check.trend)[2].text.startswith("not reached")
     assert overview.title(own_code.trend) == "a holds. (outside its checks)"
     assert own_code.text.startswith("Red since 2026-01-03")
     assert own_code.text.endswith("): error, KeyError: 'x'.")

@@ -63,7 +63,7 @@ def add_night(folder, command):
         last = len(overview.timeline.dates) - 1
         readings = {
             overview.title(trend).removeprefix("The scores.").strip(" ()"): (
-                overview.texts.readings(trend)[last].text
+                overview.texts.night_notes(trend)[last].text
             )
             for trend in overview.trends
             if last in trend.states

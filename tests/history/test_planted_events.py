@@ -181,7 +181,7 @@ def test_each_edit_is_named_on_its_night_and_nothing_else(planted):
     for key, verdicts in checks.items():
         trend = planted.trends[key]
         assert list(trend.states) == list(verdicts)
-        readings = planted.overview.texts.readings(trend)
+        readings = planted.overview.texts.night_notes(trend)
         for night in verdicts.keys() - {0}:
             expected = planted.edits_before(key, night)
             text = readings[night].text.partition("(changed ")[2]

@@ -10,7 +10,7 @@ import pytest
 from harness import ROOT
 from pytest_claims import ClaimError, Session, recorded
 from pytest_claims.record.files import load
-from pytest_claims.reports.fill import fill
+from pytest_claims.reports.fill import filled_files
 
 OURS = r"$\alpha^2$ & ours_1"
 HOSTILE = r'=HYPERLINK("x"), $\input{nothing}$'
@@ -74,7 +74,7 @@ def test_pdflatex_takes_the_files_and_finds_the_label(out):
 
 def filled(out, marker):
     (out / "text.md").write_text(f"<!-- claim: {marker} -->?<!-- /claim -->")
-    (file,) = fill(load(out / "report.json"), [out / "text.md"])
+    (file,) = filled_files(load(out / "report.json"), [out / "text.md"])
     return file.stale[0].new_value
 
 

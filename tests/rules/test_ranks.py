@@ -10,7 +10,7 @@ from scipy import stats
 
 from pytest_claims.rules.ranks import (
     columns_needed,
-    holm,
+    holm_corrected,
     joined_sets,
     rank_rows,
     signed_rank_p_value,
@@ -45,7 +45,7 @@ def test_few_columns_with_ties_get_the_share_of_all_changes_of_sign(seed):
 
 
 def test_holms_correction():
-    corrected = holm(np.array([0.04, 0.01, 0.035, 0.005, 0.7, 0.6]))
+    corrected = holm_corrected(np.array([0.04, 0.01, 0.035, 0.005, 0.7, 0.6]))
     assert corrected == pytest.approx([0.14, 0.05, 0.14, 0.03, 1, 1])
 
 

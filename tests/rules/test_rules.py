@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_claims.rules.sequences import BettingSequence, TSequence, t_width
+from pytest_claims.rules.sequences import BettingSequence, TSequence, t_half_width
 from pytest_claims.rules.verdicts import SequentialRule
 
 ABOVE_ZERO = (0.0, math.inf)
@@ -35,7 +35,7 @@ def test_mean_seeds_of_the_t_rule(d, seeds):
 def test_wrong_verdicts_of_the_t_rule():
     """Vectorised to afford 100,000 runs; the rule itself then confirms the wrong ones."""
     rng, n = np.random.default_rng(1), np.arange(1, 257)
-    widths = np.array([min(t_width(k, 0.001), 1e9) for k in n])
+    widths = np.array([min(t_half_width(k, 0.001), 1e9) for k in n])
     test, wrong = SequentialRule(TSequence(), ABOVE_ZERO, 0.001), 0
     for _ in range(10):
         x = rng.normal(size=(10_000, 256))

@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_claims import ClaimError, Session, recorded
-from pytest_claims.texts.document import StyledText, wording
+from pytest_claims.texts.document import StyledText, wording_of_part
 from pytest_claims.texts.source import SourceText
 
 MAIN = r"""\documentclass{article} % PRIVATE
@@ -40,7 +40,9 @@ def paper(folder, intro="", results=""):
 
 
 def seen(source):
-    return " ".join("".join(wording(part) for block in source.blocks for part in block).split())
+    return " ".join(
+        "".join(wording_of_part(part) for block in source.blocks for part in block).split()
+    )
 
 
 def outline(source):

@@ -37,7 +37,7 @@ def test_one_that_lists_the_folder_that_it_writes_in_takes_turns(project):
 
 def test_what_c_code_writes_shows_in_the_folders_that_the_experiment_names(folder):
     write(folder / "out/old.h5", "")
-    accesses, watcher = Accesses(), Watcher(names=["out", "model_"])
+    accesses, watcher = Accesses(), Watcher(possible_path_names=["out", "model_"])
     with mock.patch.dict(os.environ), closing(watcher), watcher.watching(accesses, None, True):
         for name in ("out/new.h5", "model_7.h5", "of_another_process.log"):
             write_from_c(name, "weights")

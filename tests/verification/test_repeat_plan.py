@@ -22,7 +22,7 @@ def test_the_first_trial_displaces_another_only_on_examples(is_on_examples, turn
         seconds=lambda keyed: 1.0,
         observations=[SimpleNamespace(value=1.0)] * 20,
     )
-    new_interpreters = SimpleNamespace(starts_slowly=True, repeats_locally=True)
+    new_interpreters = SimpleNamespace(repeat_starts_slowly=True, repeats_locally=True)
     runner = SimpleNamespace(
         backend_of=lambda keyed: new_interpreters, paths_written_by=lambda keyed: []
     )

@@ -88,7 +88,7 @@ def _too_small_message(question: Question, size: int, fewest: int | None) -> str
 def _size_wording(question: Question, size: int) -> _SizeWording:
     """Name what limits the sample: a list of examples, recorded runs, `seeds=` or the budget."""
     examples = question.examples
-    if examples is not None and size == examples.count:
+    if examples is not None and size == examples.observation_count:
         plural = f"{examples.noun}s"
         return _SizeWording(f"A list of {size} {plural}", plural, "Use a longer one.")
     if question.one_look:

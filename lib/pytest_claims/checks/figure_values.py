@@ -94,7 +94,7 @@ class FigureValues:
         asked for under a patch which has since ended. Its trials would now run without the patch,
         so it gets the values that were collected while the patch held.
         """
-        has_lost_its_patch = self._patches.have_ended()  # False if there never was a patch
+        has_lost_its_patch = self._patches.has_any_ended()  # False if there never was a patch
         if has_lost_its_patch and (with_all_properties or self.needs_trials()):
             return self._values_collected_early(with_all_properties)
         return self._collect(with_all_properties)

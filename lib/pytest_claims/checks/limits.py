@@ -82,9 +82,9 @@ def as_measurement(question: Question, seeds: int | None) -> Question:
 
 def _size_of_whole_list(examples: ExampleList) -> int:
     """Return how many examples a measurement reads of a whole list. Refuse a list of one."""
-    if examples.count < 2:
+    if examples.observation_count < 2:
         raise ClaimError(f"The list has one {examples.noun}, and a range needs two.")
-    return min(examples.count, MAX_SEEDS)
+    return min(examples.observation_count, MAX_SEEDS)
 
 
 def _needs_number_of_seeds(question: Question) -> bool:
@@ -145,7 +145,7 @@ def _budget(question: Question, min_seeds: int | None, max_seeds: int | None) ->
     """
     if question.examples is not None:
         limit = max_seeds or MAX_SEEDS
-        return int(min(limit, question.examples.count))
+        return int(min(limit, question.examples.observation_count))
     if max_seeds:
         return int(max_seeds)
     return int(max(DEFAULT_BUDGET, min_seeds or 0))  # the default grows to hold `min_seeds`
@@ -225,9 +225,10 @@ def _refuse_unfit_seeds(question: Question, seeds: int, requested: RequestedLimi
             f"The keyword seeds= is the exact number, and {sequential_keywords[0]}= is for a check "
             "that stops by itself. Give one of them."
         )
-    if question.examples is not None and seeds > question.examples.count:
+    if question.examples is not None and seeds > question.examples.observation_count:
         raise ClaimError(
-            f"The keyword seeds={seeds} asks for more than the list's {question.examples.count:,} "
+            f"The keyword seeds={seeds} asks for more than the list's "
+            f"{question.examples.observation_count:,} "
             f"{question.examples.noun}s, and none is read twice."
         )
 

@@ -195,4 +195,4 @@ class Question:
         # A share needs one yes or no from each group, so `usually` reads one example of each.
         one_of_each_group = self.verb == "usually"
         max_groups = self.max_seeds  # where examples come in groups, the budget counts the groups
-        return self.examples.indices(block, max_groups=max_groups, only_one=one_of_each_group)
+        return self.examples.indices(block, max_groups=max_groups, one_per_group=one_of_each_group)

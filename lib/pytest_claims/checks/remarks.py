@@ -7,7 +7,7 @@ list with one note or none.
 import math
 
 from pytest_claims.checks.question import Question
-from pytest_claims.rules.samples import Values, long_tail
+from pytest_claims.rules.samples import Values, side_of_long_tail
 from pytest_claims.rules.verdicts import Conclusion
 from pytest_claims.units import LOG
 
@@ -38,7 +38,7 @@ def on_skew(question: Question, *samples: Values) -> list[str]:
 
 def _is_too_skewed_for_range(values: Values) -> bool:
     """Tell whether the values have a long tail, and are too few for their mean to be normal."""
-    return len(values) < _ENOUGH_FOR_ANY_SKEW and bool(long_tail(values))
+    return len(values) < _ENOUGH_FOR_ANY_SKEW and bool(side_of_long_tail(values))
 
 
 def on_margin(question: Question, largest: float, conclusion: Conclusion) -> list[str]:

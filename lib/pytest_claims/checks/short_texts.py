@@ -42,7 +42,7 @@ def _with_bare_columns_if_long(side: BaseQuantity) -> str:
     text = str(side)
     if len(text) > _SHORT:
         for column in side.columns:
-            text = text.replace(f"{column.frame.text}[{column.name!r}]", column.name)
+            text = text.replace(f"{column.frame_query.text}[{column.name!r}]", column.name)
     return text
 
 

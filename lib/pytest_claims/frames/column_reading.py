@@ -44,7 +44,7 @@ class ColumnReading:
     @property
     def query(self) -> FrameQuery:
         """Give what the user has told `recorded` and its methods, such as `by=` and `.where`."""
-        return self.column.frame  # a `FrameQuery`, whereas `self.frame` holds the cells
+        return self.column.frame_query
 
     @property
     def cells(self) -> ColumnCells:

@@ -95,7 +95,7 @@ def varies_within(cells: ColumnCells, rows: Array, sets: Array) -> bool:
     return count_codes(codes) > set_count
 
 
-def has_commonest_code(codes: Array) -> Array:
+def commonest_code_mask(codes: Array) -> Array:
     """Tell for each code whether it is the most frequent: [0, 1, 1] gives [False, True, True]."""
     commonest = np.bincount(codes).argmax()
     return np.asarray(codes == commonest)

@@ -134,7 +134,7 @@ class LoadedFrame:
         """Name the file that a row comes from."""
         return self.files[int(self.file_of_row[row])]
 
-    def origins(self, rows: Array) -> list[Hashable]:
+    def row_identities(self, rows: Array) -> list[Hashable]:
         """Give each of these rows an identity, which is equal for one saved row in any two frames.
 
         An identity is a tuple of the file's identity, the row's number in that file, and the row's

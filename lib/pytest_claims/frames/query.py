@@ -146,8 +146,8 @@ class ColumnQuery:
 
     Attributes
     ----------
-    frame
-        The query behind `runs`, which says what to load and which rows to choose. It has no cells.
+    frame_query
+        The query behind `runs`, which says what to load and which rows to choose.
     name
         The column's name, as the user has spelt it.
     drops_empty
@@ -156,7 +156,7 @@ class ColumnQuery:
         The number that was given to `.fillna()`, which may be NaN. None if that was not called.
     """
 
-    frame: FrameQuery
+    frame_query: FrameQuery
     name: str
     drops_empty: bool = False
     empty_value: float | None = None
@@ -164,4 +164,4 @@ class ColumnQuery:
     @property
     def allows_empty_cells(self) -> bool:
         """Tell whether the user has called `.dropna()` or `.fillna()`, on the runs or a column."""
-        return self.drops_empty or self.frame.drops_empty or self.empty_value is not None
+        return self.drops_empty or self.frame_query.drops_empty or self.empty_value is not None

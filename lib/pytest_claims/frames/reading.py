@@ -25,7 +25,7 @@ def read_column(column: ColumnQuery, chooser: RowChooser) -> ColumnReading:
     What the report should say about those rows is added to `chooser.notes`.
     """
     chosen = chooser.choose(column)
-    query = column.frame
+    query = column.frame_query
     is_a_log = query.step_choice is not None
     if is_a_log:
         reading = _read_one_row_of_each_run(column, chosen, chooser.notes)
@@ -50,7 +50,7 @@ def _read_one_row_of_each_run(
     A run that has never logged a score has no best step. It is refused, unless the user has allowed
     empty cells.
     """
-    query = column.frame
+    query = column.frame_query
     name = chosen.frame.respell(column.name)
     taken = take_row_of_each_run(query, chosen.frame, chosen.rows, name)
     empty_cells.refuse_runs_without_a_score(column, taken.log, taken.rows_without_a_score)
@@ -114,7 +114,7 @@ def _refuse_unfit_rows(reading: ColumnReading, chosen: ChosenRows) -> None:
     Only the first fault is reported. A failed run often has no value, so failures are looked for
     before empty cells: that message gives the cause.
     """
-    summaries.refuse_rows_under_a_summary(reading, chosen.summary_above)
+    summaries.refuse_rows_under_a_summary(reading, chosen.summary_row_above)
     failures.refuse_failed_rows(reading)
     empty_cells.refuse_empty_values(reading)
     empty_cells.refuse_blank_keys(reading)

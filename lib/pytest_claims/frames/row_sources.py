@@ -16,7 +16,7 @@ def describe_rows(
     column: ColumnQuery, chosen: ChosenRows, counted_rows: Array, empty_rows: Array
 ) -> RowSource:
     """Make the record's entry on how many runs, rows and files were read, and what was left out."""
-    query = column.frame
+    query = column.frame_query
     frame = chosen.frame
     is_from_files = isinstance(query.source, FileSource)  # and not data given in Python
     left_out = chosen.left_out | {"empty value": len(empty_rows)}

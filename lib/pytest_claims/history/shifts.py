@@ -107,7 +107,7 @@ def _widened_range(check: Check, alpha_per_end: float) -> Interval:
     has_independent_rows = not check.basis  # with a basis, an observation is a group or the like
     if check.is_share and has_independent_rows:
         yes_count, row_count = check.hits, check.size
-        return ranges.binomial_ends(yes_count, row_count, alpha_per_end)
+        return ranges.exact_share_interval(yes_count, row_count, alpha_per_end)
     # A t interval's width is in proportion to its t quantile.
     freedom = degrees_of_freedom(check)
     quoted_quantile = ranges.t_quantile(freedom, (1 - check.level) / 2)

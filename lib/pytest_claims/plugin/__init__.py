@@ -15,7 +15,7 @@ Running claims:
 Reporting:
 
 - `reporting` follows the run through pytest's hooks, and notices a run that breaks off.
-- `tracker` enters each finished claim in the record, and makes pytest's outcomes agree with it.
+- `run_keeper` enters each finished claim in the record, and makes pytest's outcomes agree with it.
 - `progress`, `terminal` and `junit` write the progress lines, the summary and JUnit's properties.
 
 Both:

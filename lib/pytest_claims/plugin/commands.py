@@ -25,13 +25,13 @@ class ClaimCommands:
         self._settings = settings
         # Both commands start with this text, such as "pytest test_model.py::test_it -c ci.ini".
         # It is built once here, because `replay` is called for every seed.
-        self.base = _quote(
+        self.start_of_command = _quote(
             ["pytest", *_arguments_that_select(item), *_configuration_options(item.config)]
         )
 
     def replay(self, seed: int) -> str:
         """Return the command that runs one seed of the claim and prints its values."""
-        return self._with_hash_seed(f"{self.base} --claims-replay={seed}")
+        return self._with_hash_seed(f"{self.start_of_command} --claims-replay={seed}")
 
     def rerun(self) -> str:
         """Return the command that runs the whole claim again, alone, on this run's seeds.
@@ -42,7 +42,7 @@ class ClaimCommands:
         if self._settings.replay is not None:
             return self.replay(self._settings.replay)
         options = [*self._options_that_affect_verdicts(), self._report_option()]
-        return self._with_hash_seed(f"{self.base} {_quote(options)}")
+        return self._with_hash_seed(f"{self.start_of_command} {_quote(options)}")
 
     def _options_that_affect_verdicts(self) -> list[str]:
         """Return the options for this run's seed block, alpha, limits on seeds and source text.

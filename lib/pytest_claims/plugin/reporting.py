@@ -5,8 +5,8 @@ in a conftest.py, during collection, or with the death of a worker. So these hoo
 wrong, and see to it that the report of an earlier run does not pass for this one's.
 
 A project without claims must not notice the plugin. Until a claim turns up, the hooks therefore
-only keep notes, and import nothing heavy. From then on they hand the work to the *tracker*, a
-`RunTracker`, which keeps the record and shows the progress lines.
+only keep notes, and import nothing heavy. From then on they hand the work to a
+`RunKeeper`, which keeps the record and shows the progress lines.
 
 The processes that run claims send two kinds of message: the *plan*, which lists the claims that
 collection has found, and an *activity*, which says what one process is doing at the moment.
@@ -28,7 +28,7 @@ from pytest_claims.settings import Settings
 
 if TYPE_CHECKING:
     from pytest_claims.plugin.messages import RunPlan
-    from pytest_claims.plugin.tracker import RunTracker
+    from pytest_claims.plugin.run_keeper import RunKeeper
 
 # The reports quote this much of an error in collection. pytest itself prints all of it.
 _MAX_QUOTED_CHARACTERS = 300
@@ -66,7 +66,7 @@ def _has_earlier_report(settings: Settings) -> bool:
 class ReportingHooks:
     """Follows a pytest run from its start to its summary, and notes all that goes wrong.
 
-    `_tracker` is None until the run turns out to have claims, which is usually at the end of
+    `_keeper` is None until the run turns out to have claims, which is usually at the end of
     collection. In a project without claims it stays None, and the hooks write and print nothing.
     """
 
@@ -74,7 +74,7 @@ class ReportingHooks:
         self._config = config
         self._settings = settings
         self._plan: RunPlan | None = None
-        self._tracker: RunTracker | None = None  # None for as long as the run has no claims
+        self._keeper: RunKeeper | None = None  # None for as long as the run has no claims
         self._worker_channels: list[Any] = []  # kept, since a channel closes when it is dropped
         self._has_collected = False
         self._broken_paths: list[Path] = []  # files and folders whose collection failed
@@ -84,7 +84,7 @@ class ReportingHooks:
         self._failed_tests: set[str] = set()
 
     def receive(self, encoded_message: str) -> None:
-        """Keep the plan, or pass an activity on to the tracker.
+        """Keep the plan, or pass an activity on to the keeper.
 
         Under xdist, this is called on a thread other than the main one.
         """
@@ -94,8 +94,8 @@ class ReportingHooks:
         if isinstance(message, RunPlan):
             if self._plan is None:  # every worker sends the same plan
                 self._plan = message
-        elif self._tracker:  # Without one, there are no progress lines to show the activity.
-            self._tracker.note_activity(message)
+        elif self._keeper:  # Without one, there are no progress lines to show the activity.
+            self._keeper.note_activity(message)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_sessionstart(self) -> Generator[None, None, None]:
@@ -148,7 +148,7 @@ class ReportingHooks:
         dead worker, so in a run with claims, errors in sending are ignored.
         """
         self._end_collection(ids)
-        if self._tracker:
+        if self._keeper:
             compat.ignore_errors_in_sending_to(node)
 
     @pytest.hookimpl(wrapper=True)
@@ -159,15 +159,15 @@ class ReportingHooks:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, None, None]:
-        """Pass the report on a test's set-up, call or teardown to the tracker, and note its result.
+        """Pass the report on a test's set-up, call or teardown to the keeper, and note its result.
 
-        The tracker may amend the report, as by making it a failure. This hook therefore comes
+        The keeper may amend the report, as by making it a failure. This hook therefore comes
         before all others, so that the terminal, JUnit and the exit code see the amended report. The
         terminal prints the report during the `yield`.
         """
         self._start_tracking_if_claim_is_unplanned(report)
-        if self._tracker:
-            self._tracker.add_test_report(report)
+        if self._keeper:
+            self._keeper.add_test_report(report)
         self._note_result_of_test(report)
         with self._progress_hidden():
             return (yield)
@@ -178,7 +178,7 @@ class ReportingHooks:
         Collection misses a test that asks for the fixture by `request.getfixturevalue("claim")`.
         """
         is_of_a_claim = hasattr(report, "claim_json")  # `RunningHooks` attaches the claim there
-        if is_of_a_claim and self._tracker is None:
+        if is_of_a_claim and self._keeper is None:
             self._start_tracking()
 
     def _note_result_of_test(self, report: pytest.TestReport) -> None:
@@ -198,18 +198,18 @@ class ReportingHooks:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         """Note that an xdist worker has run out of tests, or has crashed."""
-        if self._tracker:
-            self._tracker.note_worker_end(compat.worker_name(node), has_crashed=error is not None)
+        if self._keeper:
+            self._keeper.note_worker_end(compat.worker_name(node), has_crashed=error is not None)
 
     def pytest_enter_pdb(self) -> None:
         """Leave the terminal to the debugger."""
-        if self._tracker:
-            self._tracker.progress.stop()
+        if self._keeper:
+            self._keeper.progress.stop()
 
     def pytest_keyboard_interrupt(self) -> None:
         """Stop the progress lines on Ctrl-C."""
-        if self._tracker:
-            self._tracker.progress.stop()
+        if self._keeper:
+            self._keeper.progress.stop()
 
     def pytest_internalerror(self) -> None:
         """Note that pytest itself has failed, which makes the run incomplete."""
@@ -221,21 +221,21 @@ class ReportingHooks:
 
         After an internal error of pytest, also print the summary of the claims.
         """
-        if self._tracker is None:
+        if self._keeper is None:
             self._start_tracking_if_claims_were_lost(session)
-        if self._tracker is None:  # Even now there is no sign of claims, so nothing is written.
+        if self._keeper is None:  # Even now there is no sign of claims, so nothing is written.
             return
-        self._tracker.finish(session, self._problems, self._unfinished_tests, self._failed_tests)
+        self._keeper.finish(session, self._problems, self._unfinished_tests, self._failed_tests)
         # After an internal error pytest skips `pytest_terminal_summary`, and would only say how
         # many tests have passed.
         terminal = self._config.pluginmanager.get_plugin("terminalreporter")
         if terminal and session.exitstatus == pytest.ExitCode.INTERNAL_ERROR:
-            self._tracker.write_summary(terminal)
+            self._keeper.write_summary(terminal)
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         """Print the claims' verdicts, and name the claims that were left out."""
-        if self._tracker:
-            self._tracker.write_summary(terminalreporter)
+        if self._keeper:
+            self._keeper.write_summary(terminalreporter)
         if self._plan:
             from pytest_claims.plugin.terminal import write_left_out
 
@@ -254,26 +254,26 @@ class ReportingHooks:
             self._start_tracking()
 
     def _start_tracking(self) -> None:
-        """Make the tracker, write a first report, prepare for the claims, and show the progress.
+        """Make the keeper, write a first report, prepare for the claims, and show the progress.
 
         Raise UsageError if the report folder, the source text or the cluster can't be used.
         """
-        from pytest_claims.plugin.tracker import RunTracker
+        from pytest_claims.plugin.run_keeper import RunKeeper
 
         worker_count = len(self._worker_channels)
-        tracker = RunTracker(self._config, self._settings, self._plan, worker_count)
+        keeper = RunKeeper(self._config, self._settings, self._plan, worker_count)
         with _as_usage_error():
             # This report says that the run is incomplete, and stands if pytest dies.
-            tracker.recorder.write()
+            keeper.recorder.write()
 
-        # The tracker is stored only now that the report folder is known to work. If the next step
-        # fails, `pytest_sessionfinish` then finds the tracker and writes a report of that failure.
-        self._tracker = tracker
-        has_planned_claims = bool(tracker.recorder.claims)
+        # The keeper is stored only now that the report folder is known to work. If the next step
+        # fails, `pytest_sessionfinish` then finds the keeper and writes a report of that failure.
+        self._keeper = keeper
+        has_planned_claims = bool(keeper.recorder.claims)
         with _as_usage_error():
-            tracker.recorder.prepare_for_claims(needs_cluster=has_planned_claims)
+            keeper.recorder.prepare_for_claims(needs_cluster=has_planned_claims)
         if self._settings.replay is None:  # a replay of one seed gets no progress lines
-            tracker.progress.start()
+            keeper.progress.start()
 
     def _start_tracking_if_claims_were_lost(self, session: pytest.Session) -> None:
         """Start tracking at the end of a run, if a broken collection may have lost all its claims.
@@ -310,7 +310,7 @@ class ReportingHooks:
 
     def _progress_hidden(self) -> AbstractContextManager[None]:
         """Return a context in which pytest can print without meeting any progress lines."""
-        return self._tracker.progress.hidden() if self._tracker else nullcontext()
+        return self._keeper.progress.hidden() if self._keeper else nullcontext()
 
 
 @contextmanager

@@ -123,7 +123,7 @@ def _write_listing(reporter: "pytest.TerminalReporter", listing: _Listing) -> No
 def _write_outcome_of_run(reporter: "pytest.TerminalReporter", record: Record) -> None:
     """Print whether the run has passed, its problems and warnings, and facts such as its seeds."""
     markup = {"bold": True, _colour_of_run(record): True}
-    reporter.line(f"{words.outcome(record)}: {words.tally(record)}.", **markup)
+    reporter.line(f"{words.run_result(record)}: {words.tally(record)}.", **markup)
     for problem in record.run.problems:
         reporter.line(words.printable(problem), red=True)
     for warning in record.run.warnings:
@@ -211,7 +211,7 @@ def _lay_out_in_full(claim: ClaimEntry) -> _ListedClaim:
     table_lines = []
     for table in claim.tables:
         table_lines += _lines_of_table(table)
-    captions = [results_tables.caption_without_diagram(table) for table in claim.tables]
+    captions = [results_tables.caption_with_ranking_in_words(table) for table in claim.tables]
     return _lay_out(claim, [*captions, *_details_of_claim(claim)], table_lines)
 
 
@@ -228,7 +228,7 @@ def _lay_out_in_brief(claim: ClaimEntry) -> _ListedClaim:
     """Lay a claim out with one sentence, on its first check or else on its first curve."""
     checks = _checks_that_get_sentences(claim)
     if not checks:
-        details = [curve_words.brief(claim.curves[0])] if claim.curves else []
+        details = [curve_words.one_line_summary(claim.curves[0])] if claim.curves else []
         return _lay_out(claim, details)
     sentence = sentences.brief(checks[0])
     if len(checks) > 1:
@@ -251,9 +251,9 @@ def _details_of_claim(claim: ClaimEntry) -> list[str]:
     details = []
     for check in _checks_that_get_sentences(claim):
         details += _details_of_check(check)
-    details += [curve_words.brief(curve) for curve in claim.curves]
+    details += [curve_words.one_line_summary(curve) for curve in claim.curves]
     details += _notes_of_tables_and_curves(claim)
-    details += [choices.in_full(choice) for choice in claim.choices]
+    details += [choices.describe_with_scores(choice) for choice in claim.choices]
     # A remark on the mark `expect_refuted` if there is one, or else why the claim is undecided.
     note_on_ending = words.expect_refuted_note(claim) or words.why_undecided(claim)
     if note_on_ending:

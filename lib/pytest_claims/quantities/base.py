@@ -85,7 +85,7 @@ class Evaluator:
     half_precision : float
         The relative rounding of any 16-bit floats in the results, such as 2**-10 for float16. It is
         0 if the results hold no such floats.
-    rows : int or None
+    row_count : int or None
         On recorded runs, the number of rows: each input's value is then a whole column. It is None
         when quantities are evaluated on one seed.
     operands : list of Operand
@@ -101,7 +101,7 @@ class Evaluator:
 
     result_of: Callable[[Any], Any]
     half_precision: float = 0.0
-    rows: int | None = None
+    row_count: int | None = None
     operands: list[Operand] = field(default_factory=list)
     mapped: list[Any] = field(default_factory=list)
     accepted: Accepted = Accepted.FINITE
@@ -110,7 +110,7 @@ class Evaluator:
     @property
     def is_on_one_seed(self) -> bool:
         """Whether each input gives its result on one seed, and not a whole recorded column."""
-        return self.rows is None
+        return self.row_count is None
 
     def read(self, quantity: "BaseQuantity", reader: Reader) -> Evaluated:
         """Evaluate the quantity, and convert its value with a reader such as `read_numbers`.
@@ -256,7 +256,9 @@ class BaseQuantity:
         result.formula = Formula(symbol, tuple(parts))
         return result
 
-    def _named_after(self, original: "BaseQuantity", prefix: str = "", suffix: str = "") -> Self:
+    def _with_name_and_unit_of(
+        self, original: "BaseQuantity", prefix: str = "", suffix: str = ""
+    ) -> Self:
         """Set this new quantity's name and unit from those of `original`, and return it.
 
         With the prefix "abs(" and the suffix ")", the name "loss" becomes "abs(loss)". The unit is

@@ -314,7 +314,7 @@ def _refuse_unfit_scores(scores: Sequence[Quantity]) -> None:
             "across tasks is one number. For recorded tasks, tune each task on its own, or average "
             'them for each seed with recorded(..., by="seed", average=True).'
         )
-    queries = [column.frame for score in scores for column in score.columns]
+    queries = [column.frame_query for score in scores for column in score.columns]
     if queries and experiments:
         raise ClaimError("The function best_of can't score trials and recorded runs together.")
     _refuse_unpaired_runs(queries)

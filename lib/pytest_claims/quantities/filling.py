@@ -74,7 +74,9 @@ def _with_empty_cells_as(value: float, column: ColumnQuery) -> ColumnQuery:
 
     If the user has already called `dropna` or `fillna` for this column, that call stands.
     """
-    is_dropped = column.drops_empty or column.frame.drops_empty  # on the column or on all the runs
+    is_dropped = (
+        column.drops_empty or column.frame_query.drops_empty
+    )  # on the column or on all the runs
     is_filled = column.empty_value is not None
     if is_dropped or is_filled:
         return column

@@ -52,7 +52,7 @@ class Tuning:
     seed_count: int  # on how many seeds or recorded runs each candidate is scored
 
     @property
-    def inner(self) -> tuple["Tuning", ...]:
+    def inner_tunings(self) -> tuple["Tuning", ...]:
         """The other calls of `best_of` whose winners are needed to score these candidates.
 
         In `best_of({"adam": best_of(...), "sgd": best_of(...)})`, the outer tuning has two.
@@ -142,5 +142,5 @@ def tunings_of_inputs(inputs: Iterable[Input]) -> tuple[Tuning, ...]:
         if isinstance(source, Summary):
             tunings += tunings_of(source.parts)
         elif isinstance(source, Candidates):
-            tunings += [*tunings_of(source.parts), *source.tuning.inner, source.tuning]
+            tunings += [*tunings_of(source.parts), *source.tuning.inner_tunings, source.tuning]
     return tuple(dict.fromkeys(tunings))

@@ -23,7 +23,7 @@ from pytest_claims.quantities.base import (
 )
 from pytest_claims.quantities.operations import Function
 from pytest_claims.quantities.operators import QuantityOperators
-from pytest_claims.quantities.values import scalar_if_single
+from pytest_claims.quantities.values import scalar_if_zero_dimensional
 from pytest_claims.trials.experiments.call_text import name_of
 
 __tracebackhide__ = True
@@ -236,7 +236,7 @@ def _unwrap_scalar(operand: Any) -> Any:
     """Turn an array with no dimensions into a scalar, and return any other operand as it is."""
     # numpy hands one of its scalars over as such an array, though the author wrote a scalar.
     if isinstance(operand, np.ndarray) and operand.ndim == 0:
-        return scalar_if_single(operand)
+        return scalar_if_zero_dimensional(operand)
     return operand
 
 

@@ -28,7 +28,7 @@ import numpy as np
 
 from pytest_claims.quantities import operations
 from pytest_claims.quantities.operations import Function, Operation
-from pytest_claims.quantities.values import Accepted, read_in_own_type
+from pytest_claims.quantities.values import Accepted, read_keeping_ints_and_bools
 
 
 def _names(separated_by_spaces: str) -> frozenset[str]:
@@ -122,7 +122,7 @@ def _elementwise_operation(name: str, call: Function) -> Operation:
         return Operation(
             call,
             operations.apply_yes_or_no_function,
-            read_operand=read_in_own_type,
+            read_operand=read_keeping_ints_and_bools,
             always_accepts=Accepted.INFINITE,
             never_accepts_beyond=Accepted.INFINITE,
         )
@@ -143,7 +143,7 @@ def _whole_array_operation(name: str, call: Function) -> Operation:
     return Operation(
         call,
         operations.apply_unknown_function,
-        read_operand=read_in_own_type,
+        read_operand=read_keeping_ints_and_bools,
         # NaN is never accepted, since the function might hide it: argmax turns it into an index.
         never_accepts_beyond=Accepted.INFINITE,
         is_elementwise=False,

@@ -31,7 +31,7 @@ from pytest_claims.quantities.values import (
     is_text,
     read_numbers,
     rounding_in,
-    scalar_if_single,
+    scalar_if_zero_dimensional,
 )
 
 __tracebackhide__ = True
@@ -99,7 +99,7 @@ def apply_step_function(fn: Function, operands: Sequence[Evaluated], text: str) 
         # `0.1 + 0.2 - 0.3` is 5e-17, which must count as 0, or else its sign would be 1.
         is_only_rounding = abs(operand.value) <= operand.rounding
         values.append(np.where(is_only_rounding, 0.0, operand.value))
-    result = scalar_if_single(np.asarray(fn(*values)))
+    result = scalar_if_zero_dimensional(np.asarray(fn(*values)))
     rounding = rounding_in(result) if result.dtype == float else 0.0
     return Evaluated(result, rounding)
 
@@ -274,7 +274,7 @@ def _apply_and_estimate_rounding(
             rounding = rounding + _distance_moved(result, moved_result=fn(*moved_values))
     # An infinite rounding would make a diverged run tie with every other.
     rounding = np.where(np.isfinite(result), rounding, 0.0)
-    return Evaluated(result, scalar_if_single(rounding))
+    return Evaluated(result, scalar_if_zero_dimensional(rounding))
 
 
 def _distance_moved(result: Any, moved_result: Any) -> Any:

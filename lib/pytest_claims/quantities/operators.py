@@ -254,13 +254,13 @@ class QuantityOperators(BaseQuantity):
         """Make the condition that this condition does not hold."""
         negation = Operation(operator.invert, apply_yes_or_no_function, read_conditions)
         result = self._from_operation(f"~{self}", negation, [self])
-        return result._named_after(self, prefix="not ")
+        return result._with_name_and_unit_of(self, prefix="not ")
 
     @_documented("-q", gives=[-1, -2, -4])
     def __neg__(self) -> Self:
         """Change the sign of this quantity, seed by seed."""
         result = self._from_operation(f"-{self}", Operation(operator.neg), [self])
-        return result._named_after(self, prefix="-")
+        return result._with_name_and_unit_of(self, prefix="-")
 
     @_documented("+q", gives=[1, 2, 4])
     def __pos__(self) -> Self:
@@ -271,7 +271,7 @@ class QuantityOperators(BaseQuantity):
     def __abs__(self) -> Self:
         """Take the absolute value of this quantity, seed by seed."""
         result = self._from_operation(f"abs({self})", Operation(operator.abs), [self])
-        return result._named_after(self, prefix="abs(", suffix=")")
+        return result._with_name_and_unit_of(self, prefix="abs(", suffix=")")
 
     @classmethod
     def _from_infix(cls, left_operand: object, symbol: str, right_operand: object) -> Self:

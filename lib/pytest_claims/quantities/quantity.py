@@ -35,7 +35,7 @@ from pytest_claims.quantities.summary_kinds import (
 from pytest_claims.quantities.values import describe, on_one_line
 from pytest_claims.trials.experiments.call_text import name_of
 from pytest_claims.trials.experiments.experiment import Experiment
-from pytest_claims.trials.revisions.arguments import checked_same
+from pytest_claims.trials.revisions.arguments import validated_same_names
 
 __tracebackhide__ = True
 
@@ -132,7 +132,7 @@ class Quantity(QuantityInNumpy):
             raise ClaimError(f"{self} is one number. Pick from each of its parts instead.")
         evaluate = partial(evaluate_and_pick, self, key)
         picked = Quantity(f"{self}[{key!r}]", self.inputs, evaluate, self.functions)
-        return picked._named_after(self, suffix=f" {key}")
+        return picked._with_name_and_unit_of(self, suffix=f" {key}")
 
     def named(self, name: str, unit: str | None = None) -> Self:
         """Return the same values under a name and a unit for reports. No verdict changes.
@@ -305,11 +305,11 @@ class Quantity(QuantityInNumpy):
             )
         _refuse_if_tuned(self, "at")
         # This refuses an argument that needs `same` and is not in it, and a name of no argument.
-        same_arguments = checked_same(self.experiments, revision, same)
+        same_arguments = validated_same_names(self.experiments, revision, same)
         at_revision = with_inputs_changed(
             self, lambda experiment: experiment.at(revision, same_arguments), f".at({revision!r})"
         )
-        return at_revision._named_after(self, suffix=f" at {revision}")
+        return at_revision._with_name_and_unit_of(self, suffix=f" at {revision}")
 
     def local(self) -> "Quantity":
         """Run this quantity's experiments in the claim's own process.
@@ -344,7 +344,7 @@ class Quantity(QuantityInNumpy):
                 f"The method local is for trials, and {self} is not made of trials alone."
             )
         _refuse_if_tuned(self, "local")
-        return with_inputs_changed(self, Experiment.as_local)._named_after(self)
+        return with_inputs_changed(self, Experiment.as_local)._with_name_and_unit_of(self)
 
     def dropna(self) -> "Quantity":
         """Leave out the recorded runs that have no value. The report counts them.
@@ -375,7 +375,7 @@ class Quantity(QuantityInNumpy):
         without_empty = with_inputs_changed(
             self, lambda column: replace(column, drops_empty=True), ".dropna()"
         )
-        return without_empty._named_after(self)
+        return without_empty._with_name_and_unit_of(self)
 
     def fillna(self, value: float) -> "Quantity":
         """Count each NaN, and each empty cell of recorded runs, as this value.
@@ -414,7 +414,7 @@ class Quantity(QuantityInNumpy):
         ...     session.claim("The accuracy.").measure(trial(accuracy).fillna(0.1), seeds=3).values
         [0.9, 0.1, 0.8]
         """
-        return filled(self, value)._named_after(self)
+        return filled(self, value)._with_name_and_unit_of(self)
 
     def across(self, column: str, statistic: Statistic = "mean") -> "Quantity":
         """Summarise recorded runs over the tasks that a column names. Each task counts alike.

@@ -71,8 +71,8 @@ def with_rows_changed(original: QuantityT, change: Callable[[FrameQuery], FrameQ
     change_once = cache(change)
 
     def change_column(column: ColumnQuery) -> ColumnQuery:
-        query_of_rows = column.frame
-        return replace(column, frame=change_once(query_of_rows))
+        query_of_rows = column.frame_query
+        return replace(column, frame_query=change_once(query_of_rows))
 
     return with_inputs_changed(original, change_column)
 
@@ -98,7 +98,7 @@ def with_winners(original: QuantityT, winners: Winners) -> QuantityT:
         return original.evaluate(replace(redirected, winners=winners))
 
     tuned = _counterpart_of(original, str(original), tuple(replacements.values()), evaluate)
-    return tuned._named_after(original)
+    return tuned._with_name_and_unit_of(original)
 
 
 def _resolve_best_of_in_summary(source: Input, winners: Winners) -> Input:

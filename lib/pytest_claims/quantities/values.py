@@ -63,7 +63,7 @@ def read_numbers(value: Any, source: object, accepted: Accepted = Accepted.FINIT
         raise ClaimError(f"{source} is {describe(value)}, where a number is needed{hint}")
     floats = array.astype(float)
     _refuse_unaccepted(floats, source, accepted)
-    return scalar_if_single(floats)
+    return scalar_if_zero_dimensional(floats)
 
 
 def _refuse_unaccepted(floats: NDArray[Any], source: object, accepted: Accepted) -> None:
@@ -93,7 +93,9 @@ def _is_list_of_strings(value: object) -> bool:
     return all(isinstance(item, str) for item in value)
 
 
-def read_in_own_type(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
+def read_keeping_ints_and_bools(
+    value: Any, source: object, accepted: Accepted = Accepted.FINITE
+) -> Any:
     """Read numbers or text, without turning ints and bools into floats.
 
     [1, 2] gives an array of ints, where `read_numbers_or_text` gives an array of floats.
@@ -103,7 +105,7 @@ def read_in_own_type(value: Any, source: object, accepted: Accepted = Accepted.F
     unconverted_numbers = as_numeric_array(value)
     if unconverted_numbers is None:  # the value is text
         return floats_or_text
-    return scalar_if_single(unconverted_numbers)
+    return scalar_if_zero_dimensional(unconverted_numbers)
 
 
 def read_conditions(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
@@ -113,7 +115,7 @@ def read_conditions(value: Any, source: object, accepted: Accepted = Accepted.FI
     """
     array = as_numeric_array(value)
     if array is not None and array.dtype == bool:
-        return scalar_if_single(array)
+        return scalar_if_zero_dimensional(array)
     _refuse_nan_or_non_number(value, source)  # these have more telling errors than the one below
     raise ClaimError(
         f"{source} is {describe(value)}, where a condition is needed, such as `q > 0.9`"
@@ -154,7 +156,7 @@ def as_numeric_array(value: Any) -> NDArray[Any] | None:
     return array if array.dtype.kind in NUMERIC_KINDS else None
 
 
-def scalar_if_single(array: Any) -> Any:
+def scalar_if_zero_dimensional(array: Any) -> Any:
     """Turn an array with no dimensions into a numpy scalar, and leave any other array as it is.
 
     `np.array(2.0)` gives `np.float64(2.0)`, but `np.array([2.0])` stays an array.
@@ -187,7 +189,7 @@ def rounding_in(values: Any, half_precision: float = 0.0) -> Any:
         half_mantissa_bits = _mantissa_bits(half_precision)
         is_16_bit = _fits_in_bits(mantissas, half_mantissa_bits) & ~is_whole_number
         relative_rounding = np.where(is_16_bit, half_precision, relative_rounding)
-    return scalar_if_single(relative_rounding * np.abs(finite))
+    return scalar_if_zero_dimensional(relative_rounding * np.abs(finite))
 
 
 def _mantissa_bits(epsilon: float) -> int:

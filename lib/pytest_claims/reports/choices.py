@@ -9,12 +9,12 @@ _MAX_CANDIDATES_LISTED = 20
 _MAX_RUNS_LISTED = 10
 
 
-def in_full(choice: ChoiceEntry) -> str:
-    """Describe a choice in full: the sentences of `summary`, and then the candidates' scores."""
-    return f"{summary(choice)} Scores: {scores(choice)}."
+def describe_with_scores(choice: ChoiceEntry) -> str:
+    """Give the sentences of `describe_winner`, and then the candidates' scores."""
+    return f"{describe_winner(choice)} Scores: {scores(choice)}."
 
 
-def summary(choice: ChoiceEntry) -> str:
+def describe_winner(choice: ChoiceEntry) -> str:
     """Say which candidate won and how, and warn of a tie or of scores that are not verified.
 
     For example: "For rate, best_of chose 0.01, for the highest mean accuracy on 5 seeds that no

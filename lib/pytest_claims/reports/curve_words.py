@@ -8,7 +8,7 @@ from pytest_claims.reports.scales import Scale
 _MAX_LINES_IN_BRIEF = 4
 
 
-def brief(curve: CurveEntry) -> str:
+def one_line_summary(curve: CurveEntry) -> str:
     """Sum a curve up in one line for the terminal, by the last means of its first few lines.
 
     For example: "Curve 'training', over 10 seeds. At epoch = 30: 0.21 for ours, 0.35 for base."
@@ -38,7 +38,7 @@ def _sentences_on_last_means(curve: CurveEntry, lines: list[CurveLine]) -> list[
 def caption(curve: CurveEntry) -> str:
     """Say what the lines and their bands are, and all that the picture leaves out."""
     if not curve.lines:  # after a replay, there is only "not measured" to say
-        return brief(curve)
+        return one_line_summary(curve)
     shape = "bar" if curve.has_named_x else "band"
     sentences = [
         f"Each point is the mean over {sample_size(curve)}.",
@@ -53,7 +53,7 @@ def caption(curve: CurveEntry) -> str:
     return " ".join(sentences)
 
 
-def end_of_line(curve: CurveEntry, line: CurveLine) -> str:
+def describe_last_point(curve: CurveEntry, line: CurveLine) -> str:
     """Write a line's last point: "ours at epoch = 30: 92.8% (95% range 92.6 to 93.0)"."""
     last_point = line.points[-1]
     text = f"{line.name} at {_location(curve, last_point.x)}: {mean_text(curve, last_point)}"

@@ -35,7 +35,7 @@ class ShownEstimate:
 
     def range_of_value(self) -> str | None:
         """Write the range to go with `as_value`: "-5.0 to -1.1". Two open ends give None."""
-        return ends_text(self.scale, self.range, self.apart_from)
+        return interval_text(self.scale, self.range, self.apart_from)
 
     def as_difference(self) -> str:
         """Write the estimate as a difference: "3.1 points less", "no difference" or "x0.50"."""
@@ -59,7 +59,7 @@ class ShownEstimate:
                 amount_less = self.scale.number(-low, self.apart_from)
                 amount_more = self.scale.number(high, self.apart_from)
                 return f"{amount_less} less to {amount_more} more"
-        return ends_text(self._scale_without_minus_sign, self.range, self.apart_from)
+        return interval_text(self._scale_without_minus_sign, self.range, self.apart_from)
 
     @property
     def _is_factor(self) -> bool:
@@ -77,7 +77,7 @@ def range_in_brackets(level: float, ends: str | None) -> str:
     return f" ({percent(level)} range {ends})" if ends else ""
 
 
-def ends_text(
+def interval_text(
     scale: Scale, interval: StoredInterval, apart_from: Sequence[float | None]
 ) -> str | None:
     """Write an interval as "1.1 to 5.0" or "at least 1.1". Return None if both ends are open."""

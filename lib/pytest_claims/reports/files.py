@@ -27,7 +27,7 @@ LOCK_SECONDS = 10
 LOCK_NAME = ".pytest-claims.lock"
 
 
-class InTheWay(ClaimError):
+class UsersFileInTheWay(ClaimError):
     """The error that a report can't be written, since a file of the user's has its path.
 
     Whoever catches this adds advice on how to choose another place, which depends on the command.
@@ -43,10 +43,10 @@ class InTheWay(ClaimError):
 
 
 def refuse_users_files(paths: Iterable[Path]) -> None:
-    """Raise InTheWay if any of these paths holds something that pytest-claims did not write."""
+    """Raise UsersFileInTheWay if one of these paths holds what pytest-claims did not write."""
     in_the_way = [path for path in paths if ownership.belongs_to_user(path)]
     if in_the_way:
-        raise InTheWay(in_the_way)
+        raise UsersFileInTheWay(in_the_way)
 
 
 def report_paths(folder: Path, has_source: bool) -> list[Path]:
@@ -134,7 +134,7 @@ def write_files(
     *,
     is_full_run: bool = False,
 ) -> None:
-    """Write these files into the folder. Raise InTheWay, and write none, if one is the user's.
+    """Write these files into the folder, or none if one is the user's (UsersFileInTheWay).
 
     `reports` and `for_paper` have the content of each file by its name. After a full run, which
     is one of all claims, any other files for a paper that earlier runs wrote are removed.
@@ -164,10 +164,10 @@ def write_files(
 
 
 def _refuse_users_paper_files(for_paper: dict[str, bytes], folder: Path) -> None:
-    """Raise InTheWay if writing these files for a paper would replace a file of the user's."""
+    """Raise UsersFileInTheWay if these files for a paper would replace a file of the user's."""
     in_the_way = paper_list.users_files_in_the_way(for_paper, folder)
     if in_the_way:
-        raise InTheWay(in_the_way)
+        raise UsersFileInTheWay(in_the_way)
 
 
 def _delete_if_possible(paths: list[Path]) -> None:

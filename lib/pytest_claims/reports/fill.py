@@ -1,8 +1,8 @@
 """Writing a record's numbers and tables into an author's text, for `pytest-claims fill`.
 
-There are two steps. `fill` works out the new text of every file, and changes none. `write` then
-replaces the files. So one bad marker leaves all files as they were, and `--check` stops after the
-first step. Only what a marker encloses is replaced, and every other byte is kept.
+There are two steps. `filled_files` works out the new text of every file, and changes none. `write`
+then replaces the files. So one bad marker leaves all files as they were, and `--check` stops after
+the first step. Only what a marker encloses is replaced, and every other byte is kept.
 
 `fill_values.py` gives the value of each marker.
 """
@@ -52,7 +52,7 @@ class _FilledMarker(NamedTuple):
     new_value: str
 
 
-def fill(record: Record, paths: list[Path]) -> list[FilledFile]:
+def filled_files(record: Record, paths: list[Path]) -> list[FilledFile]:
     """Work out each file's text with the record's values in its markers. Nothing is written yet.
 
     This covers the files at `paths`, and any that they include. Pass the result to `write`.
@@ -68,10 +68,10 @@ def fill(record: Record, paths: list[Path]) -> list[FilledFile]:
 
     texts = _text_of_each_file(documents)
     values = MarkerValues(record)
-    filled_files = []
+    filled = []
     for path, markers in _markers_of_each_file(documents).items():
-        filled_files.append(_fill_file(texts[path], markers, values))
-    return filled_files
+        filled.append(_fill_file(texts[path], markers, values))
+    return filled
 
 
 def _text_of_each_file(documents: list[Document]) -> dict[Path, str]:

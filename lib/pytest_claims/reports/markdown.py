@@ -59,7 +59,7 @@ def _opening(record: Record) -> list[str]:
     """Return the paragraphs with the run's title, its outcome, and its problems and warnings."""
     return [
         f"# {escaped(words.run_title(record))}",
-        f"**{words.outcome(record)}:** {words.tally(record)}.",
+        f"**{words.run_result(record)}:** {words.tally(record)}.",
         *(f"**{escaped(problem)}**" for problem in record.run.problems),
         *(f"Warning: {escaped(warning)}" for warning in record.run.warnings),
     ]
@@ -144,7 +144,7 @@ def _tuning_choices(claims: list[ClaimEntry]) -> list[str]:
     items = []
     for claim in claims:
         for choice in claim.choices:
-            items.append(f"- **{_title(claim)}** {escaped(choices.in_full(choice))}")
+            items.append(f"- **{_title(claim)}** {escaped(choices.describe_with_scores(choice))}")
     if not items:
         return []
     return ["## Tuning", "\n".join(items)]
@@ -197,7 +197,9 @@ def _curves(claims: list[ClaimEntry]) -> list[str]:
     paragraphs = []
     for claim in claims:
         for curve in claim.curves:
-            ends = [f"- {escaped(curve_words.end_of_line(curve, line))}" for line in curve.lines]
+            ends = [
+                f"- {escaped(curve_words.describe_last_point(curve, line))}" for line in curve.lines
+            ]
             paragraphs += [
                 f"**{_title(claim)}** {escaped(curve.label or '')}".rstrip(),
                 "\n".join(ends),

@@ -88,7 +88,7 @@ def text_of_cell(cell: Cell, part: str) -> str:
     Any other cell is a measurement, which a marker reaches as a check: see `text_of_check`.
     """
     _refuse_unknown_part(part, ["", "number"], cell.key)
-    return table_numbers.quoted(cell, with_unit=part != "number")
+    return table_numbers.text_for_sentence(cell, with_unit=part != "number")
 
 
 def text_of_choice(choice: ChoiceEntry, part: str, key: str) -> str:

@@ -99,7 +99,7 @@ def history_page(overview: HistoryOverview) -> str:
     return _render("history.html", overview=overview)
 
 
-def notebook_cell(check: Check) -> str:
+def notebook_check(check: Check) -> str:
     """Draw the HTML that a notebook shows for a check: its verdict in words, and its plot."""
     return _render("notebook_check.html", check=check)
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from pytest_claims.record import Check, as_interval
 from pytest_claims.reports.sides import is_difference, scale_of, scale_showing_as_positive
-from pytest_claims.reports.sizes import quoted_values
+from pytest_claims.reports.sizes import values_to_tell_apart
 from pytest_claims.units import LOG
 
 
@@ -67,7 +67,9 @@ def _written_ends_of_region(check: Check) -> tuple[str | None, str | None]:
     # values, which swaps their order.
     if scale.sign < 0:
         low, high = high, low
-    apart_from = quoted_values(check)  # the estimate, and the ends of its range and of the region
+    apart_from = values_to_tell_apart(
+        check
+    )  # the estimate, and the ends of its range and of the region
     low_text = None if low is None else scale.text(low, apart_from, is_chosen=True)
     high_text = None if high is None else scale.text(high, apart_from, is_chosen=True)
     return low_text, high_text
@@ -104,7 +106,7 @@ def _claimed_below(check: Check, boundary: float) -> str:
 def _without_sign(check: Check, boundary: float) -> str:
     """Write an end of the region of a difference without its sign: -0.02 gives "2 points"."""
     scale = scale_showing_as_positive(scale_of(check), boundary)
-    return scale.text(boundary, apart_from=quoted_values(check), is_chosen=True)
+    return scale.text(boundary, apart_from=values_to_tell_apart(check), is_chosen=True)
 
 
 def needed_for_support(check: Check) -> str | None:

@@ -49,11 +49,11 @@ def markdown(table: TableEntry, *, with_caption: bool = True) -> str:
     alignments = "|---|" + "--:|" * len(table.columns)
     lines = [heading, alignments, *body]
     if with_caption:
-        lines += ["", escape.markdown(caption_without_diagram(table))]
+        lines += ["", escape.markdown(caption_with_ranking_in_words(table))]
     return "\n".join(lines)
 
 
-def caption_without_diagram(table: TableEntry) -> str:
+def caption_with_ranking_in_words(table: TableEntry) -> str:
     """Return the table's caption for a view that can't show pictures, such as the terminal.
 
     If the table has a ranking, its diagram can't be shown. So sentences are added that say the
@@ -107,7 +107,7 @@ def plain(table: TableEntry, width: int) -> str:
 
     A table of more than `width` characters is written in parts, one below the other.
     """
-    return "\n\n".join(_aligned(part) for part in parts_that_fit(table, width))
+    return "\n\n".join(_aligned(part) for part in grids_that_fit(table, width))
 
 
 def _aligned(shown_rows: Grid) -> str:
@@ -143,7 +143,7 @@ def grid(table: TableEntry) -> Grid:
     return _as_rows(_shown_columns(table))
 
 
-def parts_that_fit(table: TableEntry, width: int = _PAGE_WIDTH) -> list[Grid]:
+def grids_that_fit(table: TableEntry, width: int = _PAGE_WIDTH) -> list[Grid]:
     """Split a wide table between its columns, into several grids of at most `width` characters.
 
     Each grid repeats the rows' names, and has at least one other column, even if that is too wide.

@@ -47,7 +47,7 @@ def verdict_in_full(check: Check) -> str:
         lines.append(advice_text)
     if check.stopped_early:
         lines.append(STOPPED_EARLY)
-    lines += [choices.in_full(choice) for choice in check.choices]
+    lines += [choices.describe_with_scores(choice) for choice in check.choices]
     lines += what_was_read(check)
     lines += check.notes
     return "\n".join(lines)
@@ -121,7 +121,7 @@ def _is_supported_by_agreement(check: Check) -> bool:
     return check.verdict == "supported" and check.all_values_are_equal and check.sample_size > 0
 
 
-def count_of_single_results(check: Check) -> str | None:
+def sentence_on_single_results(check: Check) -> str | None:
     """Return a sentence on how many single seeds, rows or tasks bear out `greater` or `less`.
 
     For example: "The claim is about the mean. Taken singly, 27 of 30 seeds met the margin." Unlike
@@ -171,7 +171,7 @@ def _how_often_only_one_side_had_a_yes(check: Check) -> str:
     )
 
 
-def spread(check: Check) -> str | None:
+def sentence_on_spread(check: Check) -> str | None:
     """Return a sentence such as "Standard deviation 0.4 points." for a measurement.
 
     Any other check gets None. So does a measurement whose values never vary, or whose values only
@@ -182,7 +182,7 @@ def spread(check: Check) -> str | None:
     return f"Standard deviation {sizes.standard_deviation(check)}."
 
 
-def verification(check: Check) -> str | None:
+def sentence_on_verification(check: Check) -> str | None:
     """Return a sentence on whether a repeated trial has confirmed the check's results.
 
     There is one if a repeat agreed, and one if the user had turned repeats off. Any other case

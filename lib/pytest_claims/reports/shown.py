@@ -21,9 +21,9 @@ class ShownCheck(Check, frozen=True):
     def _repr_html_(self) -> str:
         """Return the HTML that a notebook shows for this check."""
         # Jinja is slow to import, and a process that only decides claims never needs it.
-        from pytest_claims.reports.pages import notebook_cell
+        from pytest_claims.reports.pages import notebook_check
 
-        return notebook_cell(self)
+        return notebook_check(self)
 
 
 class ShownTable(returned.Table, frozen=True):
@@ -39,7 +39,7 @@ class ShownTable(returned.Table, frozen=True):
 
     def __repr__(self) -> str:
         cells = results_tables.plain(self, width=shutil.get_terminal_size().columns)
-        return f"{cells}\n{results_tables.caption_without_diagram(self)}"
+        return f"{cells}\n{results_tables.caption_with_ranking_in_words(self)}"
 
     def _repr_html_(self) -> str:
         """Return the HTML that a notebook shows for this table."""
@@ -52,7 +52,7 @@ class ShownCurve(Curve, frozen=True):
     """A `Curve` that prints as one line, and that a notebook shows as a picture."""
 
     def __repr__(self) -> str:
-        return curve_words.brief(self)
+        return curve_words.one_line_summary(self)
 
     def _repr_html_(self) -> str:
         """Return the HTML that a notebook shows for this curve."""

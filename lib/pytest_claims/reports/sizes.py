@@ -20,7 +20,7 @@ from pytest_claims.record import Basis, Check, CountedRows
 from pytest_claims.reports import conditions
 from pytest_claims.reports.estimates import (
     ShownEstimate,
-    ends_text,
+    interval_text,
     mean_of_side,
     range_in_brackets,
 )
@@ -149,7 +149,9 @@ def _shown_estimate(check: Check) -> ShownEstimate | None:
     """Prepare the check's estimate and range for a sentence, or return None if it has none."""
     if check.mean is None:
         return None
-    return ShownEstimate(check.mean, check.range, _sentence_scale(check), quoted_values(check))
+    return ShownEstimate(
+        check.mean, check.range, _sentence_scale(check), values_to_tell_apart(check)
+    )
 
 
 def estimate(check: Check, *, with_unit: bool = True) -> str | None:
@@ -158,8 +160,8 @@ def estimate(check: Check, *, with_unit: bool = True) -> str | None:
         return None
     scale = _sentence_scale(check)
     if with_unit:
-        return scale.text(check.mean, quoted_values(check))
-    return scale.number(check.mean, quoted_values(check))
+        return scale.text(check.mean, values_to_tell_apart(check))
+    return scale.number(check.mean, values_to_tell_apart(check))
 
 
 def signed_range(check: Check) -> str | None:
@@ -169,7 +171,7 @@ def signed_range(check: Check) -> str | None:
     """
     if check.all_values_are_equal:
         return None
-    return ends_text(_sentence_scale(check), check.range, quoted_values(check))
+    return interval_text(_sentence_scale(check), check.range, values_to_tell_apart(check))
 
 
 def median(check: Check) -> str | None:
@@ -199,7 +201,7 @@ def deciding_interval(check: Check) -> str | None:
     if not check.has_inference or check.all_values_are_equal:
         return None
     scale = plot_scale(check)
-    ends = ends_text(scale, check.interval, apart_from=[*check.interval, *check.region])
+    ends = interval_text(scale, check.interval, apart_from=[*check.interval, *check.region])
     if ends is None:
         return None
     if scale.unit == SHARE:  # the ends of a share have their own per cent signs
@@ -276,7 +278,7 @@ def _rows_in_groups(row_noun: str, rows: CountedRows, basis: Basis) -> str:
     return f"{row_counts} {row_noun}s in {plural(basis.count, basis.noun)}{consecutive}"
 
 
-def quoted_values(check: Check) -> list[float | None]:
+def values_to_tell_apart(check: Check) -> list[float | None]:
     """Return the numbers that a sentence on the check quotes, to be passed as `apart_from`.
 
     They are the estimate, the ends of its range, and the ends of the claimed region. Rounding must

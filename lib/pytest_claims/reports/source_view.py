@@ -20,7 +20,7 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.record import Check, ClaimEntry, OmittedClaim, Record
 from pytest_claims.reports import words
 from pytest_claims.reports.fill_values import MarkerValues
-from pytest_claims.texts.document import BlockTag, Marker, StyledText, TextBlock, wording
+from pytest_claims.texts.document import BlockTag, Marker, StyledText, TextBlock, wording_of_part
 from pytest_claims.texts.files import is_notebook, is_plain_text
 from pytest_claims.texts.source import SourceText
 from pytest_claims.texts.spellings import without_markup
@@ -160,7 +160,7 @@ class SourceView:
                 shown += _cut_at_phrases(self._as_one_piece(item), position, phrases)
             else:  # struck or generated text, which is shown but can't be cited
                 shown.append(self._as_one_piece(item))
-            position += len(wording(item))
+            position += len(wording_of_part(item))
         return shown
 
     def _as_one_piece(self, styled: StyledText) -> TextPiece:

@@ -106,7 +106,7 @@ class ColumnWriter:
         return _written(number, max(self._decimals, _count_decimals(short_text)))
 
 
-def quoted(cell: Cell, *, with_unit: bool) -> str:
+def text_for_sentence(cell: Cell, *, with_unit: bool) -> str:
     """Write a mean rank or a published number for an author's own sentence: "2.16" or "91.3%"."""
     assert cell.mean is not None
     if cell.kind == "rank":

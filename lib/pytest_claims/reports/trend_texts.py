@@ -61,7 +61,7 @@ class TrendTexts:
         """Tell whether a red streak has ended, because its check was mended or taken out."""
         return streak.mended is not None or self.is_gone(trend)
 
-    def readings(self, trend: Trend) -> list[NightNote]:
+    def night_notes(self, trend: Trend) -> list[NightNote]:
         """Return a note for each night of the history: the check's result, or why it has none.
 
         A night on which something happened to the check also says what had changed before it.

@@ -271,7 +271,7 @@ def run_title(record: Record) -> str:
     return record.run.title or "Claims"
 
 
-def outcome(record: Record) -> str:
+def run_result(record: Record) -> str:
     """Say how the whole run ended: "Passed", "Failed", "Incomplete" or "Nothing was decided"."""
     if not record.run.complete:
         return "Incomplete"

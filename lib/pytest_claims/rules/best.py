@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from pytest_claims.rules.estimate import Estimate
 from pytest_claims.rules.ranges import t_quantile
-from pytest_claims.rules.samples import Values, power_of_two_below
+from pytest_claims.rules.samples import Values, power_of_two_at_most
 
 
 class CheckSample(NamedTuple):
@@ -60,7 +60,7 @@ def _unbeaten_estimates(cells: Sequence[CheckSample], alpha: float) -> list[bool
         lead = estimates[winner] - estimates[loser]
         rounding = cells[winner].rounding + cells[loser].rounding
         # The lead is significant if its whole interval lies above what rounding could explain.
-        distance_to_low_end = lead.reach(alpha).below
+        distance_to_low_end = lead.distances_to_ends(alpha).below
         return lead.value - rounding > distance_to_low_end
 
     positions = range(len(cells))
@@ -157,4 +157,4 @@ def _divisor_against_overflow(cells: Sequence[CheckSample]) -> float:
     Dividing all values by one number changes no test. It is a power of two, which loses no digits.
     """
     largest_value = max(float(np.abs(cell.values).max()) for cell in cells)
-    return power_of_two_below(largest_value)
+    return power_of_two_at_most(largest_value)

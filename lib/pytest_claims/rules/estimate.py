@@ -20,7 +20,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_claims.rules.ranges import ErrorPart, pooled, t_quantile
+from pytest_claims.rules.ranges import ErrorPart, pooled_error, t_quantile
 from pytest_claims.rules.samples import Interval, Values, mean_and_spread
 
 Groups = NDArray[np.intp]  # each row's group, numbered from 0 without gaps
@@ -43,7 +43,7 @@ class LeaveOutShifts(NamedTuple):
         return spread * math.sqrt(len(self.values) - 1)
 
 
-class Reach(NamedTuple):
+class DistancesToEnds(NamedTuple):
     """The distances from an estimate down and up to the ends of its interval."""
 
     below: float
@@ -154,7 +154,7 @@ class Estimate:
         errors_by_size = defaultdict(list)
         for shifts in self.shifts_by_sample.values():
             error = shifts.error
-            if error:  # an error of 0 adds nothing, and could make `pooled` divide by 0
+            if error:  # an error of 0 adds nothing, and could make `pooled_error` divide by 0
                 errors_by_size[len(shifts.values)].append(ErrorPart(error, shifts.freedom))
         return errors_by_size
 
@@ -163,16 +163,16 @@ class Estimate:
         """The degrees of freedom of the whole error, by Satterthwaite's formula."""
         if not self.error:
             return 1.0  # any number will do, since the interval has no width
-        return pooled(self.error_parts).freedom
+        return pooled_error(self.error_parts).freedom
 
-    def reach(self, alpha: float) -> Reach:
+    def distances_to_ends(self, alpha: float) -> DistancesToEnds:
         """Return the distances from the value down and up to the ends of the deciding interval.
 
         Each end is wrong with a chance of alpha. The two distances are equal here, but may differ
         in the subclass `Score`.
         """
         distance = half_width(self.error_parts, alpha)
-        return Reach(below=distance, above=distance)
+        return DistancesToEnds(below=distance, above=distance)
 
     def range(self, level: float) -> Interval:
         """Return the two-sided interval that reports quote, at a level such as 0.95."""
@@ -221,8 +221,8 @@ def _pooled_where_safe(errors: list[ErrorPart], sample_size: int) -> list[ErrorP
     """
     if sample_size < FEWEST_TO_POOL and len(errors) > 1:
         *others, largest = sorted(errors)  # an `ErrorPart` sorts by its error
-        return [pooled(others), largest]
-    return [pooled(errors)]
+        return [pooled_error(others), largest]
+    return [pooled_error(errors)]
 
 
 def half_width(parts: Sequence[ErrorPart], alpha: float) -> float:

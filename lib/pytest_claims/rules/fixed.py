@@ -33,7 +33,7 @@ from pytest_claims.rules.bisection import smallest_size
 from pytest_claims.rules.estimate import Estimate, half_width
 from pytest_claims.rules.exact import ExactPValues
 from pytest_claims.rules.p_values import IntervalAt, p_value_of_interval, p_value_of_t_interval
-from pytest_claims.rules.ranges import ErrorPart, binomial_ends, t_quantile, welch_freedom
+from pytest_claims.rules.ranges import ErrorPart, exact_share_interval, t_quantile, welch_freedom
 from pytest_claims.rules.samples import (
     SKEW_ALLOWANCE,
     Interval,
@@ -79,7 +79,7 @@ class _ScoreInterval(NamedTuple):
 
     def at(self, alpha: float) -> Interval:
         """Return the interval at this alpha. Each end is the further of the two intervals' ends."""
-        score_distances = self.score.reach(alpha)
+        score_distances = self.score.distances_to_ends(alpha)
         t_distance = self.t_interval.distance_to_ends(alpha)
         low = self.score.value - max(score_distances.below, t_distance)
         high = self.score.value + max(score_distances.above, t_distance)
@@ -323,7 +323,7 @@ class BinomialTest:
         """Test a sample of ones and zeros, by Clopper and Pearson's interval."""
         n = len(x)
         hits = round(float(x.sum()))
-        interval_at = partial(binomial_ends, hits, n)
+        interval_at = partial(exact_share_interval, hits, n)
         region = (self.share, math.inf)
         conclusion = _judge_interval(interval_at, region, self.alpha, rounding=0.0)
         # Support of "over 80%" might take 28 hits in 30, or 93%. So `detectable` is 0.13.

@@ -16,7 +16,7 @@ from pytest_claims.rules.estimate import Estimate, Groups, LeaveOutShifts, count
 MAX_LOTS = 300
 
 
-def lots_of(row_count: int, groups: Groups | None) -> Groups:
+def lot_of_each_row(row_count: int, groups: Groups | None) -> Groups:
     """Assign each of `row_count` rows to a lot, and return each row's lot, numbered from 0.
 
     `groups` has each row's group, or is None if each row is an observation. Up to `MAX_LOTS`
@@ -45,7 +45,7 @@ def jackknife(
     `fn` is given a mask of the rows to keep, and returns its value on those. `groups` has each
     row's group, if any. Two estimates with the same `sample_id` are paired.
     """
-    lots = lots_of(row_count, groups)
+    lots = lot_of_each_row(row_count, groups)
     value = fn(np.ones(row_count, bool))
     without_each_lot = np.array([fn(lots != lot) for lot in range(lots.max() + 1)])
     return Estimate(value, {sample_id: LeaveOutShifts(without_each_lot - value, freedom_of(lots))})

@@ -32,7 +32,7 @@ from pytest_claims.rules.estimate import (
     count_groups,
     effective_count_of_squares,
 )
-from pytest_claims.rules.jackknife import lots_of
+from pytest_claims.rules.jackknife import lot_of_each_row
 from pytest_claims.rules.samples import Values
 
 # The number of random halves. The error then varies by 4% from one choice of halves to another.
@@ -55,7 +55,7 @@ _MOST_BATCHES_FOLLOWED = 4
 _LEAST_RELATIVE_CHANGE = 1e-13
 
 
-def is_quantile_of(column: NDArray[Any], fn: Callable[[Values], float]) -> bool:
+def acts_like_quantile(fn: Callable[[Values], float], column: NDArray[Any]) -> bool:
     """Tell whether the metric `fn` behaves like a quantile of this column, such as its median.
 
     `fn` is given a nudged copy of the column, and returns the metric's value with that copy. It
@@ -151,7 +151,7 @@ def jackknife_by_halves(
     value is kept. `fn` is given a mask of the rows to keep. `groups` has each row's group, if there
     are groups.
     """
-    lot_of_row = lots_of(row_count, groups)
+    lot_of_row = lot_of_each_row(row_count, groups)
     lot_count = count_groups(lot_of_row)
     # A half is a mask over the lots. A row is in the half if its lot is.
     row_masks = (lot_mask[lot_of_row] for lot_mask in random_halves(lot_count))

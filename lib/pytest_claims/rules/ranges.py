@@ -51,10 +51,10 @@ def difference_range(a: Values, b: Values, level: float) -> Interval:
 
 def share_range(hits: int, count: int, level: float) -> Interval:
     """Return the exact interval for the share of a condition that held `hits` times in `count`."""
-    return binomial_ends(hits, count, (1 - level) / 2)
+    return exact_share_interval(hits, count, (1 - level) / 2)
 
 
-def binomial_ends(hits: int, count: int, alpha: float) -> Interval:
+def exact_share_interval(hits: int, count: int, alpha: float) -> Interval:
     """Return the exact interval for a share, from `hits` yeses among `count` observations.
 
     This is Clopper and Pearson's interval. Each end is wrong with a chance of at most alpha.
@@ -88,10 +88,10 @@ def welch_freedom(errors: list[float], sizes: list[int]) -> float:
         # Nothing varies, so the formula would divide by 0. Use the least that it can ever give.
         return min(sizes) - 1
     parts = [ErrorPart(error, size - 1) for error, size in zip(errors, sizes, strict=True)]
-    return pooled(parts).freedom
+    return pooled_error(parts).freedom
 
 
-def pooled(parts: list[ErrorPart]) -> ErrorPart:
+def pooled_error(parts: list[ErrorPart]) -> ErrorPart:
     """Join independent errors into one total error, with Satterthwaite's degrees of freedom.
 
     Errors of 3 and 4 give a total of 5. The freedom is total**4 / sum(error**4 / freedom). Each

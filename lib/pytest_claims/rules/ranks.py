@@ -86,13 +86,13 @@ def _corrected_p_values(scores: Values, roundings: Values) -> Values:
         signed_rank_p_value(scores[a], scores[b], roundings[a] + roundings[b]) for a, b in pairs
     ]
     matrix = np.ones((len(scores), len(scores)))
-    for (a, b), p_value in zip(pairs, holm(np.array(uncorrected)), strict=True):
+    for (a, b), p_value in zip(pairs, holm_corrected(np.array(uncorrected)), strict=True):
         matrix[a, b] = p_value
         matrix[b, a] = p_value
     return matrix
 
 
-def holm(p_values: Values) -> Values:
+def holm_corrected(p_values: Values) -> Values:
     """Correct p-values by Holm's method, so that each can be compared with alpha itself.
 
     Of m p-values, the smallest is multiplied by m, the next by m - 1, and so on. None may then be

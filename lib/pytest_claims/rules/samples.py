@@ -18,7 +18,7 @@ FIRST_LOOK = 8
 SKEW_ALLOWANCE = 20
 
 
-def power_of_two_below(magnitude: float) -> float:
+def power_of_two_at_most(magnitude: float) -> float:
     """Round a positive number down to a power of two: 1000 gives 512, and so does 512.
 
     Callers divide their values by the result. That division is exact, and brings the values near 1,
@@ -31,7 +31,7 @@ def power_of_two_below(magnitude: float) -> float:
 def mean_and_spread(x: Values) -> tuple[float, float]:
     """Return a sample's mean, and its standard deviation dividing by n, which is its "spread"."""
     # Compute in a unit that brings the values near 1, so that no square overflows or underflows.
-    unit = power_of_two_below(float(np.abs(x).max()))
+    unit = power_of_two_at_most(float(np.abs(x).max()))
     scaled = x / unit
     mean = float(scaled.sum()) / len(x)
     deviations = scaled - mean
@@ -44,7 +44,7 @@ def is_constant(x: Values, rounding: float) -> bool:
     return float(x.max()) - float(x.min()) <= 2 * rounding
 
 
-def long_tail(x: Values) -> int:
+def side_of_long_tail(x: Values) -> int:
     """Return the side on which the values have a long tail: -1 below, 1 above, or 0 for neither.
 
     A tail is long if the skewness is over 1 in size, and over three times its standard error for
@@ -66,7 +66,7 @@ def has_tail_towards_boundary(region: Interval, x: Values) -> bool:
 
     For the region "above 0", a few very low values give True, and a few very high ones False.
     """
-    tail = long_tail(x)
+    tail = side_of_long_tail(x)
     if tail == 0:
         return False
     low, high = region

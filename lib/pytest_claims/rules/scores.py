@@ -40,9 +40,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pytest_claims.rules.estimate import (
+    DistancesToEnds,
     Estimate,
     LeaveOutShifts,
-    Reach,
     effective_count_of_squares,
     half_width,
 )
@@ -232,16 +232,16 @@ class Score(Estimate):
         """
         return sum((len(shifts) - 1) * float(shifts.mean()) for shifts in self.shift_arrays)
 
-    def reach(self, alpha: float) -> Reach:
+    def distances_to_ends(self, alpha: float) -> DistancesToEnds:
         """Return the distances from the value down and up to the ends of a verdict's interval.
 
         A score of 0.9 with the interval 0.85 to 0.93 reaches 0.05 below and 0.03 above.
         """
-        return self._reach_allowing_for_bias(self._scales_of_verdict, alpha)
+        return self._distances_allowing_for_bias(self._scales_of_verdict, alpha)
 
     def range(self, level: float) -> Interval:
         """Return the two-sided interval that reports quote, at a level such as 0.95."""
-        below, above = self._reach_allowing_for_bias(self._scales_of_range, (1 - level) / 2)
+        below, above = self._distances_allowing_for_bias(self._scales_of_range, (1 - level) / 2)
         return self.value - below, self.value + above
 
     @cached_property
@@ -267,20 +267,22 @@ class Score(Estimate):
             LogitScale.with_bend(self.bends_of_terms.up),
         ]
 
-    def _reach_allowing_for_bias(self, scales: Sequence[LogitScale], alpha: float) -> Reach:
+    def _distances_allowing_for_bias(
+        self, scales: Sequence[LogitScale], alpha: float
+    ) -> DistancesToEnds:
         """Return the furthest reach on any of these scales, lengthened on one side by the bias."""
-        below, above = self._furthest_reach_on(scales, alpha)
+        below, above = self._furthest_distances_on(scales, alpha)
         # A positive bias means that the truth is lower than the score, so it extends the lower end.
         # A negative bias extends the upper end.
-        return Reach(below + max(self.bias, 0.0), above + max(-self.bias, 0.0))
+        return DistancesToEnds(below + max(self.bias, 0.0), above + max(-self.bias, 0.0))
 
-    def _furthest_reach_on(self, scales: Sequence[LogitScale], alpha: float) -> Reach:
+    def _furthest_distances_on(self, scales: Sequence[LogitScale], alpha: float) -> DistancesToEnds:
         """Draw an interval on each scale, and return the furthest that any reaches down and up."""
         # On its own scale, each interval is symmetric, and goes this many standard errors each way.
         errors_each_way = half_width(self.error_parts, alpha) / self.error if self.error else 0.0
         errors_down = -min(scale.to_plain_distance(-errors_each_way) for scale in scales)
         errors_up = max(scale.to_plain_distance(errors_each_way) for scale in scales)
-        return Reach(below=self.error * errors_down, above=self.error * errors_up)
+        return DistancesToEnds(below=self.error * errors_down, above=self.error * errors_up)
 
 
 def _terms_of(fn: Callable[..., Values], estimates: Sequence[Estimate]) -> list[_Term]:

@@ -45,7 +45,7 @@ _LOG_STARTING_WEALTH = np.log(np.append(np.full(10, 0.05), 0.5))
 _GRID_STEPS = 200
 
 
-def t_width(n: int, alpha: float) -> float:
+def t_half_width(n: int, alpha: float) -> float:
     """Return how far the t sequence extends each way after n values, in standard deviations.
 
     Each end is wrong with a chance of alpha. The width is infinite while n is too small: below the
@@ -77,7 +77,7 @@ class TSequence:
 
         The result is `OPEN`, and so rules nothing out, while the values are too few or all equal.
         """
-        spreads_each_way = t_width(n, alpha) + self._extra_spreads_for_skew(x, n)
+        spreads_each_way = t_half_width(n, alpha) + self._extra_spreads_for_skew(x, n)
         if math.isinf(spreads_each_way):
             return OPEN
         mean, spread = mean_and_spread(x)
@@ -112,7 +112,7 @@ class TSequence:
         region_width = region[1] - region[0]
 
         def could_fit(n: int) -> bool:
-            spreads_each_way = t_width(n, alpha)
+            spreads_each_way = t_half_width(n, alpha)
             if not math.isfinite(spreads_each_way):  # n values are too few for any interval
                 return False
             least_spread = self.resolution / 2
@@ -136,7 +136,7 @@ class TSequence:
         """
         counts = np.arange(1, samples.shape[1] + 1)
         means, spreads = _running_means_and_spreads(samples)
-        spreads_each_way = np.array([t_width(int(n), alpha) for n in counts])
+        spreads_each_way = np.array([t_half_width(int(n), alpha) for n in counts])
         if self.allows_for_skew:
             tie_counts = _running_ties_at_an_extreme(samples)
             spreads_each_way = spreads_each_way + _skew_allowance(counts, tie_counts)

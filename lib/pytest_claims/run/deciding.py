@@ -80,7 +80,7 @@ class QuestionDecider:
             return
         question_on_winners = self._tuner.tuned_question(question)
         for choice in self._tuner.choices_in(question):  # say first which candidates have won
-            self.replay_lines.append(choices.summary(choice))
+            self.replay_lines.append(choices.describe_winner(choice))
         for sides in _sides_of_each_replay(question_on_winners):
             self._replay_sides(question, sides, seed)
 

@@ -37,7 +37,7 @@ class RecordWriter:
         try:
             self._check_report_folder_once()
             self._write_history_and_reports(record, source)
-        except report_files.InTheWay as error:
+        except report_files.UsersFileInTheWay as error:
             message = (
                 f"{error} Choose another folder for the reports with --claims-report (report= in "
                 "a Session), or give your file another name."
@@ -51,7 +51,7 @@ class RecordWriter:
             ) from None
 
     def _check_report_folder_once(self) -> None:
-        """Before the first write, raise InTheWay if a report would replace a file of the user's.
+        """Before the first write, raise UsersFileInTheWay if a report would replace a user's file.
 
         Writing the reports would raise that too, but only after a night was added to the history.
         """

@@ -97,7 +97,7 @@ class TextStyle(NamedTuple):
         is_wording = self.is_wording and tag != "del"
         return self._replace(tags=self.tags | {tag}, is_wording=is_wording)
 
-    def as_no_wording(self) -> "TextStyle":
+    def as_uncitable(self) -> "TextStyle":
         """Return a copy of this style for text that is shown but can't be cited, like raw HTML."""
         return self._replace(is_wording=False, generated=None)
 
@@ -141,7 +141,7 @@ class BlockTag(NamedTuple):
 TextBlock = list[StyledText | BlockTag]
 
 
-def wording(part: StyledText | BlockTag) -> str:
+def wording_of_part(part: StyledText | BlockTag) -> str:
     """Return the wording of one piece of text or one tag: the characters that a claim can cite.
 
     A tag gives a line break, so that the words of two cells don't run together. Text that can't be
@@ -153,7 +153,7 @@ def wording(part: StyledText | BlockTag) -> str:
 
 
 def wording_of_block(block: TextBlock) -> str:
-    return "".join(map(wording, block))
+    return "".join(map(wording_of_part, block))
 
 
 @dataclass

@@ -23,7 +23,7 @@ from io import StringIO
 from itertools import chain, islice, product
 from typing import NamedTuple
 
-from pytest_claims.texts.document import BlockTag, GeneratedText, TextBlock, wording
+from pytest_claims.texts.document import BlockTag, GeneratedText, TextBlock, wording_of_part
 from pytest_claims.texts.phrases import Span, occurrences, with_plain_quotes
 
 _PLACEHOLDER = "\N{OBJECT REPLACEMENT CHARACTER}"
@@ -129,7 +129,7 @@ def _wording_and_generated_text(blocks: Iterable[TextBlock]) -> Iterator[str | G
     for part in chain.from_iterable(blocks):
         generated = None if isinstance(part, BlockTag) else part.style.generated
         if generated is None:
-            yield wording(part)
+            yield wording_of_part(part)
         elif generated is not previous:  # one that spans several parts is yielded only once
             yield generated
         previous = generated

@@ -25,7 +25,7 @@ class IncludeCommand(NamedTuple):
             "file."
         )
 
-    def refuse_if_endless(self, path: Path, open_files: Collection[Path]) -> None:
+    def refuse_if_circular_or_too_deep(self, path: Path, open_files: Collection[Path]) -> None:
         """Raise a ClaimError if including the file at `path` is circular, or nests too deeply.
 
         `open_files` has the resolved paths of the files that are being read: the main file, the

@@ -21,7 +21,13 @@ from pathlib import Path
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Citation
-from pytest_claims.texts.document import FileLine, StyledText, TextBlock, wording, wording_of_block
+from pytest_claims.texts.document import (
+    FileLine,
+    StyledText,
+    TextBlock,
+    wording_of_block,
+    wording_of_part,
+)
 from pytest_claims.texts.formats import read_documents
 from pytest_claims.texts.generated import WordingWithStandIns
 from pytest_claims.texts.nearest import nearest_passage
@@ -166,7 +172,7 @@ class SourceText:
         block_index = self.block_at(position)
         part_start = self.block_starts[block_index]
         for part in self.blocks[block_index]:
-            part_end = part_start + len(wording(part))
+            part_end = part_start + len(wording_of_part(part))
             if isinstance(part, StyledText) and position < part_end:
                 # A tag has a line break as its wording, but no place. A position on a tag therefore
                 # gets here with the next piece of text, and counts as the start of that piece.

@@ -114,7 +114,7 @@ class Engine:
     def key_experiments(
         self,
         experiments: Sequence[Experiment],
-        producer: str,
+        call_name: str,
         has_fixed_seeds: bool = False,
         functions: Collection[Any] = (),
     ) -> dict[Experiment, KeyedExperiment]:
@@ -124,7 +124,7 @@ class Engine:
 
         Parameters
         ----------
-        producer
+        call_name
             A name for the call of a verb that asks, such as "test_a.py::test_b#0". Trials that run
             in the claim's process are shared only among checks that give the same name.
         has_fixed_seeds
@@ -142,7 +142,7 @@ class Engine:
         keyed_experiments = {}
         for experiment in experiments:
             if experiment.revision is None:
-                keyed = self._key_todays_code(experiment, producer)
+                keyed = self._key_todays_code(experiment, call_name)
             else:
                 keyed = self._key_at_revision(experiment, experiment.revision, functions)
             keyed_experiments[experiment] = self._with_draws(keyed, block)

@@ -60,7 +60,7 @@ def _evaluate_in_log(quantity: Quantity, log: WholeLog, run_count: int) -> RunVa
     row_count = run_count * len(log.steps)
     evaluator = Evaluator(
         result_of=lambda column: log.values[column].ravel(),
-        rows=row_count,
+        row_count=row_count,
         accepted=Accepted.ANYTHING,  # even NaN and infinity, which mark a diverged run
     )
     try:

@@ -44,7 +44,7 @@ def array_digests(values_by_column: Mapping[ColumnQuery, Array]) -> dict[str, st
     """
     digests_by_query: dict[str, list[str]] = defaultdict(list)
     for column, values in values_by_column.items():
-        digests_by_query[column.frame.text].append(sha(values.tolist()))
+        digests_by_query[column.frame_query.text].append(sha(values.tolist()))
     return {query: sha(digests)[:_DIGEST_LENGTH] for query, digests in digests_by_query.items()}
 
 

@@ -31,7 +31,7 @@ from pytest_claims.quantities.values import as_numeric_array, describe
 from pytest_claims.record import Basis
 from pytest_claims.rules.estimate import Estimate, Groups, count_groups
 from pytest_claims.rules.jackknife import jackknife
-from pytest_claims.rules.medians import is_quantile_of, jackknife_by_halves
+from pytest_claims.rules.medians import acts_like_quantile, jackknife_by_halves
 from pytest_claims.rules.samples import Values
 from pytest_claims.rules.scores import Score
 
@@ -109,7 +109,7 @@ class MetricSample:
     def _is_quantile_of_column(self, position: int) -> bool:
         """Tell whether the metric acts as a quantile of its argument at `position`.
 
-        `is_quantile_of` finds out by changing that column's numbers slightly, and calling the
+        `acts_like_quantile` finds out by changing that column's numbers slightly, and calling the
         metric again. A mean follows all the numbers, whereas a median follows only the middle one
         or two.
         """
@@ -117,7 +117,7 @@ class MetricSample:
         try:
             # Warnings about the changed numbers would only puzzle the author.
             with warnings.catch_warnings(action="ignore"):
-                return is_quantile_of(self.columns[position], metric_of_column)
+                return acts_like_quantile(metric_of_column, self.columns[position])
         except ClaimError:  # the metric rejects changed numbers, such as a class of 1.001
             return False
 
@@ -221,7 +221,7 @@ class MetricSamples:
         group_count = count_groups(groupings[-1])  # the record has room for one metric's count
         return Basis(kind="metric", noun=_noun_of_group(self.samples), count=group_count)
 
-    def groups_to_try(self, group_by: grouping.GroupBy) -> Groups | None:
+    def groups_under_guess(self, group_by: grouping.GroupBy) -> Groups | None:
         """Return the group of each row by `group_by`, or None if no metric is worth grouping so.
 
         This serves the search for groups that the author has not named. The metrics may have

@@ -60,7 +60,7 @@ def read_side(side: Quantity, chooser: RowChooser) -> list[ColumnReading]:
 
 def evaluator_of(aligned: AlignedColumns) -> Evaluator:
     """Make an evaluator that computes a quantity in all the aligned rows at once."""
-    return Evaluator(result_of=lambda column: aligned.values[column], rows=aligned.count)
+    return Evaluator(result_of=lambda column: aligned.values[column], row_count=aligned.count)
 
 
 def evaluate_side(

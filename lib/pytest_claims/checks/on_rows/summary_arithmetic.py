@@ -88,7 +88,7 @@ def _evaluate_on_arrays(quantity: Quantity, *summary_values: Values) -> Values:
     """
     values_of = dict(zip(quantity.summaries, summary_values, strict=True))
     length = len(summary_values[0]) if summary_values else 1
-    evaluator = Evaluator(result_of=lambda summary: values_of[summary], rows=length)
+    evaluator = Evaluator(result_of=lambda summary: values_of[summary], row_count=length)
     return np.atleast_1d(evaluator.read(quantity, read_numbers).value)
 
 
@@ -122,7 +122,7 @@ def _sides_on_each_task(
     values_of = {}
     for summary, estimate_by_name in estimates.items():
         values_of[summary] = np.array([estimate_by_name[name].value for name in names])
-    evaluator = Evaluator(result_of=lambda summary: values_of[summary], rows=len(names))
+    evaluator = Evaluator(result_of=lambda summary: values_of[summary], row_count=len(names))
     return [evaluator.read(side, read_numbers).value for side in question.sides]
 
 

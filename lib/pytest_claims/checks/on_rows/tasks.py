@@ -108,7 +108,7 @@ class TaskSamples:
         all_tasks = [task for tasks in self._tasks_of.values() for task in tasks]
         return all(are_zero_or_one(task.values) for task in all_tasks)
 
-    def groups_to_try(self, group_by: grouping.GroupBy) -> Groups | None:
+    def groups_under_guess(self, group_by: grouping.GroupBy) -> Groups | None:
         """Group the runs by a column or by its periods, to look for groups that were not named.
 
         Returns the group of each run, task after task, for the first summary whose runs can

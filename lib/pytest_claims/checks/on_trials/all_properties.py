@@ -11,7 +11,7 @@ from pytest_claims.checks.on_trials.sample import TrialSample
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.cache.keys import KeyedExperiment
-from pytest_claims.trials.experiments.draws import WithAllProperties
+from pytest_claims.trials.experiments.draws import DrawsWithAllProperties
 from pytest_claims.trials.experiments.experiment import Experiment
 
 __tracebackhide__ = True
@@ -25,7 +25,7 @@ def keeping_all_properties(keyed: KeyedExperiment) -> KeyedExperiment:
     It has a key of its own, so that it does not borrow the results that lack one.
     """
     key = sha([keyed.key, "with all properties"])[:_KEY_LENGTH]
-    return replace(keyed, key=key, draws=WithAllProperties(keyed.draws))
+    return replace(keyed, key=key, draws=DrawsWithAllProperties(keyed.draws))
 
 
 def rekey_for_missing_properties(sample: TrialSample) -> dict[Experiment, KeyedExperiment]:

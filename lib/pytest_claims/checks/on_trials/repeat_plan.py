@@ -191,7 +191,7 @@ class RepeatPlanner:
 
     def _deal_to_processes(self, trials: list[TrialOrigin]) -> list[list[TrialOrigin]]:
         """Give each trial a process of its own, or deal them out to a few if those start slowly."""
-        process_count = _MAX_NEW_INTERPRETERS if self._backend.starts_slowly else len(trials)
+        process_count = _MAX_NEW_INTERPRETERS if self._backend.repeat_starts_slowly else len(trials)
         # Like cards: the trials A, B, C go to two processes as [A, C] and [B].
         return [trials[process::process_count] for process in range(process_count)]
 

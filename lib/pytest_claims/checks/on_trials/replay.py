@@ -29,10 +29,10 @@ def replay_seed(
     `buffer` has what the claim's earlier checks have replayed, which is not run or shown again.
     `producer` marks the new results, which are added to `buffer`.
     """
-    # The keys need no producer: in a key it only decides who may borrow a result, and a replay
+    # The keys need no call name: in a key it only decides who may borrow a result, and a replay
     # borrows none. The runner does get the real one, with which it marks the new results.
     keyed_of = engine.key_experiments(
-        question.experiments, producer="", has_fixed_seeds=question.has_fixed_seeds
+        question.experiments, call_name="", has_fixed_seeds=question.has_fixed_seeds
     )
     sample = TrialSample(question, keyed_of, buffer, engine.settings.run_id)
     with Runner(engine, sample.keyed_experiments, producer) as runner:

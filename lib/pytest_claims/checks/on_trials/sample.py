@@ -19,7 +19,7 @@ from pytest_claims.quantities.base import BaseQuantity, Evaluator
 from pytest_claims.record import Basis, Check, ExperimentEntry
 from pytest_claims.trials.cache.dependencies import Dependencies
 from pytest_claims.trials.cache.keys import KeyedExperiment
-from pytest_claims.trials.experiments.draws import Draw, WithAllProperties
+from pytest_claims.trials.experiments.draws import Draw, DrawsWithAllProperties
 from pytest_claims.trials.experiments.examples import ExampleDraws
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.experiments.results import TrialResult
@@ -132,7 +132,7 @@ class TrialSample:
         """
         count = 0
         for index in indices:
-            if example_draws.is_copy(index):  # it is no new evidence
+            if example_draws.is_duplicate(index):  # it is no new evidence
                 self._copies_skipped += 1
                 continue
             yield index
@@ -145,7 +145,7 @@ class TrialSample:
         """Return the draws of the first experiment that is on examples, if any is."""
         for keyed in self.keyed_experiments:
             draws = keyed.draws
-            if isinstance(draws, WithAllProperties):  # a wrapper around the ordinary draws
+            if isinstance(draws, DrawsWithAllProperties):  # a wrapper around the ordinary draws
                 draws = draws.plain
             if isinstance(draws, ExampleDraws):
                 return draws
@@ -308,7 +308,7 @@ class TrialSample:
         if examples is None:
             return check
         if self.question.is_by_group:
-            basis = Basis(kind="groups", noun=examples.noun, count=examples.count)
+            basis = Basis(kind="groups", noun=examples.noun, count=examples.observation_count)
             return replace(check, basis=basis, unit=self._unit_of_groups(check))
         if not self._copies_skipped:
             return check

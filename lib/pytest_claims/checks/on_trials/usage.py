@@ -69,5 +69,5 @@ class TrialUsage:
 
         `uses` is left to the caller, which knows which of the runner's results were read.
         """
-        self.repeated += runner.repeats_started
+        self.repeated += runner.started_outside_sample
         self.calls += runner.examples_started  # each trial on an example is one call

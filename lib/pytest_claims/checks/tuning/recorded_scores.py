@@ -89,7 +89,7 @@ def without_tuning_runs(quantity: Quantity, all_tuning_runs: Sequence[TuningRuns
     if is_trials_or_plain_number or not all_tuning_runs:
         return quantity
     remaining = with_rows_changed(quantity, partial(_leaving_out, all_tuning_runs))
-    return remaining._named_after(quantity)
+    return remaining._with_name_and_unit_of(quantity)
 
 
 def _leaving_out(all_tuning_runs: Sequence[TuningRuns], query: FrameQuery) -> FrameQuery:
@@ -103,7 +103,7 @@ def _leaving_out(all_tuning_runs: Sequence[TuningRuns], query: FrameQuery) -> Fr
 
 def _pairing_columns(scores: Sequence[Quantity]) -> tuple[str, ...]:
     """Return the columns of `by`, which `best_of` has made sure are the same in all scores."""
-    return scores[0].columns[0].frame.by
+    return scores[0].columns[0].frame_query.by
 
 
 def _find_run_column(tuning: Tuning, scores: Sequence[Quantity], chooser: RowChooser) -> str:

@@ -133,7 +133,9 @@ def _count_seeds_including_inner(tuning: Tuning) -> int:
     further seeds. On the inner ones' seeds it would see the luck of their winners again, and so
     favour the candidate that was tuned the most.
     """
-    taken_by_inner = max((_count_seeds_including_inner(inner) for inner in tuning.inner), default=0)
+    taken_by_inner = max(
+        (_count_seeds_including_inner(inner) for inner in tuning.inner_tunings), default=0
+    )
     return taken_by_inner + tuning.seed_count
 
 

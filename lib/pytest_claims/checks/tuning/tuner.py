@@ -99,7 +99,7 @@ class Tuner:
         if tuning in self._choice_of:
             return self._choice_of[tuning]
         # A candidate may contain a `best_of` of its own, which has to be settled first.
-        scores = self._choose_and_put_in_winners(tuning.scores, tuning.inner)
+        scores = self._choose_and_put_in_winners(tuning.scores, tuning.inner_tunings)
         if tuning.is_recorded:
             choice, tuning_runs = recorded_scores.choose_on_first_runs(tuning, scores, self._root)
             self._tuning_runs_of[tuning] = tuning_runs

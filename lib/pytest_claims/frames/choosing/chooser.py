@@ -26,7 +26,7 @@ class ChosenRows(NamedTuple):
     ----------
     left_out
         How many rows or lines were not chosen, by their kind, as in {"summary row": 2}.
-    summary_above
+    summary_row_above
         The rows that may be footnotes, each with the summary row that stands above it. It is
         {7: 6} if row 6 is "Mean", the last summary of its file, and row 7 follows it. A later step
         refuses to count row 7.
@@ -35,7 +35,7 @@ class ChosenRows(NamedTuple):
     frame: LoadedFrame
     rows: Array
     left_out: dict[str, int]
-    summary_above: dict[int, int]
+    summary_row_above: dict[int, int]
 
 
 @dataclass
@@ -60,7 +60,7 @@ class RowChooser:
         Columns of one query share their rows, which are chosen only once. Only a column that is a
         shorter list than the others then loses some more: see `_without_padding`.
         """
-        query: FrameQuery = column.frame
+        query: FrameQuery = column.frame_query
         frame = self._load(column)
         # A misspelt name is refused first, since that is of more help than any error about rows.
         frame.require_columns([column.name, *query.by, *query.grouping_columns, *query.task])
@@ -74,7 +74,7 @@ class RowChooser:
         scikit-learn's `cv_results_` is reshaped to a row for each split, but only if the user has
         asked for a column that it lacks as saved, such as "test_score" or `by="split"`.
         """
-        query = column.frame
+        query = column.frame_query
         source = query.source
         frame = source.load(self.root) if isinstance(source, FileSource) else source
         has_all_columns = all(frame.has_column(name) for name in (column.name, *query.by))
@@ -105,7 +105,7 @@ class RowChooser:
             "summary row": len(judged.summaries),
             "filtered row": len(frame) - len(rows) - len(judged.summaries),
         }
-        return ChosenRows(frame, rows, left_out, judged.summary_above)
+        return ChosenRows(frame, rows, left_out, judged.summary_row_above)
 
 
 def _without_padding(chosen: ChosenRows, column: str) -> ChosenRows:

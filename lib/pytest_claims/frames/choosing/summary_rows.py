@@ -45,7 +45,7 @@ class LabelledRows:
         The numbers are no such statistic, but the label, such as "Mean", is unlikely for a run.
     runs
         The numbers are no such statistic, and the label is one that a run may have.
-    summary_above
+    summary_row_above
         The rows that may be footnotes, each with the summary above it: {7: 6} if row 6 is the last
         summary of its file, and row 7 follows it.
     """
@@ -54,7 +54,7 @@ class LabelledRows:
     ambiguous: dict[int, str] = field(default_factory=dict)
     unconfirmed: dict[int, str] = field(default_factory=dict)
     runs: dict[int, str] = field(default_factory=dict)
-    summary_above: dict[int, int] = field(default_factory=dict)
+    summary_row_above: dict[int, int] = field(default_factory=dict)
 
     def add(self, other: "LabelledRows") -> None:
         """Take in the judgements of another column or another file.
@@ -68,7 +68,7 @@ class LabelledRows:
         self.ambiguous |= other.ambiguous
         self.unconfirmed |= other.unconfirmed
         self.runs |= other.runs
-        self.summary_above |= other.summary_above
+        self.summary_row_above |= other.summary_row_above
 
 
 def judge_labelled_rows(query: FrameQuery, frame: LoadedFrame, rows: Array) -> LabelledRows:
@@ -110,8 +110,8 @@ def _judge_fitting_rows(suspects: Suspects, rows: list[int]) -> LabelledRows:
         return LabelledRows(ambiguous=labels)
     last_summary = rows[-1]
     footnotes = _possible_footnotes(suspects, last_summary)
-    summary_above = dict.fromkeys(footnotes, last_summary)
-    return LabelledRows(summaries=labels, summary_above=summary_above)
+    summary_row_above = dict.fromkeys(footnotes, last_summary)
+    return LabelledRows(summaries=labels, summary_row_above=summary_row_above)
 
 
 def _could_be_a_name(suspects: Suspects, row: int) -> bool:

@@ -100,9 +100,9 @@ def read_whole_log(
     steps = sorted(set.intersection(*steps_by_column))
     if not steps:
         raise ClaimError(
-            f"There is no {counter!r} at which every run of {columns[0].frame.text} has logged "
-            f"{' and '.join(repr(column.name) for column in columns)}. Log all runs at the same "
-            "steps, or round the steps to common ones."
+            f"There is no {counter!r} at which every run of {columns[0].frame_query.text} has "
+            f"logged {' and '.join(repr(column.name) for column in columns)}. Log all runs at the "
+            "same steps, or round the steps to common ones."
         )
     run_ids = list(runs_by_column[0].run_by_id)
     values = [
@@ -125,7 +125,7 @@ def _read_column(
     _refuse_reduced_or_grouped_rows(column)
     chosen = chooser.choose(column)
     frame = chosen.frame
-    frame_query = column.frame
+    frame_query = column.frame_query
     by = frame.respell_all(frame_query.by)  # as the frame spells these names
     value_column = frame.respell(column.name)
     log = read_log(frame, chosen.rows, value_column, by, named_counters=[frame.respell(counter)])
@@ -141,7 +141,7 @@ def _read_column(
 
 def _refuse_reduced_or_grouped_rows(column: ColumnQuery) -> None:
     """Refuse rows that the user has reduced to one a run, or has averaged or grouped."""
-    query = column.frame
+    query = column.frame_query
     if query.step_choice is not None:
         raise ClaimError(
             f"{query.text} has one row for each run, and a line needs every step. Give the whole "
@@ -161,7 +161,7 @@ def _refuse_too_many_steps(column: ColumnQuery, log: Log, max_steps: int) -> Non
     step_count = len(np.unique(log.frame[counter].numbers[log.logged_rows]))
     if step_count > max_steps:
         raise ClaimError(
-            f"A line may have at most {max_steps:,} points, and {column.frame.text} has "
+            f"A line may have at most {max_steps:,} points, and {column.frame_query.text} has "
             f"{step_count:,} values of {counter!r}. Choose fewer, as in "
             f".where(lambda row: row[{counter!r}] % 100 == 0)."
         )
@@ -228,11 +228,11 @@ def _reading_of_last_rows(
     The functions that refuse failed or dependent runs take such a reading, and so serve here too.
     """
     no_rows = np.array([], dtype=int)
-    query_with_last = replace(column.frame, step_choice=LastStep(tuple(log.counters)))
+    query_with_last = replace(column.frame_query, step_choice=LastStep(tuple(log.counters)))
     source = describe_rows(column, chosen, counted_rows=last_rows, empty_rows=no_rows)
     source = structs.replace(source, runs_by=log.run_columns)
     return ColumnReading(
-        column=replace(column, frame=query_with_last),
+        column=replace(column, frame_query=query_with_last),
         frame=chosen.frame,
         chosen_rows=chosen.rows,
         counted_rows=last_rows,
@@ -283,7 +283,9 @@ def _steps_to_draw(column_runs: _ColumnRuns, counter: str, notes: list[str]) -> 
     for run in column_runs.runs:
         steps.update(step for step in run.logged_steps if step <= shortest_end)
     column = column_runs.reading.column
-    has_dropna = column.drops_empty or column.frame.drops_empty  # on the column or on all rows
+    has_dropna = (
+        column.drops_empty or column.frame_query.drops_empty
+    )  # on the column or on all rows
     if not has_dropna:
         _refuse_lacking_steps(column_runs, steps, counter)
         return steps

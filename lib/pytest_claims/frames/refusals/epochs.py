@@ -7,7 +7,7 @@ from pytest_claims.frames import column_names
 from pytest_claims.frames.cells import Array
 from pytest_claims.frames.column_reading import ColumnReading
 from pytest_claims.frames.groups.dependence import depends_on, group_means
-from pytest_claims.frames.keys import has_commonest_code, ranks_of, varies_within
+from pytest_claims.frames.keys import commonest_code_mask, ranks_of, varies_within
 
 # Values follow a counter if their correlation with it is strong, or else is this many standard
 # errors from 0. Both are judgements: lower ones would refuse more true repeats by chance.
@@ -30,7 +30,7 @@ def refuse_epochs(reading: ColumnReading) -> None:
     run_of_row = column_names.number_runs(frame, rows, run_columns)  # such as [0, 0, 1, 1]
     for counter in counters:
         if _counts_steps_of_runs(reading, counter, run_of_row):
-            longest_run = rows[has_commonest_code(run_of_row)]
+            longest_run = rows[commonest_code_mask(run_of_row)]
             raise ClaimError(
                 f"{query.text} has several rows of one run that differ in {counter!r}: "
                 f"{frame.places(longest_run)}. They are not separate runs. Take each run's end "

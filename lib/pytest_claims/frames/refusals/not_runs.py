@@ -11,7 +11,7 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.frames import column_names
 from pytest_claims.frames.cells import Array
 from pytest_claims.frames.column_reading import ColumnReading
-from pytest_claims.frames.keys import codes_of, has_commonest_code, ranks_of
+from pytest_claims.frames.keys import codes_of, commonest_code_mask, ranks_of
 from pytest_claims.frames.loaded import LoadedFrame
 from pytest_claims.frames.refusals.epochs import refuse_epochs
 from pytest_claims.frames.refusals.folds import refuse_undeclared_folds
@@ -75,7 +75,7 @@ def _refuse_copies_of_one_value(reading: ColumnReading) -> None:
         return
     rows = reading.counted_rows
     original_codes = ranks_of(original_of_row[rows])  # equal for rows with copies of one value
-    copies = rows[has_commonest_code(original_codes)]  # those of the most often copied value
+    copies = rows[commonest_code_mask(original_codes)]  # those of the most often copied value
     if len(copies) > 1:
         raise ClaimError(
             f"The field {reading.value_column!r} stands above the rows that rows= names, so "
@@ -131,4 +131,4 @@ def _rows_of_longest_run(frame: LoadedFrame, rows: Array, run_columns: list[str]
     has_a_seed = any("seed" in name.lower() for name in run_columns)
     file_of_row = None if has_a_seed else frame.file_of_row[named_rows]
     run_of_row = codes_of([frame[name] for name in run_columns], named_rows, within=file_of_row)
-    return np.asarray(named_rows[has_commonest_code(run_of_row)])
+    return np.asarray(named_rows[commonest_code_mask(run_of_row)])

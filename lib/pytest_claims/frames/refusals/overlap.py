@@ -66,8 +66,10 @@ def _shared_rows(first: ColumnReading, second: ColumnReading) -> Array:
     if set(first.frame.file_identities).isdisjoint(second.frame.file_identities):
         return np.zeros(0, int)
     # A row's origin is its file and its number there, which are the same in both frames.
-    their_origins = set(second.frame.origins(second.counted_rows))
-    is_shared = [origin in their_origins for origin in first.frame.origins(first.counted_rows)]
+    their_origins = set(second.frame.row_identities(second.counted_rows))
+    is_shared = [
+        origin in their_origins for origin in first.frame.row_identities(first.counted_rows)
+    ]
     return np.asarray(first.counted_rows[is_shared])
 
 

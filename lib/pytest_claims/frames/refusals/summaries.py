@@ -28,23 +28,25 @@ _EXACT_MATCH = 1e-6  # in standard deviations
 _LARGEST_NUMBER = 1e150  # the square of a much larger one overflows
 
 
-def refuse_rows_under_a_summary(reading: ColumnReading, summary_above: Mapping[int, int]) -> None:
+def refuse_rows_under_a_summary(
+    reading: ColumnReading, summary_row_above: Mapping[int, int]
+) -> None:
     """Refuse if a counted row stands under its file's last summary row, and so may be a note.
 
-    `summary_above` maps each row under such a summary row to that summary row. The user can vouch
-    for a row by giving any one of its cells to `keep=`.
+    `summary_row_above` maps each row under such a summary row to that summary row. The user can
+    vouch for a row by giving any one of its cells to `keep=`.
     """
     # Cells are compared as text, because the message advises `keep=` with any cell in quotes.
     kept_cells = {str(cell) for cell in reading.query.keep}
     frame = reading.frame
-    for row in sorted(summary_above.keys() & reading.counted_rows.tolist()):
+    for row in sorted(summary_row_above.keys() & reading.counted_rows.tolist()):
         texts = [str(cells.raw[row]) for cells in frame.columns.values() if not cells.is_blank[row]]
         if kept_cells.isdisjoint(texts):
             raise ClaimError(
                 f"The cell {texts[0]!r} in {frame.place(row)} stands under the summary in "
-                f"{frame.place(summary_above[row])}, so it may be a note and no run. Leave the row "
-                "out with .where. If it is a run, move it above the summary, or count it with "
-                f"keep=[{texts[0]!r}]."
+                f"{frame.place(summary_row_above[row])}, so it may be a note and no run. Leave "
+                "the row out with .where. If it is a run, move it above the summary, or count it "
+                f"with keep=[{texts[0]!r}]."
             )
 
 

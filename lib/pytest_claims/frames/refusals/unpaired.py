@@ -8,7 +8,7 @@ import numpy as np
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import Array, ColumnCells
 from pytest_claims.frames.column_reading import ColumnReading
-from pytest_claims.frames.keys import has_commonest_code
+from pytest_claims.frames.keys import commonest_code_mask
 from pytest_claims.frames.numbers import parse_number
 from pytest_claims.frames.pair_keys import KeyedReading
 
@@ -34,7 +34,7 @@ def refuse_unpairable_rows(keyed_readings: Sequence[KeyedReading]) -> None:
 
 def _refuse_repeated_keys(reading: ColumnReading, keys: Array) -> None:
     """Refuse if two counted rows have the same key. `keys` has a number for each such row."""
-    rows = reading.counted_rows[has_commonest_code(keys)]  # the rows of the most frequent key
+    rows = reading.counted_rows[commonest_code_mask(keys)]  # the rows of the most frequent key
     if len(rows) > 1:
         raise ClaimError(
             f"{reading.query.text} has {len(rows):,} rows for {reading.describe_key(rows[0])}: "

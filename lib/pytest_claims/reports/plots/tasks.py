@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pytest_claims.record import Check, TaskSize, as_interval
 from pytest_claims.reports import sides
-from pytest_claims.reports.estimates import ends_text
+from pytest_claims.reports.estimates import interval_text
 
 
 class Stretch(NamedTuple):
@@ -62,7 +62,7 @@ def task_bars(check: Check) -> list[TaskBar]:
         bar = TaskBar(
             name=task.name,
             size=scale.text(task.mean),
-            range=ends_text(scale, task.range, apart_from=[]),
+            range=interval_text(scale, task.range, apart_from=[]),
             bar=axis.stretch_between(axis.origin, task.mean),
             range_line=axis.stretch_between(*as_interval(task.range)) if has_range else None,
             falls_short=_room_in_region(task, check) <= 0,

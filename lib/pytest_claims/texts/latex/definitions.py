@@ -3,8 +3,8 @@ r"""The author's own LaTeX macros: storing their definitions, and expanding them
 A *switch* is a yes or no that the author declares with \newif. `conditions.py` keeps those.
 
 A signature such as "*om" lists a macro's arguments: a star, an [optional] and a {mandatory} one.
-The *stream* holds the tokens that are still to be read, and `spelled` joins tokens into a string,
-in which a macro's name has no backslash.
+The *stream* holds the tokens that are still to be read, and `joined_text` joins tokens into a
+string, in which a macro's name has no backslash.
 """
 
 import re
@@ -14,7 +14,7 @@ from pathlib import Path
 from pytest_claims.texts.latex.conditions import Conditions
 from pytest_claims.texts.latex.known import BUILT_IN_MACROS
 from pytest_claims.texts.latex.stream import Macro, TokenStream
-from pytest_claims.texts.latex.tokens import LatexToken, spelled, tokenize
+from pytest_claims.texts.latex.tokens import LatexToken, joined_text, tokenize
 
 _NEW_COMMANDS = ("newcommand", "renewcommand", "providecommand", "DeclareRobustCommand")
 _DEFS = ("def", "gdef", "edef", "xdef")
@@ -70,7 +70,7 @@ class Definitions:
                 tokens.extend(self.authors_macros[token.value].body)
             else:
                 tokens.append(token)
-        return spelled(tokens)
+        return joined_text(tokens)
 
     def _look_up(self, name: str) -> Macro | None:
         """Return the author's definition of a macro, or else the built-in one, or else None."""
@@ -84,12 +84,12 @@ class Definitions:
         Those can't be expanded here, so the name keeps its earlier meaning. If the author restyles
         \section with \@startsection, for example, \section still gives a heading.
         """
-        if "@" not in spelled(macro.body):
+        if "@" not in joined_text(macro.body):
             self.authors_macros[name] = macro
 
     def _take_macro_name(self) -> str:
         """Take the next argument as the name of a macro."""
-        return spelled(self._stream.take_mandatory())
+        return joined_text(self._stream.take_mandatory())
 
     def _read_newif(self) -> None:
         r"""Read the rest of \newif\ifdraft, which declares a switch that starts out false."""
@@ -104,7 +104,7 @@ class Definitions:
         body = self._stream.take_mandatory()
         if command == "providecommand" and self._look_up(name):  # it never overrides a definition
             return
-        signature = _signature_of(spelled(count_tokens or []), has_default=default is not None)
+        signature = _signature_of(joined_text(count_tokens or []), has_default=default is not None)
         self._define(name, Macro(signature, body, default or []))
 
     def _read_def(self) -> None:
@@ -114,7 +114,7 @@ class Definitions:
         signature can describe those.
         """
         name = self._take_macro_name()
-        parameters = spelled(self._stream.take_through_opening_brace())
+        parameters = joined_text(self._stream.take_through_opening_brace())
         body = self._stream.take_rest_of_group()
         if _PLAIN_PARAMETERS.fullmatch(parameters):
             signature = "m" * parameters.count("#")
@@ -124,9 +124,9 @@ class Definitions:
         r"""Read the rest of \let\name=\original, which copies a switch or a macro."""
         name = self._take_macro_name()
         original = self._stream.take_mandatory()
-        if spelled(original) == "=":  # the sign is optional
+        if joined_text(original) == "=":  # the sign is optional
             original = self._stream.take_mandatory()
-        original_name = spelled(original)
+        original_name = joined_text(original)
         switches = self._conditions.switches
         if original_name in switches:
             switches[name] = switches[original_name]

@@ -48,7 +48,7 @@ class FileIncluder:
         path = self._file_to_read(macro, name, command)
         if path is None:
             return
-        command.refuse_if_endless(path, open_files)
+        command.refuse_if_circular_or_too_deep(path, open_files)
         # Should this file also be named as a source text, it then is not searched a second time.
         self._document.included_whole.add(path.resolve())
         self.push_text(self._document.read_file(path), path)

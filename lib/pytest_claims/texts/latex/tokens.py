@@ -97,7 +97,7 @@ class _ScannedToken(NamedTuple):
     end: int  # the offset at which the next token starts
 
 
-def spelled(tokens: list[LatexToken]) -> str:
+def joined_text(tokens: list[LatexToken]) -> str:
     """Join the tokens' values into one string, without white space at its ends.
 
     This reads an argument as a name: the tokens of "align*" are "align" and "*", and give "align*".

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from pytest_claims.texts.document import Document
 from pytest_claims.texts.markdown.book import Settings, quarto_settings, read_yaml_mapping
-from pytest_claims.texts.markdown.hiding import has_hiding_tag_in
+from pytest_claims.texts.markdown.hiding import text_has_hiding_tag
 
 # "#| echo: false", or the same with another language's sign for a comment.
 _OPTION_COMMENT = re.compile(r"(?:#|//|--|%%?) ?\| ?(?P<yaml>.*\n?)")
@@ -89,7 +89,7 @@ class CodeCells:
 def _is_included(options: Settings) -> bool:
     """Return whether a cell is on the page at all. `include: false` or a tag can take it off."""
     tags_as_text = str(options.get("tags", ""))  # such as "['remove-cell']"
-    return _is_on(options, "include") and not has_hiding_tag_in(tags_as_text)
+    return _is_on(options, "include") and not text_has_hiding_tag(tags_as_text)
 
 
 def _settings_under(settings: Settings, keys: tuple[str, ...]) -> Settings:

@@ -16,7 +16,7 @@ from markdown_it.token import Token
 
 from pytest_claims.texts.document import FileLine
 from pytest_claims.texts.markdown.book import read_yaml_mapping
-from pytest_claims.texts.markdown.hiding import has_hiding_tag_in, is_hidden_by_attributes
+from pytest_claims.texts.markdown.hiding import is_hidden_by_attributes, text_has_hiding_tag
 from pytest_claims.texts.markdown.parser import Dialect
 
 FENCE_TYPES = ("fence", "colon_fence")  # of the parser's tokens
@@ -190,7 +190,7 @@ def _is_unshown(directive: _Directive) -> bool:
         return True  # like {literalinclude}, it lists another file's code, which is not read
     tags = directive.options.get("tags", "")
     classes = directive.options.get("class", "")
-    return has_hiding_tag_in(f"{tags} {classes}")
+    return text_has_hiding_tag(f"{tags} {classes}")
 
 
 def _surely_holds_on_the_web(condition: str) -> bool:

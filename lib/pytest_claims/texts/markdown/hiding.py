@@ -28,7 +28,7 @@ def has_hiding_tag(tags: Iterable[str]) -> bool:
     return any(tag.replace("_", "-") in _HIDING_TAGS for tag in tags)
 
 
-def has_hiding_tag_in(text: str) -> bool:
+def text_has_hiding_tag(text: str) -> bool:
     """Return whether any word of a text is a tag that hides a cell.
 
     This serves for a list of tags that has not been parsed, such as "[remove-cell, slow]".
@@ -94,7 +94,7 @@ class HiddenRegions:
 
     def start_cell(self, metadata: str = "") -> None:
         """Start a new cell of a MyST text, as the line +++ {"tags": ["remove-cell"]} does."""
-        self._is_in_hidden_cell = has_hiding_tag_in(metadata)
+        self._is_in_hidden_cell = text_has_hiding_tag(metadata)
 
     def _is_in_hidden_div(self) -> bool:
         return bool(self._hidden_by_div) and self._hidden_by_div[-1]

@@ -3,7 +3,7 @@
 markdown-it gives that text as a flat list of tokens, such as "em_open", "text" and "em_close". A
 token's `nesting` is 1 if it opens an element, -1 if it closes one, and otherwise 0.
 
-Not all that is written is wording, which a claim can cite. `style.as_no_wording()` marks text such
+Not all that is written is wording, which a claim can cite. `style.as_uncitable()` marks text such
 as a raw HTML tag. `style.standing_for(...)` marks text such as "@fig-loss", where the page has
 generated text such as "Figure 3".
 
@@ -78,7 +78,7 @@ class InlineWriter:
         [3]92.8%[]" is written as "is ", and then "92.8%" as the value of `document.markers[3]`.
         """
         if self._is_in_hiding_html:  # as between <del> and </del>, where nothing can be cited
-            style = style.as_no_wording()
+            style = style.as_uncitable()
         written_up_to = 0
         for label in LABEL.finditer(text):
             self._write_in_current_marker(text[written_up_to : label.start()], style, place)
@@ -129,7 +129,7 @@ class InlineWriter:
             case "role":
                 return _piece_of_role(token.meta["name"], token.meta["content"], style)
             case "html_inline" | "image":  # a raw tag or an image's description can't be cited
-                return _Piece(token.content, style.as_no_wording())
+                return _Piece(token.content, style.as_uncitable())
             case _:
                 return _Piece("", style)
 

@@ -67,7 +67,7 @@ class MarkdownReader:
 
     def read_notebook_code(self, code: str, start: FileLine) -> None:
         """Add what is shown of a notebook's cell of code. The code can't be cited."""
-        uncitable = TextStyle().as_no_wording()
+        uncitable = TextStyle().as_uncitable()
         code_without_false_labels = without_label_characters(code)
         cell = self.code_cells.read(code_without_false_labels)
         _BlockWriter(self).write_code_cell(cell, uncitable, start)
@@ -100,7 +100,7 @@ class MarkdownReader:
         self, path: Path, command: IncludeCommand, options: Mapping[str, str]
     ) -> None:
         """Read the parts of an included file that the options choose."""
-        command.refuse_if_endless(path, self._open_files)
+        command.refuse_if_circular_or_too_deep(path, self._open_files)
         file = whole_file(self.document.read_file(path), path)
         excerpts = chosen_excerpts(file, options, command)
         is_whole_file = excerpts == [file]

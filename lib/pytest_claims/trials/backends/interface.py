@@ -113,15 +113,15 @@ class Backend(ABC):
         inherits_memory: Whether they find what the claim's process has in memory, such as caches.
         repeats_locally: Whether the repeat runs in the claim's own process, although the trials do
             not. That is so for new interpreters, which may lack a part of the claim's set-up.
-        starts_slowly: Whether each process for a repeat takes long to start, because it is a new
-            interpreter that imports everything again. Fewer such processes are then used.
+        repeat_starts_slowly: Whether each process for a repeat takes long to start, because it is
+            a new interpreter that imports everything again. Fewer such processes are then used.
     """
 
     is_local = False
     is_remote = False
     inherits_memory = False
     repeats_locally = False
-    starts_slowly = False
+    repeat_starts_slowly = False
 
     @abstractmethod
     def start(self) -> Process:

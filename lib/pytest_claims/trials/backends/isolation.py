@@ -138,12 +138,14 @@ def _restore_library_settings_later(undo: ExitStack) -> None:
     If the trial imports one of these, that library goes back to the settings that it had straight
     after its import.
     """
-    saved = process_settings.current()
-    undo.callback(process_settings.apply, saved)  # with all that is added to `saved` until then
+    saved = process_settings.library_values()
+    undo.callback(
+        process_settings.set_library_values, saved
+    )  # with all that is added to `saved` until then
 
     def save_new_settings(_library: object) -> None:
         """Add the settings of a library that has just been imported to those that are saved."""
-        for name, value in process_settings.current().items():
+        for name, value in process_settings.library_values().items():
             saved.setdefault(name, value)
 
     for library in library_settings.LIBRARIES:

@@ -24,7 +24,7 @@ from pytest_claims.digest import sha
 from pytest_claims.settings import Settings
 from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
 from pytest_claims.trials.experiments.launcher import Launcher
-from pytest_claims.trials.fingerprints.contents import path_state, source_files
+from pytest_claims.trials.fingerprints.contents import cheap_path_digest, source_files
 from pytest_claims.trials.fingerprints.project import (
     CannotIdentify,
     is_library_file,
@@ -34,7 +34,7 @@ from pytest_claims.trials.fingerprints.project import (
 )
 from pytest_claims.trials.system.temporary import is_in_temporary_folder
 from pytest_claims.trials.watching.accesses import Accesses
-from pytest_claims.trials.watching.environ import variable_state
+from pytest_claims.trials.watching.environ import variable_digest
 from pytest_claims.version import __version__
 
 # The state of each file or folder by its path, and of each environment variable by "$NAME".
@@ -77,8 +77,8 @@ def are_unchanged(dependencies: Dependencies) -> bool:
 def _current_state(name: str) -> str | None:
     """Return the state of one dependency, which is named by a path or by "$NAME"."""
     if name.startswith("$"):
-        return variable_state(name.removeprefix("$"))
-    return path_state(name)
+        return variable_digest(name.removeprefix("$"))
+    return cheap_path_digest(name)
 
 
 def states_for_record(accesses: Accesses, root: str) -> Dependencies:
@@ -90,7 +90,7 @@ def states_for_record(accesses: Accesses, root: str) -> Dependencies:
     """
     inputs = _files_read(accesses) - _output_files(accesses)
     files = sorted(inputs)[:_MAX_STATES_FOR_RECORD]
-    states = {file.removeprefix(root + os.sep): path_state(file) for file in files}
+    states = {file.removeprefix(root + os.sep): cheap_path_digest(file) for file in files}
     if len(accesses.variables) <= _MAX_STATES_FOR_RECORD:
         states |= {f"${name}": state for name, state in accesses.variables.items()}
     return states
@@ -112,7 +112,7 @@ class _ImportedCode:
         for file in files - self._first_state_by_file.keys():
             if self._was_saved_during_run(file):
                 raise CannotIdentify(f"{file} changed after the run began")
-            self._first_state_by_file[file] = path_state(file)
+            self._first_state_by_file[file] = cheap_path_digest(file)
 
     def require_unchanged(self, dependencies: Dependencies) -> None:
         """Raise CannotIdentify if one of the noted files has another state in `dependencies`."""

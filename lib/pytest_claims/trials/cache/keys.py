@@ -28,7 +28,7 @@ from pytest_claims.trials.experiments.draws import Draw, Draws, SingleSeeds
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.experiments.revision_program import RevisionProgram
 from pytest_claims.trials.experiments.signatures import signature_of
-from pytest_claims.trials.fingerprints.fingerprint import Fingerprint, explore
+from pytest_claims.trials.fingerprints.fingerprint import Fingerprint, find_all_reached_by
 from pytest_claims.trials.fingerprints.names import GlobalName, look_up_global
 from pytest_claims.trials.fingerprints.project import CannotIdentify, is_project_module
 from pytest_claims.trials.system import process_settings
@@ -326,14 +326,16 @@ class KeyMaker:
     def _reaches_connections(self, experiment: Experiment) -> bool:
         """Say whether an experiment reaches an open SQLite connection, as far as can be read."""
         call = [experiment.fn, experiment.kwargs]
-        return bool(explore([call], self.is_project).found.connections)
+        return bool(find_all_reached_by([call], self.is_project).found.connections)
 
     def _changed_settings(self) -> dict[str, object]:
         """Return the settings of this process that a fresh one would not have, by their names.
 
         These are environment variables, the working directory, and the settings of libraries.
         """
-        variables = process_settings.changes(self.initial_variables, process_settings.variables())
+        variables = process_settings.changed_variables(
+            self.initial_variables, process_settings.variables()
+        )
         changed: dict[str, object] = {f"${name}": value for name, value in variables.items()}
         if os.getcwd() != self.initial_folder:
             changed["the working directory"] = os.getcwd()

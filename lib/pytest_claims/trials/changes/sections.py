@@ -151,7 +151,7 @@ def end_finished_imports(*, refuse_changes: bool = True) -> None:
         _import_sections.pop(frame).end(refuse_changes=refuse_changes)
 
 
-def end_script() -> None:
+def start_next_script_section() -> None:
     """End the script's current section and every running one, and start the script's next.
 
     The script itself goes on. A script or a notebook does this as it opens a Session or a claim.

@@ -114,7 +114,7 @@ class Snapshot:
         # merely named, the objects among the arguments, and the settings of libraries.
         self.snapshot_by_path = self._given_paths | self._snapshot_paths(self._reach.named_files())
         self._argument_objects = self._snapshot_objects(fn_and_arguments)
-        self._library_settings = process_settings.current()  # such as torch's, by name
+        self._library_settings = process_settings.library_values()  # such as torch's, by name
 
     @classmethod
     def take(cls, fn: Any, arguments: Iterable[Any]) -> "Snapshot":
@@ -267,7 +267,7 @@ class Snapshot:
         `include_new`, and only if the experiment mentions it, even if that is a command.
         """
         changes = []
-        for name in process_settings.changes(self._environment, later):
+        for name in process_settings.changed_variables(self._environment, later):
             is_new = name not in self._environment
             if is_new:
                 counts = include_new and self._reach.mentions_environment_variable(name)

@@ -44,7 +44,7 @@ class CallSite:
             file = module_file
         return cls(file, frame.f_code, frame.f_lasti)
 
-    def candidates(self, keywords: Collection[str]) -> list[ast.Call]:
+    def possible_calls(self, keywords: Collection[str]) -> list[ast.Call]:
         """Return the syntax of each call in the source that may be this call of `trial`.
 
         Usually there is exactly one, and there is none if the source can't be found. Inside an

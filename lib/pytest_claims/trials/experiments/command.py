@@ -25,7 +25,7 @@ from pytest_claims.trials.experiments.batches import fields_of
 from pytest_claims.trials.experiments.launcher import Launcher
 from pytest_claims.trials.fingerprints.project import callers_folder
 from pytest_claims.trials.system.process_group import run_in_group
-from pytest_claims.trials.system.temporary import trial_folder, using_the_disk
+from pytest_claims.trials.system.temporary import explaining_disk_errors, trial_folder
 
 __tracebackhide__ = True
 
@@ -297,7 +297,7 @@ class Command(Launcher):
 
 def _file_for_output() -> IO[bytes]:
     """Open a temporary file for what a program prints. A full disk raises ClaimError."""
-    with using_the_disk():
+    with explaining_disk_errors():
         return tempfile.TemporaryFile()
 
 

@@ -92,7 +92,7 @@ class Batches:
 
 
 @dataclass(frozen=True)
-class WithAllProperties:
+class DrawsWithAllProperties:
     """The same draws as `plain`, for trials that store every property of what they return.
 
     A check turns to these draws when it reads a property that was left out as too slow or too huge.

@@ -62,10 +62,10 @@ class ExampleList:
     noun: str = "example"
 
     @property
-    def count(self) -> int:
+    def observation_count(self) -> int:
         """The number of observations: of groups if there are any, and otherwise of examples.
 
-        For 100 questions on 20 passages, `count` is 20 and `len` is 100.
+        For 100 questions on 20 passages, `observation_count` is 20 and `len` is 100.
         """
         return len(self) if self.groups is None else int(self.groups.max()) + 1
 
@@ -103,23 +103,23 @@ class ExampleList:
         shuffled = _random_order(block, len(self))
         if self.groups is None:
             return shuffled
-        group_order = _random_order(block, self.count)
+        group_order = _random_order(block, self.observation_count)
         return _gathered_by_group(shuffled, self.groups, group_order)
 
-    def indices(self, block: int, max_groups: int | None, *, only_one: bool) -> Iterator[int]:
+    def indices(self, block: int, max_groups: int | None, *, one_per_group: bool) -> Iterator[int]:
         """Iterate over the indices that a check may read, in the order for this seed block.
 
         The other two parameters matter only if there are groups. `max_groups` is how many groups
-        are read, and None means all. With `only_one`, just one example of each group is read.
+        are read, and None means all. With `one_per_group`, just one example of each group is read.
         """
         order = self.order(block)
         if self.groups is None:
             return map(int, order)
-        group_count = min(max_groups or self.count, self.count)
+        group_count = min(max_groups or self.observation_count, self.observation_count)
         group_at_each_position = self.groups[order]
         # The n-th group to be read is `order[boundaries[n] : boundaries[n + 1]]`.
         boundaries = _group_boundaries(group_at_each_position)
-        if only_one:
+        if one_per_group:
             group_starts = boundaries[:group_count]
             return map(int, order[group_starts])
         end_of_last_group = boundaries[group_count]
@@ -454,7 +454,7 @@ class ExampleDraws:
         self._block_in_names = block if takes_seed else None
         self._drawn: dict[int, Draw] = {}  # the draws so far, by the example's index
         self._times_drawn = Counter[str]()  # by identity, to give equal examples different names
-        # These two serve `is_copy`: the contents drawn so far, and the examples that repeat one.
+        # For `is_duplicate`: the contents drawn so far, and the examples that repeat one.
         self._contents_seen: set[str] = set()
         self._indices_of_copies: set[int] = set()
 
@@ -463,7 +463,7 @@ class ExampleDraws:
         self._draw_up_to(index)
         return self._drawn[index]
 
-    def is_copy(self, index: int) -> bool:
+    def is_duplicate(self, index: int) -> bool:
         """Tell whether this example duplicates the content of one that is drawn before it."""
         self._draw_up_to(index)
         return index in self._indices_of_copies

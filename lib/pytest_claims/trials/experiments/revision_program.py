@@ -37,7 +37,7 @@ class RevisionProgram(Protocol):
         revision works with today's results, and not with its own.
         """
 
-    def prepared(self) -> Self:
+    def with_copy_made(self) -> Self:
         """Copy the commit's files onto this machine, and return a program that uses the copy."""
 
     def load(self) -> tuple[Experiment, dict[str, ModuleType]]:

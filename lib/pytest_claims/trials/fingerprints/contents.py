@@ -1,7 +1,7 @@
 """Digests files and folders, for two purposes.
 
-`content_digest` reads all that a `Path` argument points to, for an experiment's key. `path_state`
-is cheaper, and tells whether a file or a folder that a stored trial has read is still the same.
+`content_digest` reads all that a `Path` argument points to, for an experiment's key.
+`cheap_path_digest` tells whether a file or a folder that a stored trial has read is still the same.
 """
 
 import ast
@@ -76,7 +76,7 @@ def content_digest(path: Path) -> object:
     return None
 
 
-def path_state(path: str) -> str | None:
+def cheap_path_digest(path: str) -> str | None:
     """Return a cheap digest by which to tell later whether a file or a folder has changed.
 
     For a folder, it covers only the names directly in it, apart from hidden and generated ones. For

@@ -194,7 +194,7 @@ def _is_short_and_flat(items: tuple[Any, ...]) -> bool:
     return len(items) < _SMALL_TUPLE_LENGTH and are_all_atomic(items)
 
 
-def explore(values: Iterable[Any], is_project: Callable[[str], bool]) -> Fingerprint:
+def find_all_reached_by(values: Iterable[Any], is_project: Callable[[str], bool]) -> Fingerprint:
     """Find out which globals, modules and other things these values reach.
 
     They are in the `global_values` and `found` of the returned fingerprint. Digesting is only the

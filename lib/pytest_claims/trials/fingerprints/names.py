@@ -30,7 +30,7 @@ class NamesUsed(NamedTuple):
 
     globals_read: list[str]  # for `config.RATE`, only "config"
     imported: list[str]  # the modules that its import statements name
-    code_names: list[str]  # globals, attributes and modules alike: both "config" and "RATE"
+    all_names: list[str]  # globals, attributes and modules alike: both "config" and "RATE"
     strings: set[str]  # its string constants, which may name environment variables that it reads
     possible_caches: set[str]  # names both read and assigned, as a hand-written cache's is
 
@@ -74,7 +74,7 @@ def names_used(code: CodeType) -> NamesUsed:
     return NamesUsed(
         globals_read=sorted(_names_acted_on(instructions, "LOAD_GLOBAL", "LOAD_NAME")),
         imported=sorted(_names_acted_on(instructions, "IMPORT_NAME")),
-        code_names=sorted(every_name),
+        all_names=sorted(every_name),
         strings=strings,
         possible_caches=_names_read_and_assigned(code, instructions),
     )
@@ -143,7 +143,7 @@ def modules_used(function: FunctionType, *, may_import: bool) -> list[ModuleType
         modules += _import_project_modules(names.imported, package)
     # A library that the function imports counts only if it is loaded already.
     modules += [sys.modules[name] for name in names.imported if sys.modules.get(name)]
-    return _with_submodules(modules, names.code_names)
+    return _with_submodules(modules, names.all_names)
 
 
 def _modules_held_by(function: FunctionType) -> list[ModuleType]:
@@ -175,7 +175,7 @@ def module_attributes_named(module: ModuleType, function: FunctionType) -> dict[
     An attribute that is itself a module is left out, since `modules_used` lists it.
     """
     attributes = vars(module)
-    names = attributes.keys() & names_used(function.__code__).code_names
+    names = attributes.keys() & names_used(function.__code__).all_names
     return {
         name: attributes[name] for name in names if not isinstance(attributes[name], ModuleType)
     }

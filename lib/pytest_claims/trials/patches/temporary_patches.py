@@ -43,9 +43,9 @@ class TemporaryPatches:
 
     def are_in_force(self) -> bool:
         """Say whether all the patches are still in force. If there were none, the answer is no."""
-        return bool(self._patchers) and not self.have_ended()
+        return bool(self._patchers) and not self.has_any_ended()
 
-    def have_ended(self) -> bool:
+    def has_any_ended(self) -> bool:
         """Say whether at least one patch has ended. If there were none, the answer is no."""
         patchers = [weak_reference() for weak_reference in self._patchers]
         return any(not _is_in_force(patcher) for patcher in patchers)

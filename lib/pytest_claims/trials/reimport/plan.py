@@ -46,8 +46,8 @@ class ImportPlan:
     """Tells a new interpreter how to import the project, and which patches to make.
 
     The patches' values can travel in two ways. `with_values` pickles them inside the plan, and
-    `run_imports` carries that plan out. `without_values` leaves them to the caller, who pickles
-    them beside the experiment, and later hands them to `run_imports_with`.
+    `run_imports` carries that plan out. `with_values_apart` leaves them to the caller, who pickles
+    them beside the experiment, and later hands them to `run_imports_given_values`.
 
     Attributes:
         folders: The folders that hold the project.
@@ -67,7 +67,7 @@ class ImportPlan:
     pickled_values: bytes = b""
 
     @classmethod
-    def without_values(
+    def with_values_apart(
         cls,
         root: str,
         is_project: Callable[[str], bool],
@@ -120,7 +120,7 @@ class ImportPlan:
         # The modules that go by value, such as test files, are never imported again.
         importable_modules = project_modules().keys() - pickling.modules_by_value
         patches = active_patches(importable_modules)
-        plan, values = cls.without_values(root, is_project, baseline, pickling, patches)
+        plan, values = cls.with_values_apart(root, is_project, baseline, pickling, patches)
         return replace(plan, pickled_values=pickling.dump_each(values))
 
     def run_imports(self, load: Callable[[], T], alarm: Alarm) -> T:
@@ -135,7 +135,9 @@ class ImportPlan:
         applier = PatchApplier(self.patches, values, self.history, alarm)
         return self._load_guarded_and_patched(load, applier, alarm)
 
-    def run_imports_with(self, values: Iterator[Any], load: Callable[[], T], alarm: Alarm) -> T:
+    def run_imports_given_values(
+        self, values: Iterator[Any], load: Callable[[], T], alarm: Alarm
+    ) -> T:
         """Do as `run_imports` does, but with patches' values that were sent outside the plan.
 
         Each `next(values)` unpickles the next patch's value. All the values are read before `load`

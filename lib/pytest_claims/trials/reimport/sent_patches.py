@@ -68,7 +68,7 @@ class SentPatch:
         return {(route.module, self.name) for route in self.routes if not route.steps}
 
     @property
-    def changed_globals(self) -> set[GlobalName]:
+    def partly_changed_globals(self) -> set[GlobalName]:
         """The globals, such as a class or a dict, inside which the patch replaces something."""
         return {(route.module, route.steps[0]) for route in self.routes if route.steps}
 

@@ -35,7 +35,7 @@ from pytest_claims.trials.revisions.syntax import dict_entries, is_literal, matc
 __tracebackhide__ = True
 
 
-def checked_same(
+def validated_same_names(
     experiments: Sequence[Experiment], revision: str, same: Iterable[str]
 ) -> frozenset[str]:
     """Validate the `same=` of `.at(revision, same=...)`, and return the argument names in it.

@@ -75,7 +75,7 @@ def _names_used_in(codes: list[CodeType]) -> set[str]:
     """Return the names of all the globals, attributes and modules that this code uses."""
     names: set[str] = set()
     for code in codes:
-        names.update(names_used(code).code_names)
+        names.update(names_used(code).all_names)
     return names
 
 

@@ -10,7 +10,7 @@ from pytest_claims.trials.revisions import git
 from pytest_claims.trials.revisions.caches import file_may_be_a_cache
 from pytest_claims.trials.revisions.loader import RevisionLayout, load_in_copy
 from pytest_claims.trials.revisions.patches import GlobalDigests
-from pytest_claims.trials.system.temporary import TemporaryFolder, using_the_disk
+from pytest_claims.trials.system.temporary import TemporaryFolder, explaining_disk_errors
 
 # The copy of each commit that this process has made. All checks at that commit share it.
 _copies: dict[git.Commit, TemporaryFolder] = {}
@@ -63,7 +63,7 @@ class RevisionCall:
             return False
         return file_may_be_a_cache(file.relative_to(self.layout.top), self.keeps_a_cache)
 
-    def prepared(self) -> "RevisionCall":
+    def with_copy_made(self) -> "RevisionCall":
         """Copy the commit's files into a temporary folder, and return a call that leads there.
 
         The result equals this call, except that its `layout.copy` is that folder. The copy has to
@@ -92,7 +92,7 @@ def _copy_of(commit: git.Commit) -> Path:
     if commit not in _copies:
         folder = TemporaryFolder()
         try:
-            with using_the_disk():
+            with explaining_disk_errors():
                 git.make_copy(commit, folder.path)
         except BaseException:
             folder.remove()

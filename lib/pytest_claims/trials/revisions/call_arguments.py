@@ -54,7 +54,7 @@ def possible_calls_of(experiment: Experiment) -> list[ast.Call]:
     """
     if experiment.call_site is None:
         return []
-    return experiment.call_site.candidates(experiment.kwargs.keys())
+    return experiment.call_site.possible_calls(experiment.kwargs.keys())
 
 
 def _arguments_in_call(experiment: Experiment, call: ast.Call | None) -> list[Argument]:

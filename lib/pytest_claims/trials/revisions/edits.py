@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.fingerprints.fingerprint import explore
+from pytest_claims.trials.fingerprints.fingerprint import find_all_reached_by
 from pytest_claims.trials.fingerprints.names import GlobalName, look_up_global
 from pytest_claims.trials.fingerprints.project import project_modules
 from pytest_claims.trials.revisions import git
@@ -38,7 +38,7 @@ class Edits:
         """
         if not functions:
             return None
-        reached_globals = explore(functions, self._is_project).global_values
+        reached_globals = find_all_reached_by(functions, self._is_project).global_values
         for module, name in self._edited:
             if _is_reached((module, name), reached_globals):
                 return f"{module}.{name}"

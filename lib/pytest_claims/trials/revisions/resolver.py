@@ -16,7 +16,7 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.trials.cache.keys import KeyMaker
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.experiments.launcher import Launcher
-from pytest_claims.trials.fingerprints.contents import path_state
+from pytest_claims.trials.fingerprints.contents import cheap_path_digest
 from pytest_claims.trials.fingerprints.project import is_test_file, module_file
 from pytest_claims.trials.revisions import git
 from pytest_claims.trials.revisions.caches import code_may_use_a_cache
@@ -139,7 +139,7 @@ class RevisionResolver:
 
 def _digest_of_contents(files: Collection[str]) -> str:
     """Return one digest that changes with the content of any of these files."""
-    return sha([path_state(file) for file in files])
+    return sha([cheap_path_digest(file) for file in files])
 
 
 def _refuse_command_that_may_import_todays_code(

@@ -12,7 +12,7 @@ from tempfile import SpooledTemporaryFile
 
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.experiments.results import TrialResult
-from pytest_claims.trials.system.temporary import using_the_disk
+from pytest_claims.trials.system.temporary import explaining_disk_errors
 
 _MAX_BYTES_IN_MEMORY = 4 * 2**20  # most claims stay below this, and never touch the disk
 
@@ -33,7 +33,7 @@ class ResultBuffer:
 
     def add(self, keyed: KeyedExperiment, seed: int, result: TrialResult) -> None:
         """Keep a result. It replaces any earlier one of the same experiment and seed."""
-        with using_the_disk():
+        with explaining_disk_errors():
             end_of_file = self._file.seek(0, os.SEEK_END)
             self._offsets_by_seed(keyed)[seed] = end_of_file
             pickle.dump(result, self._file)

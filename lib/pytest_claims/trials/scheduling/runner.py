@@ -251,9 +251,9 @@ class Runner:
         return self._running.paths_written[keyed.key]
 
     @property
-    def repeats_started(self) -> int:
+    def started_outside_sample(self) -> int:
         """How many trials have been started to verify the sample, or to explain a difference."""
-        return self._running.repeats_started
+        return self._running.started_outside_sample
 
     @property
     def examples_started(self) -> int:

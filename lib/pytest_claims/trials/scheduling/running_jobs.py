@@ -37,7 +37,7 @@ class RunningJobs:
     ----------
     paths_written
         By key, the files that an experiment's trials have left and the folders that they have made.
-    repeats_started, examples_started
+    started_outside_sample, examples_started
         How many trials have been started outside the sample, and how many on examples.
     """
 
@@ -49,7 +49,7 @@ class RunningJobs:
         `is_parallel` says that other trials, of this check or another, may run at the same time.
         """
         self.paths_written: dict[str, set[str]] = {key: set() for key in pools}
-        self.repeats_started = 0
+        self.started_outside_sample = 0
         self.examples_started = 0
         self._engine = engine
         self._store = engine.store
@@ -159,7 +159,7 @@ class RunningJobs:
         if request.draw.is_example:
             self.examples_started += 1
         if job.is_outside_sample:
-            self.repeats_started += 1
+            self.started_outside_sample += 1
 
     def _next_request(self, job: Job) -> Request:
         """Make the request for the job's next trial."""

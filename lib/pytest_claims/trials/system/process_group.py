@@ -30,7 +30,7 @@ _WATCHDOG_SCRIPT = f"trap '' TERM; read line; kill -TERM 0; sleep {_GRACE_SECOND
 _pipes_kept_from_forks: "weakref.WeakSet[IO[bytes]]" = weakref.WeakSet()
 
 
-def keep_from_forks(pipe: IO[bytes]) -> None:
+def disconnect_in_forks(pipe: IO[bytes]) -> None:
     """Make every later fork of this process disconnect its copy of this pipe.
 
     A fork inherits a copy of each open pipe, and the other end sees the pipe close only once all
@@ -41,7 +41,7 @@ def keep_from_forks(pipe: IO[bytes]) -> None:
 
 
 def _disconnect_pipes_in_fork() -> None:
-    """In a new fork, point each pipe that was given to `keep_from_forks` at /dev/null."""
+    """In a new fork, point each pipe that was given to `disconnect_in_forks` at /dev/null."""
     for pipe in list(_pipes_kept_from_forks):
         with suppress(OSError, ValueError):  # The pipe is closed already.
             descriptor = pipe.fileno()
@@ -72,7 +72,7 @@ class ProcessGroup:
                 process_group=0,  # It leads a new group.
             )
             assert self._watchdog.stdin is not None
-            keep_from_forks(self._watchdog.stdin)
+            disconnect_in_forks(self._watchdog.stdin)
 
     @property
     def id(self) -> int | None:

@@ -32,18 +32,18 @@ set_by_imports: dict[str, str] = {}
 # Libraries' settings
 
 
-def current() -> dict[str, object]:
+def library_values() -> dict[str, object]:
     """Read the process-wide settings of numpy, scikit-learn and torch, as far as they are loaded.
 
-    The result has entries such as {"torch's default dtype": "float32"}. `apply` takes it.
+    The result has entries such as {"torch's default dtype": "float32"}.
     """
     return {setting.name: setting.get() for setting in _settings_of_loaded_libraries()}
 
 
-def apply(values: Mapping[str, object]) -> None:
-    """Set the loaded libraries' settings to `values`, which `current` has returned.
+def set_library_values(values: Mapping[str, object]) -> None:
+    """Set the loaded libraries' settings to `values`, which `library_values` has returned.
 
-    `current` may have run in another process. A setting that `values` lacks is left as it is.
+    `library_values` may have run in another process. A setting that `values` lacks is left alone.
     """
     for setting in _settings_of_loaded_libraries():
         setting.put(values.get(setting.name))
@@ -98,7 +98,7 @@ def variables() -> dict[str, str]:
     }
 
 
-def changes(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str | None]:
+def changed_variables(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str | None]:
     """Return the environment variables that differ from `old` to `new`, for `set_variables`.
 
     From {"A": "1", "B": "2"} to {"A": "3"}, the changes are {"A": "3", "B": None}. None means that

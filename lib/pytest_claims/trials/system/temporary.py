@@ -24,7 +24,7 @@ _FOLDER_IN_PATH = re.compile(r"[/\\]claims-\d+-[0-9a-f]{8}([/\\]|$)")
 
 
 @contextmanager
-def using_the_disk() -> Iterator[None]:
+def explaining_disk_errors() -> Iterator[None]:
     """Wrap code that writes temporary files, to explain a full or unwritable disk to the user.
 
     An `OSError` within the `with` block becomes a `ClaimError` that says what to do.
@@ -48,7 +48,7 @@ class TemporaryFolder:
     def __init__(self) -> None:
         """Take the lock that marks the folder as in use, and then create the folder."""
         name = f"claims-{os.getpid()}-{os.urandom(4).hex()}"
-        with using_the_disk():
+        with explaining_disk_errors():
             self.path = Path(tempfile.gettempdir(), name).resolve()
             self._lock = FileLock(
                 f"{self.path}.lock",

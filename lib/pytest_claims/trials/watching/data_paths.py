@@ -95,10 +95,10 @@ class DataPaths:
         entries = [chooser.entry_for(Path(path)) for path in sorted(paths)]
         distinct_entries = list(dict.fromkeys(entries))
         added = distinct_entries[:_MOST_OFFERED]
-        words = [shlex.quote(self.shown(path)) for path in [*self._listed, *added]]
+        words = [shlex.quote(self.shortened(path)) for path in [*self._listed, *added]]
         return f"claims_data = {' '.join(words)}"
 
-    def shown(self, path: str) -> str:
+    def shortened(self, path: str) -> str:
         """Shorten a path for a message, as to "data/a.npy" or "~/models/".
 
         It starts from the project's root if it can, or else from the home folder. A folder ends in

@@ -27,7 +27,7 @@ _IGNORED = (
 _CALLER_OF_TRIALS = "pytest_claims.trials.backends.isolation"
 
 
-def variable_state(name: str) -> str | None:
+def variable_digest(name: str) -> str | None:
     """Return a digest of an environment variable's present value, or None if it is not set.
 
     Comparing it with the digest that `watching` has noted shows whether the variable has changed.

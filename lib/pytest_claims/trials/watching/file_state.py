@@ -183,7 +183,7 @@ class FileStateDetector:
 
     def _has_seed_in_path(self, path: str, seed: int) -> bool:
         """Say whether the seed is one of the numbers in a path, as 3 is in "run-3/best.pt"."""
-        return str(seed) in re.findall(r"\d+", self._data_paths.shown(path))
+        return str(seed) in re.findall(r"\d+", self._data_paths.shortened(path))
 
     def _mix_up_error(self, trial: _FinishedTrial, mix_up: _MixUp) -> StateError:
         return StateError(
@@ -214,7 +214,7 @@ class FileStateDetector:
 
     def _describe(self, paths: list[str]) -> str:
         """Name the first few paths for a message, and count the rest."""
-        text = ", ".join(self._data_paths.shown(path) for path in paths[:_MAX_PATHS_SHOWN])
+        text = ", ".join(self._data_paths.shortened(path) for path in paths[:_MAX_PATHS_SHOWN])
         if len(paths) > _MAX_PATHS_SHOWN:
             text += f" and {len(paths) - _MAX_PATHS_SHOWN} more"
         return text

@@ -23,7 +23,7 @@ from pytest_claims.digest import sha
 from pytest_claims.errors import StateError
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.cache.warm_caches import entries_of
-from pytest_claims.trials.fingerprints.fingerprint import Fingerprint, explore
+from pytest_claims.trials.fingerprints.fingerprint import Fingerprint, find_all_reached_by
 from pytest_claims.trials.fingerprints.project import CannotIdentify, is_project_module
 from pytest_claims.trials.watching.sqlite_tables import DatabaseTable, Trace, set_trace
 
@@ -122,7 +122,7 @@ def _find_connections(guard: _Guard, roots: list[Any]) -> list[_WatchedConnectio
         """Say whether the claim's process, or else this one, counts a module as the project's."""
         return module in guard.project_modules or is_project_module(module)
 
-    fingerprint = explore([roots], is_project)
+    fingerprint = find_all_reached_by([roots], is_project)
     _explore_caches(fingerprint)
     return _labelled_connections(fingerprint)
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_claims.trials.fingerprints.project import is_project_module, module_file
-from pytest_claims.trials.system.temporary import TemporaryFolder, using_the_disk
+from pytest_claims.trials.system.temporary import TemporaryFolder, explaining_disk_errors
 from pytest_claims.trials.watching import environ
 from pytest_claims.trials.watching.access_log import PathFilter
 from pytest_claims.trials.watching.accesses import Accesses
@@ -43,14 +43,14 @@ class _Start(NamedTuple):
 class Watcher:
     """Watches the trials of one process, one after another. Close it when they are done.
 
-    `names` are the strings in the experiment's code, some of which may name files or folders.
+    `possible_path_names` are the strings in the experiment's code, which may name files or folders.
     """
 
-    def __init__(self, names: Collection[str]) -> None:
-        self._possible_path_names = names
+    def __init__(self, possible_path_names: Collection[str]) -> None:
+        self._possible_path_names = possible_path_names
         self._log_folder = TemporaryFolder()
         self._log_path = str(self._log_folder.path / "accesses")
-        with using_the_disk():  # turns a full disk into a ClaimError
+        with explaining_disk_errors():  # turns a full disk into a ClaimError
             # The hook appends to this file, and each `read` here gives the entries that are new.
             self._log = open(self._log_path, "w+b", buffering=0)  # noqa: SIM115
         # Accesses within these paths are ignored. Each trial's `PathFilter` adds to this set.

@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 
 from pytest_claims.trials.backends.children.relay import Message
 from pytest_claims.trials.backends.interface import Reply, Request, reply_may_be_ready
-from pytest_claims.trials.system.process_group import keep_from_forks
+from pytest_claims.trials.system.process_group import disconnect_in_forks
 
 # A child's end shows as a pipe that is closed, is broken, or stops within a message.
 _SIGNS_OF_CHILDS_END = (EOFError, OSError, pickle.UnpicklingError)
@@ -38,7 +38,7 @@ class PipeThread:
         self._received: SimpleQueue[Message | Reply | ChildIsGone] = SimpleQueue()
         for pipe in pipes:
             # A later fork must not hold the pipe open, or the child would never see it close.
-            keep_from_forks(pipe)
+            disconnect_in_forks(pipe)
         self._thread = threading.Thread(target=self._run, args=(first_message,), daemon=True)
         self._thread.start()
 

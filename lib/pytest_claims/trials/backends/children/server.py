@@ -18,7 +18,7 @@ from pytest_claims.trials.backends.children import relay
 from pytest_claims.trials.backends.children.sent_error import SentError
 from pytest_claims.trials.backends.interface import CannotLoad, Reply, Unavailable, WantsDebugger
 from pytest_claims.trials.backends.local import InProcess
-from pytest_claims.trials.system.process_group import keep_from_forks
+from pytest_claims.trials.system.process_group import disconnect_in_forks
 
 
 class Server:
@@ -31,8 +31,8 @@ class Server:
         # would if a fork of this process held them open.
         self._from_parent = os.fdopen(input_descriptor, "rb", closefd=False)
         self._to_parent = os.fdopen(output_descriptor, "wb", closefd=False)
-        keep_from_forks(self._from_parent)
-        keep_from_forks(self._to_parent)
+        disconnect_in_forks(self._from_parent)
+        disconnect_in_forks(self._to_parent)
         self._send_lock = threading.RLock()  # Any thread of the experiment may print.
         self._coverage_meter: relay.CoverageMeter | None = None
 

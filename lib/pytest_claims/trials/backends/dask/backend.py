@@ -31,7 +31,7 @@ from pytest_claims.trials.backends.new_interpreter import NewInterpreter
 from pytest_claims.trials.backends.new_interpreter.inventory import Inventory, refuse_other_code
 from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
 from pytest_claims.trials.reimport.baseline import Baseline
-from pytest_claims.trials.watching.environ import variable_state
+from pytest_claims.trials.watching.environ import variable_digest
 
 
 class Dask(NewInterpreter):
@@ -139,7 +139,7 @@ def _require_same_variables(read_on_worker: Mapping[str, str | None]) -> None:
         is_set_only_here = workers_digest is None and name in os.environ
         if is_set_only_here:
             raise Unavailable(f"it reads ${name}, which is set only here")
-        our_digest = variable_state(name)
+        our_digest = variable_digest(name)
         selects_a_gpu = name.endswith("_VISIBLE_DEVICES")
         if workers_digest != our_digest and not selects_a_gpu:
             raise Unavailable(f"it reads ${name}, which differs on a Dask worker")

@@ -38,7 +38,7 @@ from pytest_claims.trials.backends.interface import (
 )
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.system import gpu
-from pytest_claims.trials.system.process_group import ProcessGroup, keep_from_forks
+from pytest_claims.trials.system.process_group import ProcessGroup, disconnect_in_forks
 
 # An error that forking has caused is likely to have one of these words in it, as in "Cannot
 # re-initialize CUDA in forked subprocess".
@@ -83,7 +83,7 @@ class Fork(Backend):
         from_child, childs_output = os.pipe()  # for replies
         pipes = Pipes(os.fdopen(to_child, "wb"), os.fdopen(from_child, "rb"))
         for pipe in pipes:
-            keep_from_forks(pipe)  # The fork must not hold the parent's ends open.
+            disconnect_in_forks(pipe)  # The fork must not hold the parent's ends open.
         process = self._unstarted_fork(childs_input, childs_output)
         try:
             _start_in_group(process, group)

@@ -78,7 +78,7 @@ class NewInterpreter(Backend):
         # The repeat runs in the claim's own process, unless it needs a revision's code or another
         # machine. It then needs a new interpreter, and only then is a repeat slow to start.
         self.repeats_locally = keyed.revision_call is None and not self.is_remote
-        self.starts_slowly = not self.repeats_locally
+        self.repeat_starts_slowly = not self.repeats_locally
 
     def start(self) -> Process:
         """Start a new interpreter. Raise `Unavailable` if the experiment can't be pickled."""
@@ -161,7 +161,7 @@ class NewInterpreter(Backend):
             reached_strings=self.keyed.reached_strings,
             hash_seed=self._hash_seed(),
             sys_path=self._sys_path(),
-            library_settings=process_settings.current(),
+            library_settings=process_settings.library_values(),
             warning_filters=warning_filters,
             log_level=logging.root.level if logging.root.handlers else None,
             coverage_options=relay.coverage_options() if self._runs_files_of_checkout() else None,
@@ -202,7 +202,7 @@ class NewInterpreter(Backend):
         there. Those values come back beside the plan, and go into one pickle with the experiment. A
         mock that is both a patch and an argument then stays one object.
         """
-        plan, patch_values = ImportPlan.without_values(
+        plan, patch_values = ImportPlan.with_values_apart(
             self._settings.root,
             self._keys.is_project,
             self._baseline,

@@ -207,7 +207,7 @@ def _patched_globals_that_may_differ(
     partly_changed: set[GlobalName] = set()
     for patch in patches:
         replaced |= patch.replaced_globals
-        partly_changed |= patch.changed_globals  # such as a class with one patched method
+        partly_changed |= patch.partly_changed_globals  # such as a class with one patched method
     return _PatchedGlobals(replaced, partly_changed)
 
 

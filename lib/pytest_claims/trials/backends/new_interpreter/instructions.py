@@ -104,7 +104,7 @@ class Instructions:
         """Return the program. For a revision, first copy the commit's files onto this machine."""
         if isinstance(self.program, ExperimentPackage):  # Today's files are in place already.
             return self.program
-        return self.program.prepared()
+        return self.program.with_copy_made()
 
     def _start_python(self, group: ProcessGroup) -> "subprocess.Popen[bytes]":
         """Start Python in this group, in `import_surroundings` or else in the Dask worker's own."""

@@ -91,7 +91,7 @@ def _import_with_patches(
 
 def _apply_claim_settings(instructions: Instructions) -> None:
     """Set up the libraries, logging and warnings as they are in the claim's process."""
-    process_settings.apply(instructions.library_settings)
+    process_settings.set_library_values(instructions.library_settings)
     if instructions.log_level is not None:
         logging.root.setLevel(instructions.log_level)
     _install_warning_filters(instructions.warning_filters)
@@ -107,7 +107,7 @@ def _enter_trial_surroundings(instructions: Instructions) -> None:
     for_trials = instructions.trial_surroundings
     if at_import is None or for_trials is None:  # This is another machine.
         return
-    changed = process_settings.changes(at_import.variables, for_trials.variables)
+    changed = process_settings.changed_variables(at_import.variables, for_trials.variables)
     process_settings.set_variables(changed)
     os.chdir(for_trials.folder)
 

@@ -78,7 +78,9 @@ class ExperimentPackage:
             return experiment
 
         with replaced_modules(stand_ins):
-            experiment = plan.run_imports_with(values_then_experiment, load_experiment, alarm)
+            experiment = plan.run_imports_given_values(
+                values_then_experiment, load_experiment, alarm
+            )
         return experiment, stand_ins
 
 

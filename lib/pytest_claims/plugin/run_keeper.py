@@ -1,7 +1,7 @@
 """Entering the claims of a pytest run in its record, and making pytest's outcomes agree with it.
 
-The hooks in `reporting` make a `RunTracker` once the run has a claim, and pass it pytest's report
-on each test. The record and pytest must tell the same story, so the tracker also amends those
+The hooks in `reporting` make a `RunKeeper` once the run has a claim, and pass it pytest's report
+on each test. The record and pytest must tell the same story, so the keeper also amends those
 reports and the exit code: a retry can't turn a failed claim green, and an incomplete run fails.
 """
 
@@ -26,7 +26,7 @@ from pytest_claims.trials.cache.store import mark_idle
 _MAX_TESTS_NAMED = 5
 
 
-class RunTracker:
+class RunKeeper:
     """Keeps the record and the progress lines of a pytest run up to date as its tests finish."""
 
     def __init__(
