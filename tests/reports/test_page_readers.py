@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from experiments import normal
-from pytest_claims import recorded, trial
+from pytest_claims import metric, recorded, trial
 from pytest_claims.record.files import History
 from pytest_claims.reports import markdown, pages, plots
 from pytest_claims.reports.overview import HistoryOverview
@@ -24,6 +24,14 @@ def page_of(tmp_path, visit):
         return visit(file, **options)
 
     return open_record
+
+
+def test_a_summary_without_an_estimate_is_plotted_without_a_mean(claim):
+    runs = recorded({"score": np.linspace(0, 1, 200)})
+    check = claim.measure(metric(np.std, runs["score"]))
+    assert check.is_summary
+    assert "mean" in plots.check_plot(check).paths
+    assert "mean" not in plots.check_plot(replace(check, estimate=None)).paths
 
 
 def test_a_size_is_quoted_with_its_level_and_its_plot_has_its_sign(session, claim, page_of):

@@ -191,8 +191,9 @@ def _estimate_plot(check: Check) -> Plot:
     x_label = sizes.sample_size_text(check)
     canvas = _canvas_for(check, position_count=1, values=[check.mean], x_label=x_label)
     canvas.draw_region(check.region, first=1, last=1)
-    height = check.mean or 0.0  # the dash is drawn even without an estimate, and then lies at 0
-    canvas.draw_line("mean", [(0.8, height), (1.2, height)])  # a dash across the only column
+    if check.mean is not None:
+        dash_across_column = [(0.8, check.mean), (1.2, check.mean)]
+        canvas.draw_line("mean", dash_across_column)
     _draw_interval_and_range(canvas, check, position=1)
     return canvas.plot
 
