@@ -96,6 +96,7 @@ def test_what_is_stopped_and_what_is_not(folder):
         ("cp best.pt out", ["out/best.pt"]),
         ("find . -name '*.pyc' -delete", []),
         ("find out -name '*.pt' -delete", ["out/best.pt"]),
+        ("find . -delete -name", ["."]),
         ("date | tee best.pt", ["best.pt"]),
         ("echo rm out >> best.pt; cat < best.pt; cp -n best.pt out; git status", []),
     ],

@@ -223,14 +223,15 @@ def _matches_of_find(call: _ProgramCall) -> list[str]:
     """Return the paths that a call of `find` could match, erring towards too many.
 
     For `find out -name "*.pt"`, these are the files of that pattern below `out`. For a search that
-    has no `-name`, several, or a "not" or an "or", the result is the whole folder `out`.
+    has no pattern, several, or a "not" or an "or", the result is the whole folder `out`.
     """
     arguments = call.arguments
     # The first argument is the folder to search, unless it is an option already.
     start_name = "" if arguments[0].startswith("-") else arguments[0]
     start = os.path.join(call.folder, start_name)
     is_by_one_name = arguments.count("-name") == 1 and not call.has("!", "-not", "-o")
-    if not is_by_one_name:
+    lacks_pattern = arguments[-1] == "-name"
+    if lacks_pattern or not is_by_one_name:
         return [start]
     name_pattern = arguments[arguments.index("-name") + 1]
     at_any_depth = os.path.join(glob.escape(start), "**", name_pattern)
