@@ -143,11 +143,18 @@ def sentence_on_single_results(check: Check) -> str | None:
 
 
 def _how_many_values_met_the_margin(check: Check) -> str:
-    """Say how many single seeds or rows have a value in the claimed region."""
-    return (
+    """Say how many single seeds or rows have a value in the claimed region, and how many tie.
+
+    Without the ties, 28 wins, 17 ties and 6 losses would read as "28 of 51", like a coin's tosses.
+    """
+    sentence = (
         f"The claim is about the mean. Taken singly, {check.count_in_region:,} of "
-        f"{sizes.sample_size_text(check)} met the margin."
+        f"{sizes.sample_size_text(check)} met the margin"
     )
+    ties = sum(value in check.region for value in check.numbers)  # the region is a pair of ends
+    if ties and check.has_all_values:
+        return f"{sentence}, and {ties:,} tied with it."
+    return f"{sentence}."
 
 
 def _how_many_tasks_met_the_margin(check: Check) -> str:
