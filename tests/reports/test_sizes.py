@@ -127,6 +127,6 @@ def test_the_title_the_order_and_what_is_left_out(project, mode):
 
 def test_the_count_of_single_seeds_names_the_ties(claim):
     check = claim.greater(trial(lambda seed: 0 if seed < 5 else seed - 7.5), 0, seeds=30)
-    assert sentences.count_of_single_results(check).endswith(
+    assert sentences.sentence_on_single_results(check).endswith(
         "22 of 30 seeds met the margin, and 5 tied with it."
     )
