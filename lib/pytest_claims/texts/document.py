@@ -78,7 +78,9 @@ class GeneratedText:
     document shows "@fig-loss". An instance is equal only to itself, to keep two references apart.
     """
 
-    # A string in the code, which the page may show as it is: "bias" for `r index("bias")`.
+    # Inline code often just prints a quoted string, as when a book's function for index entries
+    # turns `r index("bias")` into the word "bias". This is that string, or None if there is none.
+    # The search for a phrase tries it in place of the unknown words.
     string_in_code: str | None = None
 
 

@@ -221,7 +221,7 @@ class MetricSamples:
         group_count = count_groups(groupings[-1])  # the record has room for one metric's count
         return Basis(kind="metric", noun=_noun_of_group(self.samples), count=group_count)
 
-    def groups_under_guess(self, group_by: grouping.GroupBy) -> Groups | None:
+    def unnamed_groups_by(self, group_by: grouping.GroupBy) -> Groups | None:
         """Return the group of each row by `group_by`, or None if no metric is worth grouping so.
 
         This serves the search for groups that the author has not named. The metrics may have

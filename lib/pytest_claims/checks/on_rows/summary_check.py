@@ -59,7 +59,7 @@ __tracebackhide__ = True
 _MAX_SOURCES_SHOWN = 8
 
 # The rows behind a check's summaries. Each class has `readings`, `estimates` and
-# `groups_under_guess`.
+# `unnamed_groups_by`.
 _SummaryRows = MetricSamples | TaskSamples
 
 
@@ -301,7 +301,7 @@ def _basis(question: Question, rows: _SummaryRows) -> Basis:
 def _other_groupings(question: Question, rows: _SummaryRows) -> Iterator[Regrouped]:
     """Estimate again for each column that would put the rows into other groups."""
     for group_by in grouping.possible_groupings(rows.readings):
-        groups = rows.groups_under_guess(group_by)
+        groups = rows.unnamed_groups_by(group_by)
         if groups is not None:
             estimate = estimate_difference(question, rows.estimates(group_by))
             yield Regrouped(group_by, groups, estimate)

@@ -72,7 +72,7 @@ def groups_by_column(tasks: Sequence[TaskRuns], group_by: grouping.GroupBy) -> l
     sources = [task.source for task in tasks if task.source]
     if len(sources) < len(tasks):
         return None  # some task is made of trials, which have no columns
-    groups = grouping.groups_under_guess(sources, group_by)
+    groups = grouping.unnamed_groups_by(sources, group_by)
     if groups is None:
         return None
     some_runs_share_a_group = count_groups(groups) < len(groups)

@@ -108,11 +108,14 @@ class TaskSamples:
         all_tasks = [task for tasks in self._tasks_of.values() for task in tasks]
         return all(are_zero_or_one(task.values) for task in all_tasks)
 
-    def groups_under_guess(self, group_by: grouping.GroupBy) -> Groups | None:
-        """Group the runs by a column or by its periods, to look for groups that were not named.
+    def unnamed_groups_by(self, group_by: grouping.GroupBy) -> Groups | None:
+        """Return each run's group by a column that the author has not given as `group=`.
 
-        Returns the group of each run, task after task, for the first summary whose runs can
-        usefully be grouped so. Returns None if there is no such summary.
+        A check tries columns such as "machine" in this way, and is refused if the runs of a group
+        are so alike that its verdict would change. The runs are listed task after task.
+
+        A column is tried only if some runs share a value in it, and each task has several values.
+        The groups are those of the first summary for which that holds. If none, the result is None.
         """
         for tasks in self._tasks_of.values():
             groups_by_task = task_runs.groups_by_column(tasks, group_by)
@@ -123,8 +126,8 @@ class TaskSamples:
     def estimates(self, group_by: grouping.GroupBy | None = None) -> dict[Summary, Estimate]:
         """Estimate each summary, with the groups that the author has named.
 
-        With `group_by`, a summary whose runs can usefully be grouped by it gets those groups
-        instead.
+        With `group_by`, a summary gets the groups of that column instead, on the condition that
+        `unnamed_groups_by` describes.
         """
         estimates: dict[Summary, Estimate] = {}
         for summary, tasks in self._tasks_of.items():
@@ -136,7 +139,10 @@ class TaskSamples:
 def _groups_of_tasks(
     tasks: Sequence[TaskRuns], group_by: grouping.GroupBy | None
 ) -> Sequence[Groups | None]:
-    """Group each task's runs by `group_by` if that is given and of use, or as the author did."""
+    """Group each task's runs by `group_by`, or else by the author's `group=` or `time=`.
+
+    `group_by` is passed over if it puts no two runs together, or leaves a task with one group.
+    """
     if group_by:
         by_column = task_runs.groups_by_column(tasks, group_by)
         if by_column is not None:

@@ -134,7 +134,7 @@ def renumbered(labels: Array) -> Array:
     return np.array([number_of_label[label] for label in label_list], dtype=int)
 
 
-def groups_under_guess(parts: Sequence[SourceRows], group_by: GroupBy) -> Array | None:
+def unnamed_groups_by(parts: Sequence[SourceRows], group_by: GroupBy) -> Array | None:
     """Give each row the number of its group under `group_by`, which the user has not named.
 
     `group_by` is one of the `possible_groupings`: a column, such as "file", or the periods of one,
@@ -163,7 +163,7 @@ def coarser_groups(source: SourceRows, group_by: GroupBy, named: Array | None) -
     one group, or if the rows can't be grouped in that way. `named` has each row's group by the
     user's own `group=` or `time=`, if any.
     """
-    groups = groups_under_guess([source], group_by)
+    groups = unnamed_groups_by([source], group_by)
     if groups is None:
         return None
     count_to_undercut = _count_observations(source, group_by, named)
