@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from experiments import normal
-from pytest_claims import ClaimError, recorded, sampled_from, trial
+from pytest_claims import ClaimError, best_of, recorded, sampled_from, trial
 from pytest_claims.record.files import dumps, loads
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -57,6 +57,23 @@ def test_what_is_no_published_number_is_an_error_even_if_caught(session, claim, 
         claim.table(column(a=OURS, b=content))
     session.close()
     assert session.record.claims[0].verdict == "error"
+
+
+def must_not_run(*, seed, rate=0):
+    raise AssertionError("A trial has run.")
+
+
+def test_a_published_per_cent_is_refused_before_any_trial_or_tuning(claim):
+    plain = trial(must_not_run)
+    tuned = best_of({rate: trial(must_not_run, rate=rate) for rate in (1, 2)}, seeds=2)
+    cells = column(a=plain.named("a", unit="%"), b=tuned.named("b", unit="%"), Smith=82.4)
+    with pytest.raises(ClaimError, match=r"Give it as 0\.824"):
+        claim.table(cells, seeds=2)
+
+
+def test_a_published_ratio_may_be_as_large_as_the_measured_ones(claim):
+    ratio = (trial(loss, mean=8) / trial(loss, mean=1)).named("ratio", unit="%")
+    assert claim.table(column(ours=ratio, Smith=7.5), seeds=3)["Smith", "x"].mean == 7.5
 
 
 def test_only_a_wholly_published_row_gets_a_published_mean(claim):

@@ -12,7 +12,7 @@ from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
 from pytest_claims.quantities.base import BaseQuantity, Formula, constant_value
 from pytest_claims.record import Check
-from pytest_claims.units import PERCENT, POINTS
+from pytest_claims.units import PERCENT, POINTS, common_unit
 
 __tracebackhide__ = True
 
@@ -38,6 +38,19 @@ def with_unit_checked(question: Question, check: Check) -> Check:
     return check
 
 
+def refuse_published_per_cent_before_trials(
+    cell_name: str, number: float, quantities: list[BaseQuantity]
+) -> None:
+    """Refuse a published number such as 91.3 if the `quantities` of its column have the unit "%".
+
+    A ratio such as `a / b` may rightly be that large, so only its measured mean can tell.
+    """
+    if any(_is_unscaled_ratio(quantity) for quantity in quantities):
+        return
+    unit = common_unit([quantity.unit for quantity in quantities])
+    refuse_published_per_cent(cell_name, number, unit, measured_means=[])
+
+
 def refuse_published_per_cent(
     cell_name: str, number: float, unit: str | None, measured_means: list[float]
 ) -> None:
@@ -47,7 +60,7 @@ def refuse_published_per_cent(
         raise ClaimError(
             f"The published number {number:g} in the cell {cell_name!r} would be shown as "
             f'{100 * number:,.0f}, since the unit "%" of its column is for fractions. Give it as '
-            f"{number / 100:g}."
+            f'{number / 100:g}. If the whole column is in per cent already, give unit="percent".'
         )
 
 

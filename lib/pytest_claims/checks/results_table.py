@@ -11,9 +11,11 @@ from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from pytest_claims.checks.limits import as_measurement
+from pytest_claims.checks.percentages import refuse_published_per_cent_before_trials
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.verb_arguments import as_level, as_sides
 from pytest_claims.errors import ClaimError, NotFinite
+from pytest_claims.quantities.base import BaseQuantity
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.quantities.summaries import across
 from pytest_claims.quantities.summary_kinds import Statistic
@@ -123,6 +125,7 @@ def ask_table(
     if not questions and overall != "rank":  # published numbers alone can still be ranked
         raise ClaimError("This table has no cells to measure. Give at least one a quantity.")
     _refuse_seeds_without_trials(table, seeds)
+    _refuse_published_numbers_in_per_cent(table)
     return table if overall is None else _with_overall(table, overall, ask_cell)
 
 
@@ -131,6 +134,18 @@ def _refuse_seeds_without_trials(table: TableRequest, seeds: int | None) -> None
     runs_trials = any(question.experiments for question in table.questions.values())
     if seeds is not None and not runs_trials:
         raise ClaimError("All recorded runs count, so seeds= has no use here.")
+
+
+def _refuse_published_numbers_in_per_cent(table: TableRequest) -> None:
+    """Refuse a published 91.3 that should be 0.913, where the author has given the unit "%"."""
+    for column in table.given_columns:
+        positions = [(row, column) for row in range(len(table.rows))]
+        questions = [table.questions[place] for place in positions if place in table.questions]
+        quantities: list[BaseQuantity] = [question.sides[0] for question in questions]
+        for position in positions:
+            if position in table.published:
+                name = table.name_of_cell(position)
+                refuse_published_per_cent_before_trials(name, table.published[position], quantities)
 
 
 def _as_measurement_of_cell(question: Question, seeds: int | None) -> Question:
