@@ -76,7 +76,7 @@ def test_latex_and_tables_keep_the_files_line_ends(folder, fill):
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [
-        ("b.md", marker("gian"), "line 1: The record has no label or key 'gian'. Did you mean"),
+        ("b.md", marker("gian"), "line 1: The record has no label or key 'gian'."),
         ("b.md", marker("twice"), "ambiguous. Use one of the keys sizes#twice, level#twice"),
         ("b.md", marker("sizes"), "ambiguous"),
         ("b.md", marker("gain | rang"), "no part 'rang'"),
@@ -150,6 +150,24 @@ def test_a_partial_run_fills_sizes_and_no_counts(project, command):
     for name, code in ("test_it::test_holds", 0), ("* | block", 0), ("*", 2), ("* | claims", 2):
         project.write(marker(name), "a.md", prelude="")
         assert command("fill", "claims-report/report.json", "a.md")[0] == code
+
+
+@pytest.mark.parametrize("text", [r"\claim{mains}{}", r"\claim{gain}{} \input{out/mains}"])
+def test_a_missing_label_or_file_is_put_down_to_a_claims_error(folder, fill, text):
+    (folder / "a.tex").write_text(text)
+    code, said = fill("a.tex")
+    assert (code, "ended in an error" in said, "Did you mean" in said) == (2, True, False)
+
+
+def test_a_similar_name_is_offered_only_after_a_full_run(project, command):
+    project.write(f"{HOLDS}\ndef test_other(claim):\n    claim.less(trial(normal, mean=3), 0)")
+    project.write(marker("test_it::test_hold"), "a.md", prelude="")
+    project.run("-k", "other")
+    said = command("fill", "claims-report/report.json", "a.md")[1]
+    assert ("Only some claims were run" in said, "Did you mean" in said) == (True, False)
+    project.run()
+    said = command("fill", "claims-report/report.json", "a.md")[1]
+    assert "Did you mean 'test_it::test_holds'?" in said
 
 
 def test_an_incomplete_record_fills_nothing(folder, fill):

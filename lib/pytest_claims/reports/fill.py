@@ -20,9 +20,11 @@ from pytest_claims import atomic
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Record
 from pytest_claims.reports.fill_values import MarkerValues
+from pytest_claims.reports.missing_results import why_results_are_missing
 from pytest_claims.texts.document import Document, Marker
 from pytest_claims.texts.files import LATEX_SUFFIXES, MARKDOWN_SUFFIXES, is_notebook
 from pytest_claims.texts.formats import read_documents
+from pytest_claims.texts.inclusion import MissingFileError
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
@@ -62,7 +64,7 @@ def filled_files(record: Record, paths: list[Path]) -> list[FilledFile]:
     """
     _refuse_incomplete_run(record)
     _refuse_other_formats(paths)
-    documents = read_documents(paths)
+    documents = _read_texts(paths, record)
     for document in documents:
         _refuse_document_without_markers(document)
 
@@ -72,6 +74,19 @@ def filled_files(record: Record, paths: list[Path]) -> list[FilledFile]:
     for path, markers in _markers_of_each_file(documents).items():
         filled.append(_fill_file(texts[path], markers, values))
     return filled
+
+
+def _read_texts(paths: list[Path], record: Record) -> list[Document]:
+    """Read the texts. If an included file is missing, say why the run may not have written it."""
+    try:
+        return read_documents(paths)
+    except MissingFileError as error:
+        cause = why_results_are_missing(record)
+        if cause is None:
+            raise
+        raise ClaimError(
+            f"{error.problem} {cause} If no claim writes that file, correct its name or create it."
+        ) from None
 
 
 def _text_of_each_file(documents: list[Document]) -> dict[Path, str]:

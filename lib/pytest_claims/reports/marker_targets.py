@@ -19,6 +19,7 @@ from pytest_claims.record import (
     Record,
     TableEntry,
 )
+from pytest_claims.reports.missing_results import why_results_are_missing
 
 _MAX_LISTED_KEYS = 5  # in a message
 
@@ -36,6 +37,7 @@ class MarkerTargets:
     """All targets of one record, by their keys and their labels."""
 
     def __init__(self, record: Record) -> None:
+        self._record = record
         # Several entries may have the same label, so a name can have several targets.
         self._targets_by_name: dict[str, list[MarkerTarget]] = defaultdict(list)
         self._add(MarkerTarget(record, key="*"))
@@ -91,7 +93,10 @@ class MarkerTargets:
         return name.strip(), part.strip()
 
     def _advice_on(self, unknown_name: str) -> str:
-        """Offer the most similar name that the record has, or else say how to add this one."""
+        """Say why the record may lack this name, or offer a similar one, or say how to add it."""
+        cause = why_results_are_missing(self._record)
+        if cause:  # the name may well be right, and a similar one would quote the wrong result
+            return f"{cause} If that is not the cause, correct the name."
         similar = get_close_matches(unknown_name, self._targets_by_name, n=1)
         if similar:
             return f"Did you mean {similar[0]!r}?"

@@ -8,6 +8,14 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.texts.document import MAX_NESTING, FileLine, nesting_error
 
 
+class MissingFileError(ClaimError):
+    """A text includes a file that does not exist. `problem` is the message without its advice."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"{problem} Correct the name, or create the file.")
+        self.problem = problem
+
+
 class IncludeCommand(NamedTuple):
     """A command that includes a file, as messages name it."""
 
@@ -20,10 +28,7 @@ class IncludeCommand(NamedTuple):
 
     def missing_file_error(self) -> ClaimError:
         """Return the error for a command whose file does not exist."""
-        return ClaimError(
-            f"{self.place}: There is no file for {self.written}. Correct the name, or create the "
-            "file."
-        )
+        return MissingFileError(f"{self.place}: There is no file for {self.written}.")
 
     def refuse_if_circular_or_too_deep(self, path: Path, open_files: Collection[Path]) -> None:
         """Raise a ClaimError if including the file at `path` is circular, or nests too deeply.
