@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-COLUMN_INCHES = 3.3  # the width of one column on a page that has two
+COLUMN_INCHES = 3.15  # a column of LaTeX's article with the option twocolumn has 3.18
 USUAL_HEIGHT_INCHES = 2.3
 SMALLEST_TEXT_POINTS = 7
 

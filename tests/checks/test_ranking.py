@@ -122,7 +122,15 @@ def test_a_bar_has_a_dot_on_each_of_its_rows_and_is_dotted_past_any_other():
     assert lines == [([a, b], "-"), ([b, d], ":"), ([a, b, d], "None")]
 
 
-@pytest.mark.parametrize("rows", [2, 50])
+def test_a_diagram_with_ordinary_names_fits_a_column_of_latexs_article():
+    names = ["label smoothing", "weight_decay", "FadeMix", "Dropout", "mixup", "early stopping"]
+    names.append("Random forest 2")
+    axes = drawn({name: rank for rank, name in enumerate(names, start=1)}, [names])
+    assert axes.figure.get_figwidth() == pytest.approx(3.15)
+    assert min(text.get_fontsize() for text in axes.texts) >= 7
+
+
+@pytest.mark.parametrize("rows", [2, 10, 50])
 def test_every_text_of_a_diagram_is_within_it_and_clear_of_the_others(rows):
     names = [r"$\alpha^2$ at $5", "long " * 20, *(f"method {n}" for n in range(rows - 2))]
     axes = drawn({name: rank for rank, name in enumerate(names, start=1)}, [names])

@@ -40,7 +40,7 @@ def test_a_labelled_figure_is_a_pdf_and_an_svg_to_which_the_page_links(folder):
     links = re.findall(r'href="(loss[^"]*)"', (out / "report.html").read_text())
     assert links == ["loss-run.pdf", "loss-run.svg"]
     pdf = (out / "loss-run.pdf").read_bytes()
-    assert re.search(rb"/MediaBox \[ 0 0 237\.6 ", pdf)  # 3.3 inches
+    assert re.search(rb"/MediaBox \[ 0 0 226\.8 ", pdf)  # 3.15 inches
     assert b"/FontFile2" in pdf
     assert b"/Type3" not in pdf
 

@@ -37,8 +37,8 @@ _STEM_GAP = 5  # the least distance between two stems
 _BAR_GAP = 6
 _NAME_GAP = 12  # from one name to the next below it
 _ROOM_FOR_RANK = 24  # between a name and the end of the axis
-_MIN_AXIS_LENGTH = 80
-_AXIS_LENGTH_PER_ROW = 8
+_MIN_AXIS_LENGTH = 48
+_AXIS_LENGTH_PER_ROW = 7
 
 
 def picture(ranking: Ranking) -> Picture:
@@ -129,7 +129,8 @@ class _Diagram:
             name_x = self._axis_end + _ROOM_FOR_RANK
             end_x = name_x - _MARGIN
             inner_edge, outer_edge = "left", "right"
-        self._axes.text(name_x, y, for_matplotlib(name), ha=inner_edge, va="center")
+        text = for_matplotlib(name)
+        self._axes.text(name_x, y, text, ha=inner_edge, va="center", fontsize=SMALLEST_TEXT_POINTS)
         self._write_number(mean_rank(rank), end_x, y, alignment=outer_edge)
         self._draw_stem(name, end_x, y)
 
@@ -169,7 +170,7 @@ def _room_for_names(axes: Axes, names: list[str]) -> float:
     """Return the distance that these names need, from the diagram's edge to the axis."""
     widest_in_pixels = 0.0
     for name in names:
-        text = axes.text(0, 0, for_matplotlib(name))
+        text = axes.text(0, 0, for_matplotlib(name), fontsize=SMALLEST_TEXT_POINTS)
         widest_in_pixels = max(widest_in_pixels, text.get_window_extent().width)
         text.remove()
     widest = widest_in_pixels / axes.figure.dpi * _POINTS_PER_INCH
