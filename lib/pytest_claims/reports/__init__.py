@@ -21,6 +21,7 @@ The words, which all views share, from the smallest to the largest:
 - `curve_words.py` has the sentences on a curve, and `curve_markers.py` what `fill` quotes of one.
 - `words.py` has the words for whole claims and runs, and small helpers such as `plural`.
 - `escape.py` makes a user's text safe for Markdown, LaTeX and CSV. `formulas.py` finds its maths.
+  `references.py` finds its citations.
 
 The reports of one run:
 

@@ -6,6 +6,7 @@ The result is always one line, so it can stand in a table's cell. Jinja escapes 
 import re
 
 from pytest_claims.reports.formulas import split_at_formulas
+from pytest_claims.reports.references import REFERENCE
 from pytest_claims.reports.words import printable
 
 _SPECIAL_IN_MARKDOWN = re.compile(r"[\\`*_\[\]|$~#&<>@]")
@@ -62,6 +63,8 @@ def markdown(text: str) -> str:
 def latex(text: str, math_template: str = "$%s$") -> str:
     r"""Return the text on one line, escaped for LaTeX. A formula such as "$k$" stays a formula.
 
+    A reference such as `~\cite{smith}` stays a command: see `references.py`.
+
     `math_template` says how to enter math mode, for a formula or a symbol such as "±". By default,
     "±" becomes `$\pm$`. For text that may itself stand in a formula, pass `\ensuremath{%s}`.
     """
@@ -71,7 +74,19 @@ def latex(text: str, math_template: str = "$%s$") -> str:
             without_dollars = piece.text[1:-1]
             written.append(math_template % without_dollars)
         else:
-            written.append(_as_latex_text(piece.text, math_template))
+            written.append(_escaped_around_references(piece.text, math_template))
+    return "".join(written)
+
+
+def _escaped_around_references(text: str, math_template: str) -> str:
+    r"""Escape text that has no formulas, but leave each reference such as `\cite{a}` as it is."""
+    written = []
+    text_start = 0
+    for reference in REFERENCE.finditer(text):
+        written.append(_as_latex_text(text[text_start : reference.start()], math_template))
+        written.append(reference[0])
+        text_start = reference.end()
+    written.append(_as_latex_text(text[text_start:], math_template))
     return "".join(written)
 
 

@@ -15,7 +15,14 @@ from pytest_claims.record import (
     Record,
     TableEntry,
 )
-from pytest_claims.reports import curve_markers, escape, marker_parts, results_tables, words
+from pytest_claims.reports import (
+    curve_markers,
+    escape,
+    marker_parts,
+    references,
+    results_tables,
+    words,
+)
 from pytest_claims.reports.marker_targets import (
     MarkerTarget,
     MarkerTargets,
@@ -117,7 +124,7 @@ def _whole_table(marker: Marker, table: TableEntry, *, with_caption: bool) -> st
 def _escaped_for(marker: Marker, text: str) -> str:
     """Escape plain text for the place where the marker stands: Markdown, LaTeX or a formula."""
     if not is_latex(marker.place.path):
-        return escape.markdown(text)
+        return escape.markdown(references.readable(text))
     # Unlike dollar signs, \ensuremath works both inside a formula and outside.
     latex = escape.latex(text, math_template=r"\ensuremath{%s}")
     has_words = any(character.isalpha() or character == " " for character in text)

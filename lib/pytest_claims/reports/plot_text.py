@@ -6,6 +6,7 @@ A name stays text, except for its formulas, as in a LaTeX table: see `formulas.p
 import re
 import textwrap
 
+from pytest_claims.reports import references
 from pytest_claims.reports.formulas import split_at_formulas
 from pytest_claims.reports.words import printable
 
@@ -21,7 +22,8 @@ def for_matplotlib(name: str, line_length: int = _MAX_LENGTH) -> str:
 
     Lines are broken between words, so that they have at most about `line_length` characters.
     """
-    escaped = _escaped_with_unbreakable_formulas(_shortened_to_one_line(name))
+    one_line = _shortened_to_one_line(references.readable(name))
+    escaped = _escaped_with_unbreakable_formulas(one_line)
     lines = textwrap.wrap(escaped, line_length, break_long_words=False, break_on_hyphens=False)
     return "\n".join(lines).replace(_SPACE_IN_FORMULA, " ")
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pytest_claims.record import Cell, TableEntry
-from pytest_claims.reports import escape, table_captions
+from pytest_claims.reports import escape, references, table_captions
 from pytest_claims.reports.scales import Scale
 from pytest_claims.reports.table_numbers import ColumnWriter
 from pytest_claims.reports.words import plural
@@ -61,14 +61,14 @@ def caption_with_ranking_in_words(table: TableEntry) -> str:
     """
     caption = table_captions.caption(table)
     if table.ranking:
-        return f"{caption} {table_captions.ranking_in_words(table)}"
-    return caption
+        caption = f"{caption} {table_captions.ranking_in_words(table)}"
+    return references.readable(caption)
 
 
 def latex(table: TableEntry, *, with_caption: bool = True) -> str:
     """Write the table in LaTeX, for booktabs. Without its caption, it is a bare `tabular`."""
     lines = _tabular(table)
-    if _printed_width(_shown_columns(table)) > _PAPER_COLUMN_WIDTH:
+    if _printed_width(_readable_columns(table)) > _PAPER_COLUMN_WIDTH:
         lines = [*_ADVICE_ON_WIDTH, *lines]
     if with_caption:
         heading = [r"\begin{table}", r"\centering", *_latex_caption_and_label(table)]
@@ -79,7 +79,8 @@ def latex(table: TableEntry, *, with_caption: bool = True) -> str:
 
 def _tabular(table: TableEntry) -> list[str]:
     """Return the lines of the table's `tabular` environment."""
-    rows = _formatted_rows(grid(table), escape.latex, bold_template=r"\textbf{%s}")
+    rows_with_commands = _as_rows(_shown_columns(table))
+    rows = _formatted_rows(rows_with_commands, escape.latex, bold_template=r"\textbf{%s}")
     heading, *body = [" & ".join(row) + r" \\" for row in rows]
     alignments = "l" + "r" * len(table.columns)
     return [
@@ -140,7 +141,7 @@ def grid(table: TableEntry) -> Grid:
 
     For example: [["", "digits"], ["ours", "92.8"], ["base", "89.7"]], with each text a `ShownCell`.
     """
-    return _as_rows(_shown_columns(table))
+    return _as_rows(_readable_columns(table))
 
 
 def grids_that_fit(table: TableEntry, width: int = _PAGE_WIDTH) -> list[Grid]:
@@ -148,7 +149,7 @@ def grids_that_fit(table: TableEntry, width: int = _PAGE_WIDTH) -> list[Grid]:
 
     Each grid repeats the rows' names, and has at least one other column, even if that is too wide.
     """
-    row_names, first_column, *other_columns = _shown_columns(table)
+    row_names, first_column, *other_columns = _readable_columns(table)
     parts = [[row_names, first_column]]
     for column in other_columns:
         if _printed_width([*parts[-1], column]) <= width:
@@ -169,6 +170,14 @@ def _printed_width(columns: list[_Column]) -> int:
 def _as_rows(columns: list[_Column]) -> Grid:
     """Turn a list of columns into a list of rows."""
     return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _readable_columns(table: TableEntry) -> list[_Column]:
+    r"""Return the table's columns for a view that is not LaTeX, with "[li]" for `\cite{li}`."""
+    return [
+        [ShownCell(references.readable(cell.text), cell.bold) for cell in column]
+        for column in _shown_columns(table)
+    ]
 
 
 def _shown_columns(table: TableEntry) -> list[_Column]:
