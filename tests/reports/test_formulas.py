@@ -55,7 +55,7 @@ def test_the_text_around_a_formula_is_escaped():
 
 def random_formulas(count):
     """Jumble the known commands with brackets and scripts, and keep what counts as a formula."""
-    commands = [*formulas._SIGNS, *formulas._OPERATORS_AND_SPACES, *formulas._ARGUMENT_COUNTS]
+    commands = [*formulas._SYMBOLS, *formulas._OPERATORS_AND_SPACES, *formulas._ARGUMENT_COUNTS]
     commands.sort()
     others = [*"{}{}^_^_'x2[]( ", r"\left(", r"\right]", r"\text{a b}", "{x}"]
     rng = random.Random(0)
