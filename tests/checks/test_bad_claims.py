@@ -107,12 +107,12 @@ CASES = {
     "ignores_seed_with_resolution": (
         lambda c: c.less(trial(returns, value=0.1), 9, resolution=0.01),
         "inconclusive",
-        "identical",
+        "the same for every",
     ),
     "ignores_seed_with_bounds": (
         lambda c: c.greater(trial(returns, value=1), 0, by=0.1, bounds=(0, 1)),
         "inconclusive",
-        "identical",
+        "the same for every",
     ),
     "ignores_argument": (
         lambda c: c.equal(
@@ -121,7 +121,11 @@ CASES = {
         "inconclusive",
         "tells the two sides apart",
     ),
-    "differs_by_rounding": (lambda c: c.greater(good + 0.1, good), "inconclusive", "identical"),
+    "differs_by_rounding": (
+        lambda c: c.greater(good + 0.1, good),
+        "inconclusive",
+        "the same for every",
+    ),
     "tiny": (lambda c: c.greater(trial(normal, mean=3e-19, sd=1e-19), 0), "supported"),
     "huge": (lambda c: c.less(trial(normal, mean=3e21, sd=1e21), 0), "refuted"),
     "offset": (lambda c: c.greater(trial(normal, mean=1e9 + 3e-3, sd=1e-3), 1e9), "supported"),

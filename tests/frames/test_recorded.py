@@ -207,4 +207,4 @@ def test_rows_need_no_table_reader_and_files_say_what_to_install(folder):
     command = [sys.executable, write(folder / "script.py", script)]
     done = subprocess.run(command, capture_output=True, text=True, env={"PYTHONPATH": ROOT / "lib"})
     assert done.stdout.startswith("Supported")
-    assert 'pip install "pytest-claims[tables]"' in done.stderr
+    assert 'pip install ".[tables]" in a checkout' in done.stderr

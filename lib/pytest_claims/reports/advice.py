@@ -13,6 +13,7 @@ import math
 
 from pytest_claims.record import Check, as_interval
 from pytest_claims.reports import regions, sizes
+from pytest_claims.reports.sides import is_difference
 from pytest_claims.reports.words import percent, plural, rough_duration
 
 # A budget is recommended at this many times the forecast need, since the forecast is rough.
@@ -137,13 +138,32 @@ def _next_step_for_identical_values(check: Check) -> str:
             "The numbers that it tests never varied, so this is one run: the experiment probably "
             "ignores its seed. If the runs do differ, let the experiment return the yes or no."
         )
+    finding = _what_is_constant(check)
     if check.counted_rows or check.is_on_examples:  # these have no seed to ignore
-        return "All values are identical, which gives no verdict on a mean. Use claim.usually."
+        return f"{finding}, which gives no verdict on a mean. Use claim.usually."
     return (
-        "All values are identical, which gives no verdict: the experiment probably ignores its "
-        "seed, or the argument that tells the two sides apart. For what really is constant, "
-        "use assert or claim.reproduces. For a score on one test set, such as F1, use metric."
+        f"{finding}, which gives no verdict: {_likely_cause_of_constant(check)}. For what really "
+        "is constant, use assert or claim.reproduces. For a score on one test set, such as F1, "
+        "use metric."
     )
+
+
+def _what_is_constant(check: Check) -> str:
+    """Say what never varied. For two sides, such as 0.7 and 0.9, that is their difference."""
+    if is_difference(check):
+        return f"The difference between the two sides is the same for every {check.noun}"
+    return f"The value is the same for every {check.noun}"
+
+
+def _likely_cause_of_constant(check: Check) -> str:
+    """Guess why a check's value is the same on every seed."""
+    sides_tie = is_difference(check) and check.mean == 0
+    if sides_tie:
+        return (
+            "the experiment probably ignores its seed, or the argument that tells the two sides "
+            "apart"
+        )
+    return "the experiment probably ignores its seed"
 
 
 def _forecast(check: Check, more_seeds: int) -> str:

@@ -12,7 +12,7 @@ import math
 from pytest_claims.record import Check, as_interval
 from pytest_claims.reports import choices, regions, sizes
 from pytest_claims.reports.advice import advice_on
-from pytest_claims.reports.sides import is_difference
+from pytest_claims.reports.sides import is_difference, sides_of
 from pytest_claims.reports.sources import describe_recorded_columns
 from pytest_claims.reports.words import percent, plural
 
@@ -173,8 +173,10 @@ def _how_often_only_one_side_had_a_yes(check: Check) -> str:
     # Each value is the first side minus the second, where a yes is 1 and a no is 0.
     only_first = check.numbers.count(1)
     only_second = check.numbers.count(-1)
+    first, second = sides_of(check)
     return (
-        f"Only the first side had a yes on {only_first:,}, and only the second on {only_second:,}."
+        f"The sides disagree on {plural(only_first + only_second, check.noun)}. The yes came from "
+        f"{first.name} on {only_first:,}, and from {second.name} on {only_second:,}."
     )
 
 
@@ -215,8 +217,22 @@ def what_was_read(check: Check) -> list[str]:
         return describe_recorded_columns(check.counted_rows) + _what_the_verdict_covers(check)
     if check.is_on_examples:
         listed = plural(check.observations_in_list, check.noun)
-        return [f"Read {check.sample_size:,} of {listed}."]
+        return [f"Read {check.sample_size:,} of {listed}.", *_disagreements_that_cancel(check)]
     return _what_the_verdict_covers(check)
+
+
+def _disagreements_that_cancel(check: Check) -> list[str]:
+    """Return a sentence if "no difference" hides as many wins as losses, or else an empty list.
+
+    An example is a change that mends one answer and breaks another.
+    """
+    if not (check.sides_are_yes_or_no and is_difference(check) and check.has_all_values):
+        return []
+    wins = check.numbers.count(1)
+    losses = check.numbers.count(-1)
+    if wins == 0 or wins != losses or check.mean != 0:
+        return []
+    return [f"The sides disagree on {wins + losses:,} of them, which cancel out."]
 
 
 def _what_the_verdict_covers(check: Check) -> list[str]:

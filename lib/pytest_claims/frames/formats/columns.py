@@ -74,4 +74,7 @@ def refuse_too_many_cells(count: int, title: str) -> None:
 
 def missing_library_error(file_name: str, library: str) -> ClaimError:
     """Make the error for a file whose parser needs a library that is not installed."""
-    return ClaimError(f'Reading {file_name} needs {library}: pip install "pytest-claims[tables]".')
+    return ClaimError(
+        f'Reading {file_name} needs {library}: pip install ".[tables]" in a checkout of '
+        "pytest-claims."
+    )
