@@ -6,6 +6,7 @@ carries it out and returns the exit code.
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
 from difflib import unified_diff
@@ -323,7 +324,12 @@ def _write_view(path: Path, content: str) -> None:
 
 def _print(text: str) -> None:
     """Print text that may come from a record, without any control characters that it holds."""
-    print(words.printable(text))
+    try:
+        print(words.printable(text), flush=True)
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does. The command goes on, to give its exit code.
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
 
 def _print_error(message: str) -> None:

@@ -140,7 +140,7 @@ def test_a_change_of_rule_is_not_a_change_of_result(tmp_path, command):
     sections = dict(
         part.split(":\n", 1) for part in command("compare", *paths)[1].split("\n\n")[1:]
     )
-    by_the_rule = sections["Verdicts that changed with the rule, where the effect did not move"]
+    by_the_rule = sections["Verdicts that changed with the rule, where no effect was shown to move"]
     assert "(close): supported -> inconclusive" in by_the_rule
     assert [name in sections["Verdicts that got worse"] for name in ("close", "breaks")] == [
         False,

@@ -48,7 +48,7 @@ def test_a_run_in_twenty_that_diverges_is_flagged_with_the_verb_to_use():
     nights = [diverging(n) for n in range(20)]
     found = notes(nights)
     assert "wrongly supported" in found[UNSUITED]
-    assert "Use claim.usually(a - b > margin)" in found[UNSUITED]
+    assert "Use claim.usually(a - b > margin, share=0.5)" in found[UNSUITED]
     pooled = follow_checks(nights)[0].pooled_values()
     assert f"{sum(value < -40 for value in pooled.values())} of its" in found["Rare outliers"]
     assert f"--claims-replay={min(pooled, key=pooled.get)}." in found["Rare outliers"]

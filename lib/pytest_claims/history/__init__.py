@@ -21,6 +21,7 @@ What has changed:
 Whether a size has moved:
 
 - `shifts.py` tests for a sudden change between two nights.
+- `edited_sizes.py` finds sizes that may have moved with an edit, or returned when it was undone.
 - `drifts.py` finds slow changes, in the series of sizes that `series.py` makes. `departures.py` has
   its test, and `ramps.py` estimates when a drift began.
 

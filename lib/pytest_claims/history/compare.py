@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from pytest_claims.history.differences import Differences, NightComparer
 from pytest_claims.history.drifts import Drift
+from pytest_claims.history.edited_sizes import may_have_moved, night_returned_to
 from pytest_claims.history.fields import FieldChange
 from pytest_claims.history.states import CheckState
 from pytest_claims.history.trends import Trend, follow_checks
@@ -46,6 +47,9 @@ class CheckPair(NamedTuple):
     now: Check
     differences: Differences
     has_moved: bool  # its size has shifted significantly
+    may_have_moved: bool  # it has not, but it was edited and its two ranges are apart
+    night_returned_to: int | None  # if a change was undone, the night whose size it has got back
+    edits_since_error: list[FieldChange]  # if its last try ended in an error
     has_got_worse: bool  # its result is more severe, as by going from inconclusive to refuted
 
 
@@ -63,7 +67,7 @@ class RecordComparison:
     nights: list[Record]  # the earlier records, and then the new one
     comparer: NightComparer
 
-    # Claims that the new record has gained or lost.
+    # Claims that only one side has. A run that is not full may lack claims that exist.
     added: list[ClaimEntry] = field(default_factory=list)
     removed: list[ClaimEntry] = field(default_factory=list)
     # Claims and checks that the new record has in common with an earlier one.
@@ -94,8 +98,18 @@ class RecordComparison:
 
     @property
     def moved(self) -> list[CheckPair]:
-        """The checks whose size has shifted."""
-        return [pair for pair in self.common_checks if pair.has_moved]
+        """The checks whose size has shifted, other than back to an earlier size."""
+        return [pair for pair in self._not_returned if pair.has_moved]
+
+    @property
+    def possibly_moved(self) -> list[CheckPair]:
+        """The edited checks whose size looks different, though the test found no shift."""
+        return [pair for pair in self._not_returned if pair.may_have_moved]
+
+    @property
+    def _not_returned(self) -> list[CheckPair]:
+        """The common checks, without those that have returned to an earlier size."""
+        return [pair for pair in self.common_checks if pair.night_returned_to is None]
 
     @property
     def worse_checks(self) -> list[CheckPair]:
@@ -180,6 +194,9 @@ def _enter_check(trend: Trend, comparison: RecordComparison) -> None:
         now=now.check,
         differences=differences,
         has_moved=has_moved,
+        may_have_moved=may_have_moved(trend, night, comparison.comparer),
+        night_returned_to=night_returned_to(trend, night, comparison.comparer),
+        edits_since_error=comparison.comparer.edits_since_error(trend, night),
         has_got_worse=_has_latest_state_got_worse(trend),
     )
     comparison.common_checks.append(pair)

@@ -129,6 +129,18 @@ class NightComparer:
             has_new_seeds=any(_has_new_seeds(old, new) for old, new in pairs),
         )
 
+    def edits_since_error(self, trend: Trend, night: int) -> list[FieldChange]:
+        """Return the edits of a check that has a size on this night, and had none at its last try.
+
+        `differences` passes over such an error, and so misses an edit that restores the old code.
+        """
+        all_nights, _ = self._nights_of(trend)
+        last_try = _last_before(night, all_nights)
+        if last_try is None or last_try == self._night_to_compare_with(trend, night):
+            return []
+        ((was, now),) = _checks_on_both_nights([trend], last_try, night)
+        return _changes_in_check(was, now, self._unknown_fields(last_try, night))
+
     def _trends_that_bear_on(self, trend: Trend, night: int) -> list[Trend]:
         """Return the trends of the checks whose changes may explain a trend's state on a night.
 

@@ -67,6 +67,11 @@ class Trend:
         """All the streaks of nights on which the check was red, the oldest first."""
         return red_streaks(self.states)
 
+    @cached_property
+    def night_of_estimate_before(self) -> dict[int, int]:
+        """For each night with an estimate but the first, the last earlier night that has one."""
+        return {night: earlier for earlier, night in pairwise(self.estimates)}
+
     def add_night(self, night: int, state: CheckState) -> None:
         """Add the check's state on a night that is later than all so far."""
         self.states[night] = state

@@ -37,9 +37,13 @@ def summary(comparison: RecordComparison) -> str:
     if comparison.is_alarm:  # a verdict got worse, a size moved or drifted, or the run broke off
         news = "Something changed"
     elif comparison.changed_by_rule:  # claims whose new verdict is due to another statistical rule
-        news = "No effect moved, but a change of rule changed verdicts"
+        news = "No effect was shown to move, but a change of rule changed verdicts"
+    elif comparison.possibly_moved:
+        news = "No verdict got worse, but an effect may have moved"
+    elif _returned_lines(comparison):
+        news = "No verdict got worse, and an effect returned to an earlier size"
     else:
-        news = "No verdict got worse and no effect moved"
+        news = "No verdict got worse and no effect was shown to move"
     return f"{news} from {_run_name(comparison.old.run)} to {_run_name(comparison.new.run)}."
 
 
@@ -57,7 +61,7 @@ def sections(comparison: RecordComparison) -> dict[str, list[str]]:
     is_unexplained = any(results.values()) and not any(causes.values())
     if is_unexplained:
         notes.append(_say_that_no_cause_was_found(comparison))
-    lines_by_heading = results | causes | {"Notes": notes}
+    lines_by_heading = results | causes | _uncompared_claims(comparison) | {"Notes": notes}
     return {heading: lines for heading, lines in lines_by_heading.items() if lines}
 
 
@@ -70,7 +74,13 @@ def _changed_results(comparison: RecordComparison) -> dict[str, list[str]]:
         "Verdicts that got worse": _worse_lines(comparison),
         "Effects that moved": [_moved_line(pair) for pair in comparison.moved],
         "Effects that drifted": _drifted_lines(comparison),
-        "Verdicts that changed with the rule, where the effect did not move": _verdict_lines(
+        "Effects that may have moved": [
+            f"{_name(pair.claim, pair.now)}: "
+            f"{movements.describe_unconfirmed_move(pair.was, pair.now)}"
+            for pair in comparison.possibly_moved
+        ],
+        "Effects that returned": _returned_lines(comparison),
+        "Verdicts that changed with the rule, where no effect was shown to move": _verdict_lines(
             comparison.changed_by_rule
         ),
         "Other changed verdicts": _verdict_lines(comparison.other_verdicts),
@@ -114,6 +124,17 @@ def _moved_line(pair: CheckPair) -> str:
         return line
     seeds = "the same seeds" if shifts.is_paired(pair.was, pair.now) else "other seeds"
     return f"{line}, on {seeds}"
+
+
+def _returned_lines(comparison: RecordComparison) -> list[str]:
+    """Return a line for each check that has got an earlier size back, as a change was undone."""
+    lines = []
+    for pair in comparison.common_checks:
+        if pair.night_returned_to is not None:
+            date = words.date(comparison.nights[pair.night_returned_to].run.started)
+            text = movements.describe_return(pair.was, pair.now, date)
+            lines.append(f"{_name(pair.claim, pair.now)}: {text}")
+    return lines
 
 
 def _drifted_lines(comparison: RecordComparison) -> list[str]:
@@ -160,13 +181,14 @@ def _possible_causes(comparison: RecordComparison) -> dict[str, list[str]]:
         "Added": _added_lines(comparison),
         "Removed": _removed_lines(comparison),
         **_edit_lines_by_heading(comparison),
+        "Changed since an error": _lines_since_errors(comparison),
         "Compared with their last result, which is older": _older_result_lines(comparison),
     }
 
 
 def _added_lines(comparison: RecordComparison) -> list[str]:
-    """Return a line for each claim or check that only the new record has."""
-    lines = [f"{_name(claim)}: {_status_with_size(claim)}" for claim in comparison.added]
+    """Return a line for each claim or check that is surely new."""
+    lines = _lines_on_new_claims(comparison) if comparison.old.is_full else []
     for claim, _, new_check in _added_or_removed_checks(comparison):
         if new_check:
             lines.append(_describe_check(claim, new_check))
@@ -174,12 +196,36 @@ def _added_lines(comparison: RecordComparison) -> list[str]:
 
 
 def _removed_lines(comparison: RecordComparison) -> list[str]:
-    """Return a line for each claim or check that the new record no longer has."""
-    lines = [_name(claim) for claim in comparison.removed]
+    """Return a line for each claim or check that has surely been removed."""
+    lines = [_name(claim) for claim in comparison.removed] if comparison.new.is_full else []
     for claim, old_check, _ in _added_or_removed_checks(comparison):
         if old_check:
             lines.append(_describe_check(claim, old_check))
     return lines
+
+
+def _lines_on_new_claims(comparison: RecordComparison) -> list[str]:
+    """Return a line for each claim that only the new record has, with its result."""
+    return [f"{_name(claim)}: {_status_with_size(claim)}" for claim in comparison.added]
+
+
+def _uncompared_claims(comparison: RecordComparison) -> dict[str, list[str]]:
+    """List, by heading, the claims that a partial or broken run lacks, though they may exist."""
+    lines_by_heading = {}
+    if not comparison.old.is_full:
+        lines_by_heading["No result in the old run"] = _lines_on_new_claims(comparison)
+    if not comparison.new.is_full:
+        lines_by_heading["No result in the new run"] = [*map(_name, comparison.removed)]
+    return lines_by_heading
+
+
+def _lines_since_errors(comparison: RecordComparison) -> list[str]:
+    """Return a line for each edit of a check that ended in an error last time, and now has not."""
+    return [
+        f"{_name(pair.claim, pair.now)}: {edit.text}"
+        for pair in comparison.common_checks
+        for edit in edits.describe_changes(pair.edits_since_error)
+    ]
 
 
 def _added_or_removed_checks(
@@ -265,7 +311,7 @@ def _say_that_no_cause_was_found(comparison: RecordComparison) -> str:
     # A claim that was skipped or ended in an error may have stopped over something that it read
     # outside its checks, such as a file. No record shows that, so its inputs are a blind spot.
     has_unfinished_claim = any(claim.verdict in (None, "error") for claim in comparison.new.claims)
-    if has_unfinished_claim:
+    if has_unfinished_claim or comparison.broke_off:
         blind_spots.add("inputs")
     has_new_seeds = any(pair.differences.has_new_seeds for pair in comparison.common_checks)
     return f"As to the cause, {edits.no_change('in between', blind_spots, has_new_seeds)}."

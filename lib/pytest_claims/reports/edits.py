@@ -33,6 +33,7 @@ EditKind = Literal[
 
 _SHORT_COMMIT_LENGTH = 12
 _MAX_CHECKS_NAMED = 5
+_MAX_PACKAGES_NAMED = 3
 
 # The texts of the other kinds say by themselves what they are about.
 _KINDS_SAID_FIRST = {"statement", "rule", "margin", "experiment", "data"}
@@ -138,8 +139,33 @@ def possible_causes(differences: Differences, when: str) -> str:
     """
     edits = describe_changes(differences.changes)
     if edits:
-        return f"changed {when}: {'; '.join(map(str, edits))}"
+        change_by_text = {str(edit): change for edit, change in edits.items()}
+        return f"changed {when}: {join_briefly(change_by_text)}"
     return no_change(when, differences.blind_spots, differences.has_new_seeds)
+
+
+def join_briefly(change_by_text: dict[str, FieldChange]) -> str:
+    """Join the texts of changes with semicolons. Of many packages, name a few and count the rest.
+
+    A package with a new version is a likelier cause than one that came or went, and is named first.
+    """
+    packages = [text for text, change in change_by_text.items() if _is_of_package(change)]
+    if len(packages) <= _MAX_PACKAGES_NAMED:
+        return "; ".join(change_by_text)
+    others = [text for text in change_by_text if text not in packages]
+    updated = [text for text in packages if _has_both_values(change_by_text[text])]
+    named = updated[:_MAX_PACKAGES_NAMED]
+    count = words.plural(len(packages) - len(named), "other package" if named else "package")
+    what_happened = "added or removed" if named == updated else "changed"
+    return "; ".join([*others, *named, f"{count} {what_happened}"])
+
+
+def _is_of_package(change: FieldChange) -> bool:
+    return change.field == "Environment.versions"
+
+
+def _has_both_values(change: FieldChange) -> bool:
+    return change.old is not None and change.new is not None
 
 
 def no_change(when: str, blind_spots: set[BlindSpot], has_new_seeds: bool) -> str:

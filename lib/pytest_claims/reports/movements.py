@@ -30,6 +30,19 @@ def describe_shift(was: Check, now: Check) -> str:
     return f"{sizes.size(was)} -> {sizes.size(now)}, {direction}"
 
 
+def describe_unconfirmed_move(was: Check, now: Check) -> str:
+    """Give the two sizes of a check that may have moved: "91.0% -> 88.0%, though luck ..."."""
+    return f"{sizes.size(was)} -> {sizes.size(now)}, though luck is not ruled out"
+
+
+def describe_return(was: Check, now: Check, earlier_date: str) -> str:
+    """Give the two sizes of a check that has returned to its size of an earlier date."""
+    return (
+        f"{sizes.size(was)} -> {sizes.size(now)}, back to about its size of {earlier_date} "
+        "after a change was undone"
+    )
+
+
 def describe_divergence(check: Check) -> str:
     """Say how many runs of a cell or a line have diverged: "3 of 10 seeds diverged"."""
     return f"{check.diverged:,} of {words.plural(check.size, check.noun)} diverged"
@@ -105,22 +118,22 @@ def _causes(trend: Trend, drift: Drift, days: list[str], comparer: NightComparer
         for night in trend.estimates
         if drift.earliest_start < night <= last_night
     }
-    dated_edits = _dated_edits(differences_by_night, days)
+    dated_edits = describe_edits_of_nights(differences_by_night, days)
     if dated_edits:
-        return f"changed {_WHEN_OF_A_DRIFT}: {'; '.join(dated_edits)}"
+        return f"changed {_WHEN_OF_A_DRIFT}: {dated_edits}"
     return _say_no_change(list(differences_by_night.values()))
 
 
-def _dated_edits(differences_by_night: dict[int, Differences], days: list[str]) -> list[str]:
+def describe_edits_of_nights(differences_by_night: dict[int, Differences], days: list[str]) -> str:
     """Word each changed field once, with the day of its change, or else with "on 3 nights"."""
     changes_by_field = _changes_by_field(differences_by_night)
     overall_changes = [_overall_change(changes) for changes in changes_by_field.values()]
-    dated_edits = []
+    change_by_text = {}
     for edit, change in edits.describe_changes(overall_changes).items():
         nights = list(changes_by_field[change.field, change.item].keys())
         when = f"on {days[nights[0]]}" if len(nights) == 1 else f"on {len(nights)} nights"
-        dated_edits.append(f"{edit}, {when}")
-    return dated_edits
+        change_by_text[f"{edit}, {when}"] = change
+    return edits.join_briefly(change_by_text)
 
 
 def _say_no_change(nightly_differences: list[Differences]) -> str:

@@ -24,7 +24,7 @@ from pytest_claims.reports.trend_texts import TrendTexts
 
 # The record's environment also describes the code, which changes on most nights.
 _FIELDS_OF_THE_CODE = {"Environment.commit", "Environment.dirty", "Environment.uncommitted"}
-# In the list of runs, a night names the edits of at most this many checks that turned red on it.
+# In the list of runs, a night names the edits of at most this many checks that were red on it.
 _MAX_CHECKS_IN_A_RUN = 10
 
 
@@ -117,27 +117,27 @@ class HistoryOverview:
 
     def _list_runs(self, records: list[Record]) -> list[ListedRun]:
         """Make a line for each run. A full night's line has what changed, and any gap before it."""
-        newly_red_by_night = _newly_red_trends_by_night(self.trends)
+        red_by_night = _red_trends_by_night(self.trends)
         runs = []
         night = 0  # only full runs are nights, so this counts those
         for record in records:
             if record.is_full:
-                changes = self._changes_before(night, newly_red_by_night.get(night, []))
+                changes = self._changes_before(night, red_by_night.get(night, []))
                 runs.append(ListedRun(record, changes, _describe_gap(self.timeline, night)))
                 night += 1
             else:
                 runs.append(ListedRun(record, changes=[]))
         return runs
 
-    def _changes_before(self, night: int, newly_red: list[Trend]) -> list[str]:
-        """List what has changed for a night: in the checks that turned red on it, and in the run.
+    def _changes_before(self, night: int, red_trends: list[Trend]) -> list[str]:
+        """List what has changed for a night: in the checks that were red on it, and in the run.
 
-        `newly_red` has the trends of those checks. Only the first few are looked at.
+        `red_trends` has the trends of those checks. Only the first few are looked at.
         """
         if night == 0:  # there is no earlier night to compare with
             return []
         lines = []
-        for trend in newly_red[:_MAX_CHECKS_IN_A_RUN]:
+        for trend in red_trends[:_MAX_CHECKS_IN_A_RUN]:
             lines += self._changes_of_check(trend, night)
         lines += self._changes_of_run(night)
         return list(dict.fromkeys(lines))  # the checks of one claim may share a change
@@ -166,12 +166,15 @@ class HistoryOverview:
         """Return one trend's notes under each heading, from the most urgent heading down."""
         ended_streaks = [streak for streak in trend.streaks if self.texts.is_over(trend, streak)]
         current_streaks = [streak for streak in trend.streaks if streak not in ended_streaks]
+        notes_on_sizes = self._notes_on_sizes(trend)
         remarks = self.remarks[trend]
         unsuitable_rule_notes = _notes_on_remark(trend, remarks.unsuitable_rule)
         return {
             "Red now": self._notes_on_streaks(trend, current_streaks),
-            "Effects that moved": self._notes_on_shifts(trend),
+            "Effects that moved": notes_on_sizes["Effects that moved"],
             "Effects that drifted": self._notes_on_drifts(trend),
+            "Effects that may have moved": notes_on_sizes["Effects that may have moved"],
+            "Effects that returned": notes_on_sizes["Effects that returned"],
             "Red before": self._notes_on_streaks(trend, ended_streaks),
             "Checks whose rule does not suit their values": unsuitable_rule_notes,
             "Rare outliers": _notes_on_remark(trend, remarks.outliers),
@@ -185,12 +188,14 @@ class HistoryOverview:
             for streak in streaks
         ]
 
-    def _notes_on_shifts(self, trend: Trend) -> list[TrendNote]:
-        """Describe each shift of a trend that is not just a step of a drift."""
-        return [
-            TrendNote(trend, self.texts.describe_shift(trend, shift), shift.night)
-            for shift in trend.shifts_outside_drifts()
-        ]
+    def _notes_on_sizes(self, trend: Trend) -> dict[str, list[TrendNote]]:
+        """Describe each sudden change of a trend's size, by heading. Other headings give []."""
+        notes = defaultdict(list)
+        for night in trend.estimates:
+            news = self.texts.describe_new_size(trend, night)
+            if news:
+                notes[news.heading].append(TrendNote(trend, news.text, night))
+        return notes
 
     def _notes_on_drifts(self, trend: Trend) -> list[TrendNote]:
         """Describe each drift of a trend, with a link to the night on which it was flagged."""
@@ -211,13 +216,16 @@ def _describes_machine_or_packages(field: str) -> bool:
     return field.startswith("Environment.") and field not in _FIELDS_OF_THE_CODE
 
 
-def _newly_red_trends_by_night(trends: list[Trend]) -> dict[int, list[Trend]]:
-    """Group the trends by the nights on which their red streaks began."""
+def _red_trends_by_night(trends: list[Trend]) -> dict[int, list[Trend]]:
+    """Group the trends by the nights on which they were red. Those that turned red come first."""
     turned_red = defaultdict(list)
+    stayed_red = defaultdict(list)
     for trend in trends:
         for streak in trend.streaks:
             turned_red[streak.nights[0]].append(trend)
-    return dict(turned_red)
+            for night in streak.nights[1:]:
+                stayed_red[night].append(trend)
+    return {night: turned_red[night] + stayed_red[night] for night in {*turned_red, *stayed_red}}
 
 
 def _checks_of(trends: list[Trend]) -> list[Check]:

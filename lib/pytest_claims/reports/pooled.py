@@ -66,7 +66,10 @@ def _remarks_on_rule(check: Check, values: NDArray[np.float64]) -> PooledRemarks
     if not wrong.is_too_often:
         return PooledRemarks(wrong_rate=sentence)
     condition = CONDITION_BY_VERB[check.verb]
-    remedy = f"Use claim.usually({condition}), which assumes nothing of the values."
+    remedy = (
+        f"Use claim.usually({condition}, share=0.5), where a and b are the check's first and "
+        "second side. That is a claim about most seeds, and assumes nothing of the values."
+    )
     return PooledRemarks(wrong_rate=sentence, unsuitable_rule=f"{sentence} {remedy}")
 
 

@@ -5,15 +5,19 @@ what had changed since the check's last result, as the likely cause.
 """
 
 from collections import defaultdict
+from functools import cache
 from typing import NamedTuple
 
 from pytest_claims.history.differences import Differences, NightComparer
-from pytest_claims.history.drifts import Shift
+from pytest_claims.history.edited_sizes import may_have_moved, night_returned_to
 from pytest_claims.history.states import CheckState, surely_lacks
 from pytest_claims.history.streaks import RedStreak
 from pytest_claims.history.trends import Trend
 from pytest_claims.reports import edits, movements, sizes, words
 from pytest_claims.reports.timeline import Timeline
+
+# If more later nights of a red streak have changes, they are summed up and not told one by one.
+_MAX_LATER_NIGHTS_TOLD = 5
 
 
 class NightNote(NamedTuple):
@@ -23,6 +27,13 @@ class NightNote(NamedTuple):
     is_event: bool  # the check turned red or was mended, moved, was flagged or was edited
 
 
+class SizeNews(NamedTuple):
+    """A sentence on how a check's size changed on one night, and the heading that it goes under."""
+
+    heading: str
+    text: str
+
+
 class TrendTexts:
     """Writes the texts about the trends of one history."""
 
@@ -30,6 +41,7 @@ class TrendTexts:
         self._timeline = timeline
         self._comparer = comparer
         self._newest_night = len(timeline.dates) - 1
+        self._nights_of_shifts = cache(_nights_of_shifts_outside_drifts)
 
     def title(self, trend: Trend) -> str:
         """Name a trend by its claim and its check, and say when it ended if the check is gone."""
@@ -121,13 +133,35 @@ class TrendTexts:
             text = (
                 f"Red on {words.plural(len(streak.nights), 'night')} from {start}: {first_status}."
             )
+        text += self._changes_while_red(trend, streak)
         if last_status != first_status:
             text += f" {'Now' if is_red_now else 'Later'}: {last_status}."
         if streak.mended is not None:
             text += f" Green again on {self.date_with_causes(trend, streak.mended)}."
+            text += self._edits_since_error(trend, streak.mended)
         elif is_red_now and last_night < self._newest_night:  # the newest nights have no result
             text += f" {self._since_when_unreached(trend, last_night + 1)}"
         return text
+
+    def _changes_while_red(self, trend: Trend, streak: RedStreak) -> str:
+        """Say what changed on a streak's nights after its first, or return "" if nothing did."""
+        differences_by_night = {}
+        for night in streak.nights[1:]:
+            differences = self._comparer.differences(trend, night)
+            if differences.changes:
+                differences_by_night[night] = differences
+        if len(differences_by_night) > _MAX_LATER_NIGHTS_TOLD:
+            summary = movements.describe_edits_of_nights(differences_by_night, self._timeline.days)
+            return f" Changed on its later red nights: {summary}."
+        dates = [self.date_with_causes(trend, night) for night in differences_by_night]
+        return "".join(f" Still red on {date}." for date in dates)
+
+    def _edits_since_error(self, trend: Trend, night: int) -> str:
+        """Say how a check was edited between an error and this night, or else return ""."""
+        described = edits.describe_changes(self._comparer.edits_since_error(trend, night))
+        if not described:
+            return ""
+        return f" Changed since the error: {'; '.join(map(str, described))}."
 
     def _since_when_unreached(self, trend: Trend, night: int) -> str:
         """Say that a red check was skipped, or was not reached, from this night on."""
@@ -137,12 +171,28 @@ class TrendTexts:
         what_happened = "not reached" if claim_ran else "skipped"
         return f"It was {what_happened} while red, from {self._timeline.dates[night]}."
 
-    def describe_shift(self, trend: Trend, shift: Shift) -> str:
-        """Say how and when a check's size moved, and what had changed."""
-        check_before = trend.estimates[shift.since]  # on the night that it was compared with
-        check_after = trend.estimates[shift.night]
-        date = self.date_with_causes(trend, shift.night)
-        return f"{movements.describe_shift(check_before, check_after)}, on {date}."
+    def describe_new_size(self, trend: Trend, night: int) -> SizeNews | None:
+        """Say how a check's size moved on a night and what had changed, or return None if no news.
+
+        A shift that is only a step of a drift is no news, since the drift is described.
+        """
+        since = trend.night_of_estimate_before.get(night)
+        if since is None:
+            return None
+        was, now = trend.estimates[since], trend.estimates[night]
+        returned_to = night_returned_to(trend, night, self._comparer)
+        if returned_to is not None:
+            heading = "Effects that returned"
+            text = movements.describe_return(was, now, self._timeline.dates[returned_to])
+        elif night in self._nights_of_shifts(trend):
+            heading = "Effects that moved"
+            text = movements.describe_shift(was, now)
+        elif may_have_moved(trend, night, self._comparer):
+            heading = "Effects that may have moved"
+            text = movements.describe_unconfirmed_move(was, now)
+        else:
+            return None
+        return SizeNews(heading, f"{text}, on {self.date_with_causes(trend, night)}.")
 
     def date_with_causes(self, trend: Trend, night: int) -> str:
         """Return a night's date, and in brackets what had changed since the check's last result.
@@ -166,6 +216,10 @@ class TrendTexts:
             return edits.possible_causes(differences, "then")
         day = self._timeline.days[differences.since]
         return edits.possible_causes(differences, f"since its last result on {day}")
+
+
+def _nights_of_shifts_outside_drifts(trend: Trend) -> set[int]:
+    return {shift.night for shift in trend.shifts_outside_drifts()}
 
 
 def _shifts_and_drifts_by_night(trend: Trend) -> dict[int, list[str]]:
