@@ -26,10 +26,12 @@ WORKERS ?= 3
 # The tests that need torch run apart from the rest, whose every fork it would slow.
 WITH_TORCH := tests/trainlab tests/trials/test_torch.py
 TORCH_TESTS := --doctest-modules lib/trainlab $(WITH_TORCH)
+# Following the manual's pages, and compiling the example paper, is left to `make test-docs`.
+DOCS_TESTS := tests/project/test_manual.py tests/project/test_example_paper.py
 TESTS := -n $(WORKERS) --dist worksteal --doctest-modules lib/pytest_claims tests/ \
-	$(addprefix --ignore=,tests/controls $(WITH_TORCH))
+	$(addprefix --ignore=,tests/controls $(WITH_TORCH) $(DOCS_TESTS))
 
-.PHONY: claims headline claims-all nightly test quick lint unit unit-torch controls compat compat-oldest compat-newest audit docs venv
+.PHONY: claims headline claims-all nightly test quick lint unit unit-torch controls compat compat-oldest compat-newest audit docs test-docs venv
 
 claims: $(READY)
 	$(CLAIMS) $(ARGS)
@@ -97,6 +99,10 @@ audit: $(READY)
 docs: $(READY)
 	$(BIN)/python docs/tools/list_messages.py
 	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs build
+
+# Runs every block of code in the manual, as a reader would.
+test-docs: $(READY)
+	$(PYTEST) -n $(WORKERS) $(DOCS_TESTS) $(ARGS)
 
 venv: $(READY)
 

@@ -1,6 +1,7 @@
 """Reads a page of the manual as the steps that its reader takes.
 
-"Writing docs" in docs/development.md says how a page marks its blocks. reader.py takes the steps.
+"Writing docs" in docs/development.md says how a page marks its blocks. page_follower.py takes the
+steps.
 """
 
 import re

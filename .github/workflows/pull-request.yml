@@ -28,7 +28,7 @@ jobs:
           cache-dependency-path: constraints.txt
       - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-latex-recommended texlive-publishers
       - run: make test
-      - run: make docs
+      - run: make docs test-docs
       - run: make controls
       - run: make headline
       - name: Show the report

@@ -9,7 +9,7 @@ import pytest
 
 from harness import ROOT
 from manual import PageError, first_missing_part, read_page
-from reader import Reader
+from page_follower import Reader
 
 DOCS = ROOT / "docs"
 FOLDERS = ("tutorials", "recipes", "reference", "explanations")
