@@ -40,7 +40,7 @@ def sweep(axes: Axes, lines: dict[str, dict[str, ValuesBySeed]], levels: dict[st
     for (name, level), line_style in zip(levels.items(), line_styles, strict=False):
         axes.axhline(level, linestyle=line_style, color="grey", label=name)
     axes.set_xticks(range(len(settings)), settings)
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
 
 
 def _all_settings(lines: dict[str, dict[str, ValuesBySeed]]) -> list[str]:
