@@ -9,10 +9,11 @@ A *reference* is a horizontal line at a height that the author has given, such a
 from __future__ import annotations
 
 import math
-from functools import partial
+from functools import lru_cache, partial
 from itertools import cycle
 from typing import TYPE_CHECKING, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -52,6 +53,17 @@ def curve_picture(curve: CurveEntry) -> Picture:
     """Draw the curve. The picture grows with its texts, so that the axes keep their height."""
     height = USUAL_HEIGHT_INCHES + _extra_legend_inches(curve) + curve_axes.inches_for_names(curve)
     return Picture(partial(_draw, curve), height)
+
+
+def curve_svg(curve: CurveEntry) -> str:
+    """Return the curve's SVG. The page and the paper's file both need it, and share one drawing."""
+    return _svg_of_json(msgspec.json.encode(curve))  # the entry itself can't be a cache's key
+
+
+@lru_cache(maxsize=32)
+def _svg_of_json(curve_as_json: bytes) -> str:
+    curve = msgspec.json.decode(curve_as_json, type=CurveEntry)
+    return curve_picture(curve).svg()
 
 
 def _extra_legend_inches(curve: CurveEntry) -> float:

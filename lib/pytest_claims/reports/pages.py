@@ -28,7 +28,7 @@ from pytest_claims.reports import (
     table_captions,
     words,
 )
-from pytest_claims.reports.curve_picture import curve_picture
+from pytest_claims.reports.curve_picture import curve_svg
 from pytest_claims.reports.overview import HistoryOverview
 from pytest_claims.reports.source_view import SourceView
 from pytest_claims.texts.source import SourceText
@@ -55,7 +55,7 @@ TEMPLATES.globals.update(
     advice=advice,
     canvas=canvas,
     choices=choices,
-    curve_picture=curve_picture,
+    curve_svg=curve_svg,
     curve_words=curve_words,
     image_address=_image_address,
     methods=methods,

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from pytest_claims.record import ClaimEntry, CurveEntry, Figure, Record
 from pytest_claims.reports import table_files
-from pytest_claims.reports.curve_picture import curve_picture
+from pytest_claims.reports.curve_picture import curve_picture, curve_svg
 
 Renderer = Callable[[], str | bytes]  # makes the content of one file
 
@@ -119,4 +119,4 @@ def _renderers_of_figure(figure: Figure) -> dict[str, Renderer]:
 
 def _renderers_of_curve(curve: CurveEntry) -> dict[str, Renderer]:
     """Return functions that draw the curve's PDF and its SVG."""
-    return {".pdf": lambda: curve_picture(curve).pdf(), ".svg": lambda: curve_picture(curve).svg()}
+    return {".pdf": lambda: curve_picture(curve).pdf(), ".svg": lambda: curve_svg(curve)}
