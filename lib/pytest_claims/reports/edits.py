@@ -145,19 +145,21 @@ def possible_causes(differences: Differences, when: str) -> str:
 
 
 def join_briefly(change_by_text: dict[str, FieldChange]) -> str:
-    """Join the texts of changes with semicolons. Of many packages, name a few and count the rest.
+    """Join the changes' texts, but only count the packages that came or went if they are many.
 
-    A package with a new version is a likelier cause than one that came or went, and is named first.
+    A package with a new version is a likelier cause than those, and so is always named.
     """
-    packages = [text for text, change in change_by_text.items() if _is_of_package(change)]
-    if len(packages) <= _MAX_PACKAGES_NAMED:
+    came_or_went = [
+        text
+        for text, change in change_by_text.items()
+        if _is_of_package(change) and not _has_both_values(change)
+    ]
+    if len(came_or_went) <= _MAX_PACKAGES_NAMED:
         return "; ".join(change_by_text)
-    others = [text for text in change_by_text if text not in packages]
-    updated = [text for text in packages if _has_both_values(change_by_text[text])]
-    named = updated[:_MAX_PACKAGES_NAMED]
-    count = words.plural(len(packages) - len(named), "other package" if named else "package")
-    what_happened = "added or removed" if named == updated else "changed"
-    return "; ".join([*others, *named, f"{count} {what_happened}"])
+    named = [text for text in change_by_text if text not in came_or_went]
+    names_a_package = any(_is_of_package(change_by_text[text]) for text in named)
+    count = words.plural(len(came_or_went), "other package" if names_a_package else "package")
+    return "; ".join([*named, f"{count} added or removed"])
 
 
 def _is_of_package(change: FieldChange) -> bool:
